@@ -1,0 +1,1 @@
+"""Finds which setting makes a live service fail now and then."""

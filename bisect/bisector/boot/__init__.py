@@ -1,0 +1,1 @@
+"""One boot's life: flip, restart, ready, sample."""

@@ -1,0 +1,1 @@
+"""The DAG, its scheduler, the gates, and one module a stage."""

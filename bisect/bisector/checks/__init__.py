@@ -1,0 +1,1 @@
+"""Sources, readings and expectations."""

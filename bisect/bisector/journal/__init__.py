@@ -1,0 +1,1 @@
+"""Events, their fold into state, redaction and git checkpoints."""

@@ -1,0 +1,1 @@
+"""A simulated deployment to try plans on. Standard library only; the engine never imports it."""

@@ -1,0 +1,1 @@
+"""The few frozen values that every layer shares."""

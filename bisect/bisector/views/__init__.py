@@ -1,0 +1,1 @@
+"""Terminal, Markdown, HTML and JSON: pure functions of a campaign's state."""
