@@ -1,0 +1,139 @@
+"""Requests to the keeper on one host.
+
+Each request in flight has a keeper process to itself, so threads never wait on one another, and
+abandoning a request is closing its stream: the keeper then ends whatever it was running.
+"""
+
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from tenacity import Retrying, retry_if_exception_type, wait_exponential
+
+from bisector.hosts.bundle import BOOTSTRAP, FLAGS, bundle
+from bisector.hosts.host import Stream, open_host
+from bisector.keeper import wire
+from bisector.keeper.messages import Hello, Refusal, Refused
+from bisector.model.errors import HostError, LinkLost
+from bisector.model.place import HostSpec
+
+SILENCE = 20.0  # a busy keeper sends a heartbeat every second
+_SLACK = 60.0  # on top of a request's own limit, for ending a process tree
+_POLL = 0.1
+
+
+class Link:
+    """`pulse` is called often while a request waits, and abandons the request by raising."""
+
+    def __init__(
+        self, spec: HostSpec, patience: float = 0.0, pulse: Callable[[], None] = lambda: None
+    ) -> None:
+        self.spec = spec
+        self._host = open_host(spec)
+        self._patience = patience
+        self._silence = min(SILENCE, max(4.0, patience / 3)) if patience else SILENCE
+        self._pulse = pulse
+        self._idle: list[Stream] = []
+        self._lock = threading.Lock()
+        self._reached = False
+
+    def read(self, request: object, limit: float = 0.0) -> object:
+        """For a request that may be sent twice: reconnects until patience runs out."""
+        lost_at: list[float] = []
+
+        def out_of_patience(_: object) -> bool:
+            lost_at.append(time.monotonic())
+            if not self._reached:  # a wrong address should be told at once
+                return True
+            return len(lost_at) > 1 and lost_at[-1] - lost_at[0] >= self._patience
+
+        retrying = Retrying(
+            retry=retry_if_exception_type(LinkLost),
+            wait=wait_exponential(0.1, max=3),
+            stop=out_of_patience,
+            before_sleep=lambda _: self._pulse(),
+            reraise=True,
+        )
+        return retrying(self.ask, request, limit)
+
+    def ask(self, request: object, limit: float | None = 0.0) -> object:
+        """Sends once. `limit` is how long the work may take; None trusts the keeper's own limits."""
+        with self._lock:
+            stream = self._idle.pop() if self._idle else None
+        try:
+            stream = stream or self._start()
+            reply = self._exchange(stream, wire.encode(request), limit)
+        except BaseException as error:
+            if stream:
+                stream.close()
+            if not isinstance(error, OSError):
+                raise
+            self.close()
+            raise LinkLost(f"The link to {self.spec.name} was lost ({error}).") from error
+        with self._lock:
+            self._idle.append(stream)
+        if isinstance(reply, Refusal):
+            raise Refused(reply.kind, f"On {self.spec.name}: {reply.message}")
+        return reply
+
+    def close(self) -> None:
+        with self._lock:
+            idle, self._idle = self._idle, []
+        for stream in idle:
+            stream.close()
+        self._host.close()
+
+    def _start(self) -> Stream:
+        stream = self._host.start_python([*FLAGS, "-c", BOOTSTRAP])
+        try:
+            with suppress(BrokenPipeError):  # it never started, and the next read will say why
+                stream.send(bundle("bisector.keeper").encode(), SILENCE)
+            self._exchange(stream, wire.encode(Hello()), 0.0, SILENCE)
+        except BaseException as error:
+            complaint = stream.complaint() if isinstance(error, OSError) else ""
+            stream.close()
+            if complaint:
+                raise HostError(self._explain(complaint)) from error
+            raise
+        self._reached = True
+        return stream
+
+    def _explain(self, complaint: str) -> str:
+        said = " ".join(complaint.split())[-300:]
+        if "sudo" in said and "python3" not in said:
+            advice = (
+                "Allow this user to run python3 with sudo and no password, or drop `sudo: true`"
+            )
+        else:
+            advice = "The host needs python3, 3.8 or later, on the login's PATH"
+        return f"bisect could not start on {self.spec.name} ({said}). {advice}."
+
+    def _exchange(
+        self, stream: Stream, request: bytes, limit: float | None, silence: float | None = None
+    ) -> object:
+        silence = silence or self._silence
+        stream.send(request, silence)
+        pieces: list[bytes] = []
+        # Counted in polls, not by the clock: time spent suspended is not the host's silence.
+        waited = quiet = 0.0
+        began = time.monotonic()
+        while quiet < silence and (limit is None or waited < limit + _SLACK):
+            data = stream.receive(_POLL)
+            if data == b"":
+                raise ConnectionError("the keeper's connection closed")
+            if data is None:
+                waited, quiet = waited + _POLL, quiet + _POLL
+            else:
+                quiet = 0.0
+                pieces.append(data)
+                if data.endswith(b"\n"):
+                    # A chatty login script may print before the keeper does.
+                    lines = b"".join(pieces).split(b"\n")
+                    pieces.clear()
+                    for line in lines:
+                        if line.startswith(wire.REPLY):
+                            return wire.decode(line[len(wire.REPLY) :])
+            if time.monotonic() - began > _POLL:
+                self._pulse()
+        raise TimeoutError("no answer in time")

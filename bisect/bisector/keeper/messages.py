@@ -1,0 +1,211 @@
+"""What a controller asks of the keeper, and what it hears back."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from .actions import Action, Exec, Source, Undo
+
+# Requests that change nothing
+
+
+@dataclass(frozen=True)
+class Hello:
+    """Answered by About."""
+
+
+@dataclass(frozen=True)
+class About:
+    user: str
+    machine: str
+    watchdog: str  # "system" or "user" for a systemd unit, otherwise "process"
+
+
+@dataclass(frozen=True)
+class ReadFile:
+    path: str
+
+
+@dataclass(frozen=True)
+class FileSeen:
+    path: str  # the real one
+    data: bytes | None  # None if there is no such file
+
+
+@dataclass(frozen=True)
+class RealFolder:
+    path: str
+
+
+@dataclass(frozen=True)
+class Holder:
+    """Who holds any of these locks? Answered by a sentence, or None."""
+
+    locks: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Pattern:
+    regex: str
+    within: str | None = None  # count lines, and only those that match this too
+
+
+@dataclass(frozen=True)
+class Tally:
+    count: int = 0
+    within: int = 0
+    line: str = ""  # the first that matched
+    numbers: int = 0  # how many matches held a number
+    last: float = 0.0
+    min: float = 0.0
+    max: float = 0.0
+    sum: float = 0.0
+
+
+@dataclass(frozen=True)
+class Examine:
+    source: Source
+    patterns: tuple[Pattern, ...] = ()
+    keep: int = 65536  # how many bytes of the output's end to send back
+    custody: str | None = None  # makes a command a job under that lease
+    lasting: bool = False  # what it leaves running may stay
+
+
+@dataclass(frozen=True)
+class Seen:
+    code: int | None = None  # exit or HTTP status; negative for a signal
+    text: str = ""
+    errors: str = ""  # the end of standard error
+    size: int = 0
+    cut: bool = False  # `text` is only the end
+    tallies: tuple[Tally, ...] = ()
+    problem: str = ""  # why there is no answer
+    timed_out: bool = False
+    refused: bool = False  # nothing listens there
+
+
+@dataclass(frozen=True)
+class MarkLog:
+    path: str
+
+
+@dataclass(frozen=True)
+class Spawned:
+    """The process id of a spawned program, if anything of it still runs."""
+
+    custody: str
+    name: str
+
+
+@dataclass(frozen=True)
+class Tree:
+    """A process and its descendants, oldest first. A pid of None is the keeper alone."""
+
+    pid: int | None
+    variables: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class ProcessSeen:
+    argv: tuple[str, ...]
+    env: dict[str, str] | None  # only the variables asked for; None if blank or unreadable
+
+
+@dataclass(frozen=True)
+class ReadBackup:
+    epoch: str
+
+
+@dataclass(frozen=True)
+class Backup:
+    folder: str
+    before: dict[str, bytes | None]
+    after: dict[str, bytes | None]
+
+
+# Requests about a custody
+
+
+@dataclass(frozen=True)
+class Arm:
+    """Takes the locks, saves the originals and starts the watchdog. Answered by the folder."""
+
+    epoch: str
+    holder: str  # who to ask about it
+    lease: float
+    locks: tuple[str, ...] = ()
+    files: dict[str, str | None] = field(default_factory=dict)  # real path to expected hash
+    undos: tuple[Undo, ...] = ()
+    controller: int | None = None  # its process id, if it is on this host
+
+
+@dataclass(frozen=True)
+class Prove:
+    """Shows, without changing them, that the files can be written and `commands` succeed."""
+
+    custody: str
+    files: tuple[str, ...]
+    commands: tuple[Exec, ...]
+
+
+@dataclass(frozen=True)
+class Renew:
+    custody: str
+    lease: float
+
+
+@dataclass(frozen=True)
+class Do:
+    custody: str
+    actions: tuple[Action, ...]
+
+
+@dataclass(frozen=True)
+class Verify:
+    """Fails unless the epoch stands and every file holds what was last put there."""
+
+    custody: str
+
+
+@dataclass(frozen=True)
+class Restore:
+    """Ends the epoch, puts the files back and runs the owed undos up to an order."""
+
+    epoch: str
+    up_to: int | None = None
+    again: tuple[str, ...] = ()  # undos to run even if they already have
+
+
+@dataclass(frozen=True)
+class Restored:
+    held: bool  # false if the keeper had already finished by itself
+    done: tuple[str, ...] = ()
+    problems: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Release:
+    """Drops the locks and the originals, unless anything is still owed."""
+
+    epoch: str
+
+
+@dataclass(frozen=True)
+class Keep:
+    """Leaves the change in place, with a backup. Answered by the backup's folder."""
+
+    custody: str
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """`kind` is one of: expired, edited, locked, failed, denied, broken."""
+
+    kind: str
+    message: str
+
+
+class Refused(Exception):
+    def __init__(self, kind: str, message: str) -> None:
+        super().__init__(message)
+        self.kind = kind

@@ -1,0 +1,53 @@
+"""Messages as lines of JSON, on the link and on disk."""
+
+from __future__ import annotations
+
+import base64
+import dataclasses
+import json
+from typing import Any
+
+from . import actions, messages
+
+_TYPES = {
+    name: value
+    for module in (actions, messages)
+    for name, value in vars(module).items()
+    if isinstance(value, type) and dataclasses.is_dataclass(value)
+}
+
+HEARTBEAT = b"\n"  # sent while a request takes its time, so that silence means a dead link
+REPLY = b"reply "
+
+
+def encode(message: object) -> bytes:
+    return json.dumps(_pack(message)).encode("ascii") + b"\n"
+
+
+def decode(line: bytes | str) -> Any:
+    return _unpack(json.loads(line))
+
+
+def _pack(value: Any) -> Any:
+    if isinstance(value, bytes):
+        return {"is": "bytes", "base64": base64.b64encode(value).decode("ascii")}
+    if isinstance(value, (tuple, list)):
+        return [_pack(item) for item in value]
+    if isinstance(value, dict):
+        return {"is": "dict", "items": {key: _pack(item) for key, item in value.items()}}
+    if dataclasses.is_dataclass(value):
+        return {"is": type(value).__name__, **{k: _pack(v) for k, v in vars(value).items()}}
+    return value
+
+
+def _unpack(value: Any) -> Any:
+    if isinstance(value, list):
+        return tuple(_unpack(item) for item in value)
+    if not isinstance(value, dict):
+        return value
+    kind = value.pop("is")
+    if kind == "bytes":
+        return base64.b64decode(value["base64"])
+    if kind == "dict":
+        return {key: _unpack(item) for key, item in value["items"].items()}
+    return _TYPES[kind](**{key: _unpack(item) for key, item in value.items()})

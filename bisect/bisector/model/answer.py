@@ -1,0 +1,20 @@
+"""What a check found."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Status = Literal["pass", "fail", "unknown"]
+
+
+@dataclass(frozen=True)
+class Answer:
+    """`unknown` never refutes, opens a gate or passes a guard."""
+
+    status: Status
+    detail: str  # one line: what was seen, and what was expected
+    samples: tuple[float, ...] = ()  # each repeat of a numeric reading
+    baseline: tuple[float, ...] = ()  # the same as found, if it was compared
+
+    @property
+    def passed(self) -> bool:
+        return self.status == "pass"

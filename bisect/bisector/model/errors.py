@@ -1,0 +1,65 @@
+"""The ways in which a command ends badly. Each message names the place and the next step."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, order=True)
+class Position:
+    file: str
+    line: int = 1
+    column: int = 1
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}:{self.column}"
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    position: Position
+    message: str
+    source: str = ""  # the line that the position points into
+
+    def __str__(self) -> str:
+        return f"{self.position}: {self.message}"
+
+
+class BisectError(Exception):
+    exit_code = 3
+
+
+class UsageError(BisectError):
+    """A bad plan or command line. Nothing was touched."""
+
+    exit_code = 2
+
+
+class PlanError(UsageError):
+    def __init__(self, diagnostics: Sequence[Diagnostic]) -> None:
+        super().__init__("\n".join(map(str, diagnostics)))
+        self.diagnostics = tuple(diagnostics)
+
+
+class Stop(BisectError):
+    """The campaign must end early. `reason` is one word for scripts, such as `budget`."""
+
+    def __init__(self, reason: str, message: str) -> None:
+        super().__init__(message)
+        self.reason = reason
+
+
+class HostError(Stop):
+    """A host cannot be used, and trying again would not help."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__("host", message)
+
+
+class LinkLost(HostError):
+    """A host cannot be reached just now. A request in flight has an unknown outcome."""
+
+
+class NotAsFound(BisectError):
+    """The target may differ from how it was found, and a person must look."""
+
+    exit_code = 4

@@ -1,0 +1,25 @@
+"""Where a command runs or a file lives."""
+
+import posixpath
+from dataclasses import dataclass
+
+LOCAL = "local"
+
+
+@dataclass(frozen=True)
+class HostSpec:
+    name: str
+    dir: str  # absolute on this machine; over SSH it may be relative to the login folder
+    ssh: str | None = None  # None is this machine
+    ssh_config: str | None = None  # an absolute path on this machine
+    sudo: bool = False
+
+
+@dataclass(frozen=True)
+class Place:
+    host: str
+    dir: str
+
+    def path(self, name: str) -> str:
+        """`name` as the host resolves it. The host expands a leading `~`."""
+        return name if name.startswith("~") else posixpath.join(self.dir, name)

@@ -1,0 +1,10 @@
+"""Finds the plans and schemas that ship with the tool."""
+
+from pathlib import Path
+from typing import Literal
+
+
+def shipped(folder: Literal["plans", "schemas"]) -> Path:
+    package = Path(__file__).resolve().parent.parent
+    in_wheel = package / "shipped" / folder
+    return in_wheel if in_wheel.is_dir() else package.parent.parent / folder

@@ -1,0 +1,118 @@
+"""A checked plan, merged with its site. Every name in it refers to something that exists."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import time
+from pathlib import Path
+
+from bisector.checks.spec import Check
+from bisector.model.command import Command
+from bisector.model.errors import Diagnostic
+from bisector.model.level import Level
+from bisector.model.place import LOCAL, HostSpec, Place
+from bisector.repro.repro import Repro
+from bisector.services.service import Service
+from bisector.toggles.toggle import Toggle
+
+
+@dataclass(frozen=True)
+class Hypothesis:
+    name: str
+    claim: str
+    toggles: tuple[str, ...] = ()
+    refuted_by: tuple[str, ...] = ()
+    supported_by: tuple[str, ...] = ()
+    level: Level = Level.read_only
+
+
+@dataclass(frozen=True)
+class Step:
+    name: str
+    command: Command
+    place: Place
+    level: Level
+    needs: tuple[str, ...] = ()
+    before: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Window:
+    opens: time
+    closes: time  # at or before `opens` means the next day
+    zone: str | None = None  # None is the controller's
+    days: tuple[int, ...] = (0, 1, 2, 3, 4, 5, 6)  # on which it opens; Monday is 0
+
+
+@dataclass(frozen=True)
+class Budget:
+    restarts: int = 100
+    time: float = 12 * 3600.0
+    downtime: float | None = None
+
+
+@dataclass(frozen=True)
+class Gates:
+    """The plan's and the site's together: where both set one, both hold."""
+
+    windows: tuple[Window, ...] = ()
+    before_restart: tuple[str, ...] = ()
+    abort_unless: tuple[str, ...] = ()
+    wait: float = 12 * 3600.0
+    budget: Budget = field(default_factory=Budget)
+    lease: float = 120.0
+    notify: tuple[Command, ...] = ()  # run on the controller, in the plan's folder
+
+
+@dataclass(frozen=True)
+class Change:
+    toggles: tuple[str, ...]
+    stages: Mapping[str, tuple[str, ...]]  # in order; each names its checks
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What the plan was loaded from."""
+
+    path: Path  # as given
+    text: str
+    folder: Path  # absolute; relative paths start here
+    site_path: Path | None
+    site_text: str | None
+    # Hashes of the meaning, so comments, layout and encoding do not count.
+    fingerprint: str  # all that a resume must keep: everything but `allow` and `gates`
+    gates_fingerprint: str
+
+
+@dataclass(frozen=True)
+class Plan:
+    name: str
+    origin: Origin
+    hosts: Mapping[str, HostSpec]  # always has `local`
+    repro: Repro | None  # only a `change` plan may go without
+    question: str = ""
+    allow: Level = Level.read_only
+    services: Mapping[str, Service] = field(default_factory=dict)  # in `needs` order
+    checks: Mapping[str, Check] = field(default_factory=dict)
+    toggles: Mapping[str, Toggle] = field(default_factory=dict)  # triggers are not among them
+    triggers: Mapping[str, Toggle] = field(default_factory=dict)
+    hypotheses: Mapping[str, Hypothesis] = field(default_factory=dict)  # most likely first
+    audits: tuple[str, ...] = ()  # with the checks that hypotheses name, each once
+    record: tuple[str, ...] = ()
+    guards: tuple[str, ...] = ()
+    steps: Mapping[str, Step] = field(default_factory=dict)
+    checkpoints: tuple[Place, ...] = ()  # each `dir` is a source tree
+    gates: Gates = field(default_factory=Gates)
+    confidence: float = 0.99
+    max_flips: int | None = None
+    change: Change | None = None
+    secrets: tuple[str, ...] = field(default=(), repr=False)  # values for the redactor
+    warnings: tuple[Diagnostic, ...] = ()
+
+    def place_of(self, check: Check, service: Service | None = None) -> Place:
+        """Where a check runs. `service` is the one whose `ready` or `stopped` names it."""
+        host = check.host or (service.place.host if service else LOCAL)
+        on_service = service is not None and host == service.place.host
+        base = service.place if service and on_service else Place(host, self.hosts[host].dir)
+        if check.dir is None:
+            return base
+        return Place(host, Place(host, self.hosts[host].dir).path(check.dir))

@@ -1,0 +1,96 @@
+"""The DAG of a plan: its built-in stages and its own steps."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Literal
+
+import networkx as nx
+
+from bisector.model.level import Level
+from bisector.plan.plan import Plan
+
+STAGES = ("audits", "checkpoint", "baseline", "triggers", "search", "guards", "change", "report")
+
+Kind = Literal["audit", "stage", "step"]
+
+
+@dataclass(frozen=True)
+class Node:
+    name: str
+    kind: Kind
+    level: Level
+    needs: tuple[str, ...]
+
+    @property
+    def check(self) -> str:
+        return self.name.removeprefix("audit:")
+
+
+class ScheduleError(Exception):
+    def __init__(self, step: str, message: str) -> None:
+        super().__init__(message)
+        self.step = step
+
+
+def schedule(plan: Plan) -> tuple[Node, ...]:
+    """Every node, in the order of running: of those that are free to run, the gentlest first."""
+    stages = _stage_levels(plan)
+    nodes: dict[str, tuple[Kind, Level]] = {
+        **{f"audit:{name}": ("audit", plan.checks[name].level) for name in plan.audits},
+        **{name: ("stage", level) for name, level in stages.items()},
+        **{name: ("step", step.level) for name, step in plan.steps.items()},
+    }
+    graph: nx.DiGraph[str] = nx.DiGraph()
+    graph.add_nodes_from(nodes)
+    graph.add_edges_from(pairwise(stages))
+    graph.add_edges_from((f"audit:{name}", "audits") for name in plan.audits)
+    for step in plan.steps.values():
+        for written in (*step.needs, *step.before):
+            if _node(plan, written) not in nodes:
+                raise ScheduleError(step.name, f"{step.name} names {written!r}, which is no step.")
+        graph.add_edges_from((_node(plan, name), step.name) for name in step.needs)
+        graph.add_edges_from((step.name, _node(plan, name)) for name in step.before)
+    for step in plan.steps.values():
+        if not nx.has_path(graph, "report", step.name):
+            graph.add_edge(step.name, "report")
+        if not step.needs and not nx.has_path(graph, step.name, "audits"):
+            graph.add_edge("audits", step.name)
+    if not nx.is_directed_acyclic_graph(graph):
+        loop = [edge[0] for edge in nx.find_cycle(graph)]
+        raise ScheduleError(
+            next(name for name in loop if name in plan.steps),
+            f"These wait for each other: {' -> '.join([*loop, loop[0]])}. "
+            "Remove one `needs` or `before`.",
+        )
+    rank = {name: (level, index) for index, (name, (_, level)) in enumerate(nodes.items())}
+    return tuple(
+        Node(name, *nodes[name], tuple(graph.predecessors(name)))
+        for name in nx.lexicographical_topological_sort(graph, key=rank.__getitem__)
+    )
+
+
+def _node(plan: Plan, written: str) -> str:
+    is_audit = written in plan.audits and written not in plan.steps and written not in STAGES
+    return f"audit:{written}" if is_audit else written
+
+
+def _stage_levels(plan: Plan) -> dict[str, Level]:
+    """The least that each stage needs. A search asks again before it flips an `outage` toggle."""
+
+    def checks(names: Iterable[str]) -> Level:
+        return max((plan.checks[name].level for name in names), default=Level.read_only)
+
+    load = plan.repro.level if plan.repro else Level.load
+    levels = {"audits": Level.read_only, "checkpoint": Level.read_only}
+    if plan.change:
+        staged = checks(name for stage in plan.change.stages.values() for name in stage)
+        levels["baseline"] = Level.load
+        levels["change"] = max(staged, *(plan.toggles[name].level for name in plan.change.toggles))
+    else:
+        gentlest = min((toggle.level for toggle in plan.toggles.values()), default=load)
+        levels["baseline"] = load
+        levels["triggers"] = max([load, *(trigger.level for trigger in plan.triggers.values())])
+        levels["search"] = max(load, gentlest)
+        levels["guards"] = max(levels["search"], checks(plan.guards))
+    return {**levels, "report": Level.read_only}

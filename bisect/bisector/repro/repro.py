@@ -1,0 +1,37 @@
+"""The repro, and what every kind of it offers."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from bisector.keeper.actions import Exec
+from bisector.model.level import Level
+from bisector.model.place import Place
+from bisector.model.run import Metric
+
+Counts = Literal["error", "failed"]
+
+
+class Load(Protocol):
+    """Compiles to a program that reports as `outcome.py` reads it."""
+
+    def describe(self) -> str: ...
+
+    def program(
+        self, place: Place, variables: Mapping[str, str], seed: int, timeout: float
+    ) -> Exec:
+        """`variables` are those that a trigger or a check changes."""
+
+
+@dataclass(frozen=True)
+class Repro:
+    load: Load
+    place: Place
+    takes: float | None = None
+    timeout: float = 600.0
+    on_timeout: Counts = "error"
+    on_crash: Counts = "error"
+    on_no_start: Counts = "error"
+    min_attempts: int = 0
+    metric: Metric | None = None
+    level: Level = Level.load

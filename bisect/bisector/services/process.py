@@ -1,0 +1,48 @@
+"""A foreground command that bisect starts, detaches and stops."""
+
+from dataclasses import dataclass
+
+from bisector.hosts.reader import Reader
+from bisector.keeper.actions import Action, Exec, Kill, LogFile, Probe, Spawn
+from bisector.keeper.layout import log_of
+from bisector.model.command import Command
+from bisector.model.place import Place
+from bisector.services.service import Environment, Instance
+
+
+@dataclass(frozen=True)
+class Process:
+    name: str  # the service's
+    command: Command
+    owned = True
+
+    def describe(self) -> tuple[str, ...]:
+        return ("SIGTERM to the copy that bisect started", str(self.command))
+
+    def lock(self, folder: str) -> str:
+        return f"`{self.command}` in {folder}"
+
+    def proof(self) -> tuple[Exec, ...]:
+        return ()
+
+    def env_file(self) -> None:
+        return None
+
+    def env_text(self, env: Environment) -> str:
+        return ""
+
+    def stop(self, place: Place) -> tuple[Action, ...]:
+        return (Kill(self.name),)
+
+    def start(self, place: Place, env: Environment) -> tuple[Action, ...]:
+        return (Spawn(self.name, self.command.at(place, env)),)
+
+    def alive(self) -> tuple[Probe, ...]:
+        return ()
+
+    def instance(self, reader: Reader, custody: str | None) -> Instance:
+        pid = reader.spawned(custody, self.name) if custody else None
+        return Instance(pid is not None, str(pid), pid)
+
+    def log(self, place: Place, custody: str | None) -> LogFile | None:
+        return LogFile(log_of(custody, self.name)) if custody else None

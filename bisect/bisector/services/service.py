@@ -1,0 +1,70 @@
+"""A service, and what every kind of manager offers. Managers only compile actions."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Protocol
+
+from bisector.hosts.reader import Reader
+from bisector.keeper.actions import Action, Exec, LogFile, Probe
+from bisector.model.command import Command
+from bisector.model.place import Place
+
+Environment = Mapping[str, str | None]
+
+
+@dataclass(frozen=True)
+class Instance:
+    """The running copy of a service. `id` changes at every start, where that can be seen."""
+
+    alive: bool | None = None  # None: this manager cannot tell
+    id: str = ""
+    pid: int | None = None
+
+
+class Manager(Protocol):
+    @property
+    def owned(self) -> bool:
+        """True if bisect starts the service itself, and stops it at the end."""
+
+    def describe(self) -> tuple[str, ...]:
+        """The commands of a restart, for the dry run."""
+
+    def lock(self, folder: str) -> str:
+        """The same text for every plan that manages this service. `folder` is its real path."""
+
+    def proof(self) -> tuple[Exec, ...]:
+        """Harmless commands that succeed only if a restart would be permitted."""
+
+    def env_file(self) -> str | None:
+        """The file that carries environment flips. None if `start` carries them."""
+
+    def env_text(self, env: Environment) -> str:
+        """What to add to `env_file`."""
+
+    def stop(self, place: Place) -> tuple[Action, ...]: ...
+
+    def start(self, place: Place, env: Environment) -> tuple[Action, ...]: ...
+
+    def alive(self) -> tuple[Probe, ...]:
+        """What the keeper waits for after a start, besides `ready`."""
+
+    def instance(self, reader: Reader, custody: str | None) -> Instance: ...
+
+    def log(self, place: Place, custody: str | None) -> Exec | LogFile | None:
+        """The current boot's log. `custody` is the keeper's folder, while there is one."""
+
+
+@dataclass(frozen=True)
+class Service:
+    name: str
+    place: Place
+    manager: Manager
+    ready: tuple[str, ...] = ()
+    ready_within: float = 300.0
+    restart_takes: float | None = None
+    validate: Command | None = None
+    stopped: tuple[str, ...] = ()
+    warm_up: Command | None = None
+    drain: Command | None = None
+    undrain: Command | None = None
+    needs: tuple[str, ...] = ()

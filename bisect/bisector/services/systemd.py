@@ -1,0 +1,107 @@
+"""A systemd unit, system or user."""
+
+import shlex
+from dataclasses import dataclass
+
+from bisector.hosts.reader import Reader
+from bisector.keeper.actions import Action, Attempt, Exec, Probe
+from bisector.model.errors import HostError
+from bisector.model.place import Place
+from bisector.services.service import Environment, Instance
+
+# A login without pam_systemd does not say where the user's manager listens.
+_USER_BUS = 'export XDG_RUNTIME_DIR="${XDG_RUNTIME_DIR:-/run/user/$(id -u)}"; '
+
+
+@dataclass(frozen=True)
+class Systemd:
+    unit: str
+    user: bool = False
+    timeout: float = 600.0
+    owned = False
+
+    @property
+    def _full_name(self) -> str:
+        return self.unit if self.unit.endswith(".service") else f"{self.unit}.service"
+
+    @property
+    def _systemctl(self) -> str:
+        return "systemctl --user" if self.user else "systemctl"
+
+    def _shell(self, script: str, label: str) -> Exec:
+        prefix = _USER_BUS if self.user else ""
+        return Exec(("sh", "-c", prefix + script), "/", timeout=self.timeout, label=label)
+
+    def _line(self, verb: str) -> str:
+        return f"{self._systemctl} --no-ask-password {verb} -- {shlex.quote(self._full_name)}"
+
+    def _do(self, verb: str) -> Exec:
+        return self._shell(self._line(verb), f"{self._systemctl} {verb} {self.unit}")
+
+    def describe(self) -> tuple[str, ...]:
+        return (self._do("stop").label, self._do("start").label)
+
+    def lock(self, folder: str) -> str:
+        return (
+            f"user unit {self._full_name} in {folder}" if self.user else f"unit {self._full_name}"
+        )
+
+    def proof(self) -> tuple[Exec, ...]:
+        return (self._do("reset-failed"),)  # guarded by the same permission as a restart
+
+    def env_file(self) -> str:
+        root = "~/.config/systemd/user" if self.user else "/etc/systemd/system"
+        return f"{root}/{self._full_name}.d/zz-bisect.conf"  # drop-ins apply in name order
+
+    def env_text(self, env: Environment) -> str:
+        lines = [
+            f"UnsetEnvironment={name}"
+            if value is None
+            else f'Environment="{name}={_escape(value)}"'
+            for name, value in env.items()
+        ]
+        return "\n".join(["[Service]", *lines, ""])
+
+    def stop(self, place: Place) -> tuple[Action, ...]:
+        return (self._do("stop"),)
+
+    def start(self, place: Place, env: Environment) -> tuple[Action, ...]:
+        # A start ignores an edited drop-in or unit file until a reload. Older systemd does not
+        # always notice that one is due, and a user who may restart may not be allowed to reload.
+        reload = f"{self._systemctl} --no-ask-password daemon-reload"
+        stale = f'[ "$({self._line("show --value -p NeedDaemonReload")})" = yes ]'
+        return (
+            self._shell(f"{reload} || ! {stale}", f"{self._systemctl} daemon-reload"),
+            Attempt(self._do("reset-failed")),  # or quick restarts run into the start limit
+            self._do("start"),
+        )
+
+    def alive(self) -> tuple[Probe, ...]:
+        return (Probe(f"{self.unit} is active", self._do("is-active")),)
+
+    def instance(self, reader: Reader, custody: str | None) -> Instance:
+        seen = reader.examine(self._do("show -p LoadState,ActiveState,InvocationID,MainPID"))
+        shown = dict(line.partition("=")[::2] for line in seen.text.splitlines())
+        if shown.get("LoadState") != "loaded":
+            why = seen.problem or shown.get("LoadState") or seen.errors.strip()
+            raise HostError(
+                f"systemd on {reader.name} cannot show the unit {self.unit} ({why}). "
+                "Check its name, and whether it needs `user_unit: true`."
+            )
+        alive = shown["ActiveState"] in ("active", "reloading")
+        return Instance(alive, shown["InvocationID"], int(shown["MainPID"]) or None)
+
+    def log(self, place: Place, custody: str | None) -> Exec:
+        # By invocation: a cursor or a time would let a neighbouring boot's lines in.
+        script = (
+            f'id=$({self._line("show --value -p InvocationID")}) && [ -n "$id" ] && '
+            "{ journalctl --sync 2>/dev/null; "
+            'journalctl --quiet --no-pager --all --output cat "_SYSTEMD_INVOCATION_ID=$id"; }'
+        )
+        return self._shell(script, f"the journal of {self.unit}")
+
+
+def _escape(value: str) -> str:
+    """For a double-quoted word in a unit file, where % starts a specifier."""
+    escaped = value.replace("\\", "\\\\").replace('"', '\\"').replace("%", "%%")
+    return "".join(f"\\x{ord(char):02x}" if char < " " else char for char in escaped)

@@ -1,0 +1,24 @@
+"""Any other change, made and undone by the user's own commands."""
+
+from dataclasses import dataclass
+
+from bisector.model.command import Command
+from bisector.toggles.toggle import Effect, Ground, Reversible, Setting, Target
+
+
+@dataclass(frozen=True)
+class CommandChange:
+    target: Target
+    name: str  # the toggle's
+    apply: Command  # sees `${{ value }}`
+    revert: Command
+    to: str | None = None
+
+    def setting(self, ground: Ground) -> Setting:
+        return Setting(self.name, "as found", self.to or "applied")
+
+    def effect(self, ground: Ground, value: str | None) -> Effect:
+        place = self.target.place
+        apply = self.apply.bind({"value": value or ""}).at(place)
+        revert = self.revert.bind({"value": self.to or ""}).at(place)
+        return Effect(commands=Reversible(place.host, (apply,), (revert,)))

@@ -1,0 +1,58 @@
+"""Checks out another revision and builds it. `worktree/` is the program that it sends."""
+
+import json
+from dataclasses import dataclass
+
+from bisector.hosts.bundle import program
+from bisector.keeper.actions import Exec
+from bisector.model.command import DEFAULT_TIMEOUT, Command
+from bisector.model.place import Place
+from bisector.toggles.toggle import Effect, Ground, Reversible, Setting, Target
+
+_SHORT = 12
+
+
+def worktree(place: Place, verb: str, **arguments: str) -> Exec:
+    """One verb of the work-tree program, on the tree at `place`."""
+    request = {"do": verb, "dir": ".", **arguments}
+    label = " ".join(["git", verb, arguments.get("commit", "")[:_SHORT]]).strip()
+    return program(
+        "bisector.toggles.worktree", request, place.dir, DEFAULT_TIMEOUT, f"{label} in {place.dir}"
+    )
+
+
+@dataclass(frozen=True)
+class GitChange:
+    target: Target
+    repo: str
+    to: str
+    build: Command | None = None
+
+    @property
+    def _tree(self) -> Place:
+        return Place(self.target.place.host, self.target.place.path(self.repo))
+
+    def setting(self, ground: Ground) -> Setting:
+        tree = json.loads(
+            ground.output(self._tree.host, worktree(self._tree, "survey", to=self.to))
+        )
+        head, commits = tree["head"], tuple(tree["commits"])
+        if tree["dirty"]:  # the uncommitted work is a step of its own, and may be the culprit
+            head, commits = f"{head} with uncommitted work", (head, *commits)
+        flipped = commits[-1] if commits else head
+        return Setting(f"git {self.repo}", head, flipped, commits, f"work tree {tree['top']}")
+
+    def effect(self, ground: Ground, value: str | None) -> Effect:
+        if not self.setting(ground).values:
+            return Effect()
+        build = (self.build.at(self.target.place),) if self.build else ()
+        return Effect(
+            commands=Reversible(
+                self._tree.host,
+                prepare=(worktree(self._tree, "checkout", commit=value or self.to),),
+                apply=build,
+                always=(worktree(self._tree, "settle"),),
+                revert=(worktree(self._tree, "restore"), *build),
+                repeatable=True,
+            )
+        )
