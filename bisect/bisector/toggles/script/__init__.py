@@ -1,0 +1,1 @@
+"""Edits the environment and flags in a launch script, without ever running it."""

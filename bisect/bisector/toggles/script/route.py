@@ -1,0 +1,96 @@
+"""The statements that run on the way to a command, in order."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from tree_sitter import Node
+
+from bisector.toggles.script.syntax import Effects, Syntax, ancestors
+
+_SEQUENCES = {"program", "compound_statement", "subshell", "do_group", "else_clause"}
+_BODY_AFTER = {"if_statement": "then", "elif_clause": "then", "case_item": ")"}
+_LOOPS = {"while_statement", "for_statement", "c_style_for_statement"}
+_NOT_RUN = {"comment", "function_definition", "elif_clause", "else_clause", "case_item"}
+
+
+@dataclass(frozen=True)
+class Step:
+    """A statement on the way, or (with no node) a point that the shell is sure to pass."""
+
+    effects: Effects
+    node: Node | None = None
+    certain: bool = False  # the statement has run, in this shell, whenever the command does
+    start: int = 0
+    joiner: str | None = None  # what follows a statement inserted at `start`, if one can be
+
+
+def route_to(syntax: Syntax, command: Node) -> list[Step]:
+    """Ends with the command itself."""
+    steps = [Step(syntax.effects(command), command)]
+    node, entered = command, set()
+    while parent := node.parent:
+        if parent.type == "function_definition":
+            name = syntax.name(parent)
+            calls = [call for call in syntax.commands if syntax.name(call) == name]
+            if len(calls) != 1 or name in entered:
+                return [Step(Effects(unseen=True)), *steps]
+            entered.add(name)
+            node = calls[0]
+            prefixes = [part for part in node.children if part.type == "variable_assignment"]
+            steps[:0] = [Step(syntax.effects(prefix), prefix) for prefix in prefixes]
+            continue
+        steps[:0] = _steps_before(syntax, node, parent)
+        if parent.type in _LOOPS:  # an earlier round may have run any part of it
+            whole = syntax.effects(parent)
+            steps.insert(0, Step(Effects(writes=whole.writes, unseen=whole.unseen), parent))
+        node = parent
+    return steps
+
+
+def exclusive(first: Node, second: Node) -> bool:
+    """Whether the two are in different branches of one `if` or `case`."""
+    around_first = {node.id for node in ancestors(first)}
+    branch = second
+    for shared in ancestors(second):
+        if shared.id in around_first:
+            return branch.type in ("elif_clause", "else_clause", "case_item")
+        branch = shared
+    return False
+
+
+def _steps_before(syntax: Syntax, node: Node, parent: Node) -> Iterator[Step]:
+    if parent.type == "list":
+        left, operator = parent.children[:2]
+        if left != node:
+            chained = operator.type == "&&"
+            for part in _chain(left) if chained else [left]:
+                yield Step(syntax.effects(part), part, certain=chained)
+            if chained:
+                yield Step(Effects(), start=node.start_byte, joiner=" && ")
+        return
+    in_body = parent.type in _SEQUENCES
+    for child in parent.children:
+        runs = child.is_named and child.type not in _NOT_RUN
+        joiner = _joiner(syntax, child) if in_body and runs else None
+        if child == node:
+            yield Step(Effects(), start=child.start_byte, joiner=joiner)
+            return
+        if runs:
+            background = child.next_sibling is not None and child.next_sibling.type == "&"
+            certain = in_body and not background and node.type not in _NOT_RUN
+            yield Step(syntax.effects(child), child, certain, child.start_byte, joiner)
+        in_body |= child.type == _BODY_AFTER.get(parent.type)
+
+
+def _chain(node: Node) -> list[Node]:
+    """The parts of `a && b && c`."""
+    if node.type == "list" and node.children[1].type == "&&":
+        return [*_chain(node.children[0]), node.children[-1]]
+    return [node]
+
+
+def _joiner(syntax: Syntax, node: Node) -> str:
+    document = syntax.document
+    indent = document.text[document.line_start(node.start_byte) : node.start_byte]
+    return "\n" + indent if re.fullmatch(r"[ \t]*", indent) else "; "

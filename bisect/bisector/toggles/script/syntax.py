@@ -1,0 +1,115 @@
+"""A parsed script, and what each part of it may do to variables."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import tree_sitter_bash
+from tree_sitter import Language, Node, Parser
+
+from bisector.toggles.document import Document, EditError
+from bisector.toggles.script.words import refusal
+
+NAME = r"[A-Za-z_][A-Za-z0-9_]*"
+_RUNS_UNSEEN_CODE = {"source", ".", "eval"}
+_ASSIGNS_ARGUMENTS = {"read", "mapfile", "readarray", "getopts", "let", "printf"}
+_DECLARATIONS = {"declaration_command", "unset_command"}
+_CRLF = re.compile(r"\A#!.*\r$|^[^#\n]*\r$", re.MULTILINE)
+_OTHER_LANGUAGE = re.compile(r"#!.*\b(python|perl|ruby|node|fish|t?csh|pwsh)[\d.]*\b")
+
+
+@dataclass
+class Effects:
+    reads: set[str] = field(default_factory=set)
+    writes: set[str] = field(default_factory=set)
+    unseen: bool = False  # it runs code that is not in this file, and so may write anything
+
+
+def descendants(node: Node) -> Iterator[Node]:
+    """The node and all below it, in source order."""
+    stack = [node]
+    while stack:
+        node = stack.pop()
+        yield node
+        stack.extend(reversed(node.named_children))
+
+
+def ancestors(node: Node) -> Iterator[Node]:
+    while parent := node.parent:
+        yield parent
+        node = parent
+
+
+class Syntax:
+    def __init__(self, document: Document) -> None:
+        self.document = document
+        _check_is_shell(document)
+        # One byte for each character makes the tree's offsets the document's.
+        narrow = re.sub(r"[^\x01-\x7f]", ".", document.text).encode("ascii")
+        self._tree = Parser(Language(tree_sitter_bash.language())).parse(narrow + b"\n")
+        self.nodes = list(descendants(self._tree.root_node))
+        if self._tree.root_node.has_error:
+            broken = [node for node in self.nodes if node.has_error]
+            place = next((node for node in broken if node.is_error), broken[-1])
+            raise refusal(document, place.start_byte, "this shell syntax is not understood")
+        self.commands = [node for node in self.nodes if node.type == "command"]
+        self.functions = {
+            self.name(node): node for node in self.nodes if node.type == "function_definition"
+        }
+        self._effects: dict[int, Effects] = {}
+
+    def text(self, node: Node) -> str:
+        return self.document.text[node.start_byte : node.end_byte]
+
+    def name(self, node: Node) -> str:
+        """The name of a command, function or assigned variable."""
+        name = node.child_by_field_name("name")
+        return self.text(name) if name else ""
+
+    def effects(self, node: Node) -> Effects:
+        """What running `node` may do, counting the functions that it calls."""
+        if node.id not in self._effects:
+            effects = self._effects[node.id] = Effects()
+            pending, called = [node], set()
+            while pending:
+                for part in descendants(pending.pop()):
+                    self._note(part, effects)
+                    name = self.name(part) if part.type == "command" else ""
+                    if name in self.functions and name not in called:
+                        called.add(name)
+                        pending.append(self.functions[name])
+        return self._effects[node.id]
+
+    def _note(self, node: Node, effects: Effects) -> None:
+        if node.type == "variable_name":
+            user = next(above for above in ancestors(node) if above.type != "subscript")
+            name = self.text(node)
+            expanded = user.type in ("simple_expansion", "expansion")
+            if expanded:
+                effects.reads.add(name)
+            if not expanded or self.document.text.startswith(("=", ":="), node.end_byte):
+                effects.writes.add(name)
+        elif node.type in _DECLARATIONS:
+            for argument in map(self.text, node.named_children):
+                if named := re.match(rf"""["']?({NAME})(?:\+?=|\[|["']?$)""", argument):
+                    effects.writes.add(named[1])
+                elif not argument.startswith("-") or argument == "-n":
+                    effects.unseen = True  # export $(cat .env), or a name reference
+        elif node.type == "command":
+            name = self.name(node)
+            effects.unseen |= name in _RUNS_UNSEEN_CODE
+            if name in _ASSIGNS_ARGUMENTS and (name != "printf" or " -v" in self.text(node)):
+                effects.writes.update(re.findall(NAME, self.text(node)))
+
+
+def _check_is_shell(document: Document) -> None:
+    if document.encoding.startswith("utf-16"):
+        raise EditError("the script is saved as UTF-16, which no shell reads. Save it as UTF-8.")
+    if crlf := _CRLF.search(document.text):
+        raise EditError(
+            "the script has Windows (CRLF) line ends, which a shell takes as part of each line's "
+            "last word. Convert it to LF, or use a find/replace toggle.",
+            document.line_of(crlf.start()),
+        )
+    if other := _OTHER_LANGUAGE.match(document.text):
+        raise refusal(document, 0, f"this is a {other[1]} script, not sh or bash")

@@ -1,0 +1,203 @@
+"""Reads and edits the shell variables that a launch inherits.
+
+The assignment in force is edited where it stands. Where none is sure to be in force (after a
+`source`, or an assignment in a branch), a new line after the last doubt settles the matter.
+"""
+
+import re
+from dataclasses import dataclass
+
+from tree_sitter import Node
+
+from bisector.toggles.document import Splice
+from bisector.toggles.script.picking import Launch
+from bisector.toggles.script.route import Step
+from bisector.toggles.script.syntax import Syntax, descendants
+from bisector.toggles.script.words import meaning, quote, refusal, unquote, word_end
+
+_PLAIN_DECLARATION = re.compile(r"(?:export|readonly|local|(?:declare|typeset)(?: +-[rxg]+)*) +\w")
+_EXPORTS = re.compile(r"export +\w|(?:declare|typeset|local)(?: +-\w+)* +-\w*x")
+_RESTRICTS = re.compile(r"readonly|(?:declare|typeset|local)(?: +-\w+)* +-\w*[rilunaA]")
+_EXPORT_ALL = re.compile(r"\bset +(?:([-+])\w*a\w*|([-+])o +allexport)\b")
+
+
+@dataclass(frozen=True)
+class _Assignment:
+    statement: Node
+    start: int
+    equals: int
+    end: int
+    source: str  # of the value
+
+
+class Variable:
+    def __init__(self, syntax: Syntax, launch: Launch, name: str) -> None:
+        self._syntax = syntax
+        self._document = syntax.document
+        self._steps = launch.steps
+        self._name = name
+        self._launch = len(self._steps) - 1
+        self._writers = [
+            index
+            for index, step in enumerate(self._steps[:-1])
+            if step.effects.unseen or (name in step.effects.writes and not self._only_exports(step))
+        ]
+
+    def read(self) -> str | None:
+        """The last value that the script is seen to give it, or the several that it may."""
+        values: list[str] = []
+        for index in self._writers:
+            step = self._steps[index]
+            if step.node is None or self._name not in step.effects.writes:
+                continue
+            if step.certain and step.node.type == "unset_command":
+                values = []
+            elif assignment := self._assignment(step):
+                values = [meaning(assignment.source)]
+            else:
+                values += [
+                    meaning(self._syntax.text(node).partition("=")[2])
+                    for node in descendants(step.node)
+                    if self._assigns(node)
+                ]
+        return " or ".join(dict.fromkeys(values)) if values else None
+
+    def set(self, value: str, *, for_launch: bool = True) -> tuple[Splice, ...]:
+        """Gives the value to the script's own uses of the variable, and to the launch."""
+        users = [
+            index
+            for index, step in enumerate(self._steps)
+            if (self._name in step.effects.reads and index not in self._writers)
+            or (for_launch and index == self._launch)
+        ]
+        first_users = {self._last_writer(index): index for index in reversed(users)}
+        return tuple(
+            splice
+            for writer, user in first_users.items()
+            for splice in self._set_between(writer, user, value)
+        )
+
+    def remove(self, *, always: bool = False) -> tuple[Splice, ...]:
+        """Writes `unset`: deleting the line would let an inherited value through."""
+        writer = self._last_writer(self._launch)
+        last = self._steps[writer]
+        if writer < 0 and not always:
+            return ()
+        if writer >= 0 and last.certain and last.node and last.node.type == "unset_command":
+            if self._name in last.effects.writes and not last.effects.unseen:
+                return ()
+        if self._name in self._steps[-1].effects.reads:
+            raise self._refuse(self._steps[-1], f"the server's command uses ${self._name}")
+        self._check_unrestricted()
+        unset = f"unset {self._name}"
+        readers = [
+            index
+            for index in range(writer + 1, self._launch)
+            if self._name in self._steps[index].effects.reads
+        ]
+        assignment = self._assignment(last) if writer >= 0 else None
+        if assignment and not readers and self._alone(assignment):
+            return (Splice(assignment.statement.start_byte, assignment.end, unset),)
+        return self._insert(max([writer, *readers]), self._launch, unset)
+
+    def _set_between(self, writer: int, user: int, value: str) -> tuple[Splice, ...]:
+        assignment = self._assignment(self._steps[writer]) if writer >= 0 else None
+        if assignment is None:
+            self._check_unrestricted()
+            return self._insert(writer, user, f"export {self._name}={quote(value)}")
+        unchanged = unquote(assignment.source) == (value, True)
+        source = assignment.source if unchanged else quote(value, like=assignment.source)
+        edit = self._document.change(assignment.equals, assignment.end, f"={source}")
+        if self._is_exported(writer):
+            return edit
+        if assignment.statement.type == "variable_assignment":
+            line = f"export {self._name}={source}"
+            return self._document.change(assignment.start, assignment.end, line)
+        return (*edit, *self._insert(writer, user, f"export {self._name}"))
+
+    def _last_writer(self, before: int) -> int:
+        return max((index for index in self._writers if index < before), default=-1)
+
+    def _assigns(self, node: Node) -> bool:
+        return node.type == "variable_assignment" and self._syntax.name(node) == self._name
+
+    def _assignment(self, step: Step) -> _Assignment | None:
+        """The step's plain `NAME=value`, if it is sure to have run."""
+        statement = step.node
+        if statement is None or not step.certain or step.effects.unseen:
+            return None
+        if statement.type == "variable_assignments" or (
+            statement.type == "declaration_command"
+            and _PLAIN_DECLARATION.match(self._syntax.text(statement))
+        ):
+            parts = statement.named_children
+        else:
+            parts = [statement]
+        node = next(filter(self._assigns, reversed(parts)), None)
+        if node is None:
+            return None
+        equals = node.start_byte + len(self._name)
+        if self._document.text[equals] != "=" or self._document.text.startswith("=(", equals):
+            return None
+        end = word_end(self._document, equals)
+        source = self._document.text[equals + 1 : end]
+        return _Assignment(statement, node.start_byte, equals, end, source)
+
+    def _alone(self, assignment: _Assignment) -> bool:
+        statement = assignment.statement
+        return statement.type == "variable_assignment" or statement.named_child_count == 1
+
+    def _only_exports(self, step: Step) -> bool:
+        """`export NAME`, which leaves the value as it is."""
+        return (
+            step.node is not None
+            and self._exports(step)
+            and not any(map(self._assigns, step.node.named_children))
+            and not re.search(rf"{self._name}\+?=", self._syntax.text(step.node))
+        )
+
+    def _exports(self, step: Step) -> bool:
+        return (
+            step.node is not None
+            and step.node.type == "declaration_command"
+            and self._name in step.effects.writes
+            and _EXPORTS.match(self._syntax.text(step.node)) is not None
+        )
+
+    def _is_exported(self, writer: int) -> bool:
+        exported = export_all = False
+        for index, step in enumerate(self._steps[:-1]):
+            if index > writer and index in self._writers:
+                break
+            if step.node and (option := _EXPORT_ALL.search(self._syntax.text(step.node))):
+                on = "-" in option.groups()
+                export_all = on and step.certain and step.node.type == "command"
+            if step.certain and self._exports(step):
+                exported = True
+            elif index in self._writers:
+                exported = (exported or export_all) and self._assignment(step) is not None
+        return exported
+
+    def _check_unrestricted(self) -> None:
+        for node in self._syntax.nodes:
+            if (
+                node.type == "declaration_command"
+                and _RESTRICTS.match(self._syntax.text(node))
+                and self._name in self._syntax.effects(node).writes
+            ):
+                reason = f"{self._name} is declared read-only or with a type"
+                raise refusal(self._document, node.start_byte, reason)
+
+    def _insert(self, after: int, before: int, statement: str) -> tuple[Splice, ...]:
+        """Adds a statement between two steps, as late as it can have a line of its own."""
+        places = [
+            step for step in self._steps[before : after if after >= 0 else None : -1] if step.joiner
+        ]
+        if not places:
+            reason = f"there is no place before this command where {self._name} could be set"
+            raise self._refuse(self._steps[before], reason)
+        place = next((step for step in places[:2] if "\n" in str(step.joiner)), places[0])
+        return self._document.change(place.start, place.start, f"{statement}{place.joiner}")
+
+    def _refuse(self, step: Step, reason: str) -> Exception:
+        return refusal(self._document, step.node.start_byte if step.node else step.start, reason)
