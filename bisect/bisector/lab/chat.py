@@ -1,0 +1,84 @@
+"""The stand-in for a model, and its replies in the OpenAI chat format."""
+
+from __future__ import annotations
+
+import json
+import re
+from typing import NamedTuple
+
+from .httpd import Json, Response, json_response
+
+CHAT_PATH = "/v1/chat/completions"
+_CHARACTERS_A_TOKEN = 4
+_PIECES = 3
+
+
+class Turn(NamedTuple):
+    """Words, or a call of `tool`."""
+
+    content: str = ""
+    tool: str = ""
+    arguments: str = ""
+    call_id: str = ""
+
+    @property
+    def tokens(self) -> int:
+        return count_tokens(self.content + self.tool + self.arguments)
+
+
+def count_tokens(text: str) -> int:
+    return len(text) // _CHARACTERS_A_TOKEN + 1
+
+
+def prompt_tokens(request: Json) -> int:
+    return sum(count_tokens(str(message.get("content"))) for message in request["messages"])
+
+
+def think(request: Json, call_id: str) -> Turn:
+    """Call the tool that the user names, answer "What is X?" from "X is Y.", or make small talk."""
+    last = request["messages"][-1]
+    said = str(last.get("content"))
+    functions = [tool["function"] for tool in request.get("tools") or ()]
+    if functions and last["role"] != "tool" and request.get("tool_choice") != "none":
+        function = next((f for f in functions if f["name"] in said), functions[0])
+        required = function.get("parameters", {}).get("required", ())
+        subject = re.search(r"[\w/-]*\d[\w/-]*", said[-200:])
+        arguments = dict.fromkeys(required, subject[0] if subject else "example")
+        return Turn(tool=function["name"], arguments=json.dumps(arguments), call_id=call_id)
+    question = re.search(r"What is ([^?]+)\?$", said[-200:])
+    fact = question and re.search(rf"(?i){re.escape(question[1])} is (\w+)", said)
+    return Turn(fact[1] if fact else "This is a simulated reply.")
+
+
+def render(request: Json, turn: Turn, reasoning_key: str) -> Response:
+    """`reasoning_key` is where this server puts the model's thoughts."""
+    finish_reason = "tool_calls" if turn.tool else "stop"
+    usage = {"prompt_tokens": prompt_tokens(request), "completion_tokens": turn.tokens}
+    thought: Json = {"role": "assistant", reasoning_key: "Let me see."}
+    if not request.get("stream"):
+        message = {**thought, "content": turn.content}
+        if turn.tool:
+            message.update(_call(turn.call_id, turn.tool, turn.arguments))
+        choice = {"index": 0, "message": message, "finish_reason": finish_reason}
+        return json_response({"object": "chat.completion", "choices": [choice], "usage": usage})
+    deltas = [thought, *({"content": piece} for piece in _split(turn.content))]
+    if turn.tool:
+        deltas.append(_call(turn.call_id, turn.tool, ""))
+        deltas += [_call(None, None, piece) for piece in _split(turn.arguments)]
+    chunks: list[Json] = [{"choices": [{"index": 0, "delta": delta}]} for delta in deltas]
+    chunks.append({"choices": [{"index": 0, "delta": {}, "finish_reason": finish_reason}]})
+    if (request.get("stream_options") or {}).get("include_usage"):
+        chunks.append({"choices": [], "usage": usage})
+    events = [json.dumps({"object": "chat.completion.chunk", **chunk}) for chunk in chunks]
+    body = "".join(f"data: {event}\n\n" for event in [*events, "[DONE]"])
+    return Response(body, content_type="text/event-stream")
+
+
+def _call(call_id: str | None, name: str | None, arguments: str) -> Json:
+    function = {"name": name, "arguments": arguments}
+    return {"tool_calls": [{"index": 0, "id": call_id, "type": "function", "function": function}]}
+
+
+def _split(text: str) -> list[str]:
+    size = len(text) // _PIECES + 1
+    return [text[start : start + size] for start in range(0, len(text), size)]

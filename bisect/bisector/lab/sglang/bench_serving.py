@@ -1,0 +1,50 @@
+"""A throughput benchmark with the flags and last lines of SGLang's own.
+
+It sends its prompts in batches and times them by the server's `e2e_latency`, so a busy machine
+does not move the figure. With short prompts and long outputs it is a pure-decode load.
+"""
+
+from __future__ import annotations
+
+import argparse
+
+from ..client import post, run_tool
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="sglang.bench_serving", description=__doc__)
+    parser.add_argument("--base-url", required=True)
+    parser.add_argument("--dataset-name", choices=("random", "random-ids"), default="random-ids")
+    parser.add_argument("--num-prompts", type=int, default=64)
+    parser.add_argument("--max-concurrency", type=int, default=32)
+    parser.add_argument("--random-input-len", type=int, default=256)
+    parser.add_argument("--random-output-len", type=int, default=256)
+    parser.add_argument("--random-range-ratio", type=float, choices=(1.0,), default=1.0)
+    args = parser.parse_args()
+    if min(args.num_prompts, args.max_concurrency) < 1:
+        parser.error("--num-prompts and --max-concurrency must be 1 or more")
+
+    prompts = [f"{number} " + "word " * args.random_input_len for number in range(args.num_prompts)]
+    sampling = {"max_new_tokens": args.random_output_len, "ignore_eos": True}
+    batches = []
+    for start in range(0, len(prompts), args.max_concurrency):
+        body = {"text": prompts[start : start + args.max_concurrency], "sampling_params": sampling}
+        metas = [result["meta_info"] for result in post(f"{args.base_url}/generate", body)]
+        batches.append(
+            (sum(m["completion_tokens"] for m in metas), max(m["e2e_latency"] for m in metas))
+        )
+    tokens, seconds = map(sum, zip(*batches))
+    print(" Serving Benchmark Result ".center(50, "="))
+    for label, value in {
+        "Successful requests:": len(prompts),
+        "Benchmark duration (s):": f"{seconds:.2f}",
+        "Total generated tokens:": tokens,
+        "Output token throughput (tok/s):": f"{tokens / seconds:.2f}",
+        "Peak output token throughput (tok/s):": f"{max(t / s for t, s in batches):.2f}",
+    }.items():
+        print(f"{label:<40} {value}")
+    print("=" * 50)
+
+
+if __name__ == "__main__":
+    run_tool(main)

@@ -1,0 +1,75 @@
+"""Starts a prefill or decode worker."""
+
+from __future__ import annotations
+
+import os
+import random
+import sys
+
+from ..chat import CHAT_PATH
+from ..httpd import Response, Server, json_response
+from . import gpu
+from .fault import DEFAULT_FAULT, DEFAULT_RATE, failure_rate
+from .settings import Settings, read_flags, read_switches
+from .worker import GENERATE_PATH, Worker, log
+
+
+def main() -> None:
+    flags = read_flags(sys.argv[1:])
+    server = Server(flags.host, flags.port)
+    settings = Settings(flags, read_switches(os.environ, log))
+    try:
+        fault = os.environ.get("LAB_FAULT") or DEFAULT_FAULT
+        rate = failure_rate(settings, fault, _number("LAB_RATE", DEFAULT_RATE, most=1))
+        free_gb = _number("LAB_FREE_GB", gpu.DEFAULT_FREE_GB, most=1000)
+    except ValueError as error:
+        sys.exit(str(error))
+
+    arguments = ", ".join(f"{name}={value!r}" for name, value in vars(flags).items())
+    log(f"server_args=ServerArgs({arguments})")
+    log("Kernel switches: " + " ".join(f"{n}={int(on)}" for n, on in settings.switches.items()))
+    decodes = flags.disaggregation_mode == "decode"
+    if decodes and not flags.disable_cuda_graph:
+        _capture_graphs(settings, free_gb)
+    worker = Worker(settings, rate if decodes else 0, random.Random())
+    routes = {
+        "GET /health": lambda _: Response(),
+        "GET /server_info": lambda _: json_response({**vars(flags), "version": "0.5.13"}),
+        f"POST /{flags.disaggregation_mode}": worker.decode if decodes else worker.prefill,
+    }
+    if flags.enable_metrics:
+        routes["GET /metrics"] = lambda _: _metrics(settings, len(server.waiting))
+    log("The server is fired up and ready to roll!")
+    server.serve(routes, (CHAT_PATH, GENERATE_PATH), worker.run_batch)
+
+
+def _number(name: str, default: float, most: float) -> float:
+    text = os.environ.get(name) or str(default)
+    if not text.replace(".", "", 1).isdecimal() or float(text) > most:
+        raise ValueError(f"{name} must be a number from 0 to {most}, not {text!r}")
+    return float(text)
+
+
+def _capture_graphs(settings: Settings, free_gb: float) -> None:
+    flags, needed = settings.flags, gpu.graph_gb(settings)
+    log(f"cuda_graph_config: decode=PhaseConfig(backend='full', max_bs={flags.cuda_graph_max_bs})")
+    for rank in range(flags.tp_size):
+        log(f"Capture cuda graph begin. avail mem={free_gb:.2f} GB", rank)
+        if needed > free_gb:
+            log(f"Capture cuda graph failed: CUDA out of memory. Needed {needed:.2f} GB.", rank)
+            sys.exit(1)
+        log(
+            f"Capture cuda graph end. Time elapsed: {flags.cuda_graph_max_bs * 0.16:.2f} s. "
+            f"mem usage={needed:.2f} GB. avail mem={free_gb - needed:.2f} GB.",
+            rank,
+        )
+
+
+def _metrics(settings: Settings, running: int) -> Response:
+    labels = f'{{engine_type="{settings.flags.disaggregation_mode}",tp_rank="0"}}'
+    gauges = {"sglang:num_running_reqs": running, "sglang:num_queue_reqs": 0}
+    return Response("".join(f"# TYPE {n} gauge\n{n}{labels} {v:.1f}\n" for n, v in gauges.items()))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,39 @@
+"""Measures one user's decode speed by vLLM's own counters, and prints it as a repro's result."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import re
+
+from ..client import Unanswered, fetch, post, run_tool
+
+_COUNTERS = ("vllm:generation_tokens_total", "vllm:request_decode_time_seconds_sum")
+
+
+def read_counters(base_url: str) -> list[float]:
+    page = fetch(f"{base_url}/metrics")
+    return [
+        sum(map(float, re.findall(rf"(?m)^{name}(?:\{{.*\}})? (\S+)", page))) for name in _COUNTERS
+    ]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--base-url", required=True)
+    parser.add_argument("--model", required=True)
+    parser.add_argument("--requests", type=int, default=4)
+    args = parser.parse_args()
+    before = read_counters(args.base_url)
+    for number in range(args.requests):
+        message = {"role": "user", "content": f"Write a story about lighthouse number {number}."}
+        body = {"model": args.model, "messages": [message], "max_tokens": 256}
+        post(f"{args.base_url}/v1/chat/completions", body)
+    tokens, seconds = (now - then for now, then in zip(read_counters(args.base_url), before))
+    if seconds <= 0:
+        raise Unanswered(f"{args.base_url}/metrics: {_COUNTERS[1]} did not grow")
+    print(json.dumps({"metrics": {"tokens_per_s": round(tokens / seconds, 2)}}))
+
+
+if __name__ == "__main__":
+    run_tool(main)
