@@ -5,6 +5,7 @@ word. The rest comes from the shell's variables, unless a wrapper shuts those ou
 """
 
 import re
+from itertools import pairwise
 
 from bisector.toggles.document import EditError, Splice
 from bisector.toggles.script.picking import Launch
@@ -24,7 +25,7 @@ class Environment:
         self._call = call = launch.call
         self._in_container = call.name in _ENGINES
         if self._in_container:
-            pairs = zip(call.arguments, call.arguments[1:], strict=False)
+            pairs = pairwise(call.arguments)
             self._given = [[flag, word] for flag, word in pairs if flag.value in ("-e", "--env")]
         else:
             self._given = [[word] for word in call.leading if is_assignment(word)]
@@ -93,8 +94,8 @@ class Environment:
         stoppers = {"sudo", "doas"}
         if "env" in self._call.wrappers:
             stoppers |= {"-i", "-", "--ignore-environment", name, f"--unset={name}", f"-u{name}"}
-        if "exec" in self._call.wrappers:
-            stoppers |= {"-c"} - {"-c" for w in self._call.wrappers if w in ("taskset", "ionice")}
+        if any(a.value == "exec" and b.value == "-c" for a, b in pairwise(self._call.leading)):
+            stoppers.add("-c")
         return next((w for w in reversed(self._call.leading) if w.value in stoppers), None)
 
     def _unseen_variables(self) -> Word | None:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from tree_sitter import Node
 
-from bisector.toggles.document import Splice
+from bisector.toggles.document import EditError, Splice
 from bisector.toggles.script.picking import Launch
 from bisector.toggles.script.route import Step
 from bisector.toggles.script.syntax import Syntax, descendants
@@ -50,7 +50,7 @@ class Variable:
             step = self._steps[index]
             if step.node is None or self._name not in step.effects.writes:
                 continue
-            if step.certain and step.node.type == "unset_command":
+            if self._unsets(step):
                 values = []
             elif assignment := self._assignment(step):
                 values = [meaning(assignment.source)]
@@ -62,13 +62,13 @@ class Variable:
                 ]
         return " or ".join(dict.fromkeys(values)) if values else None
 
-    def set(self, value: str, *, for_launch: bool = True) -> tuple[Splice, ...]:
+    def set(self, value: str) -> tuple[Splice, ...]:
         """Gives the value to the script's own uses of the variable, and to the launch."""
         users = [
             index
             for index, step in enumerate(self._steps)
             if (self._name in step.effects.reads and index not in self._writers)
-            or (for_launch and index == self._launch)
+            or index == self._launch
         ]
         first_users = {self._last_writer(index): index for index in reversed(users)}
         return tuple(
@@ -83,9 +83,8 @@ class Variable:
         last = self._steps[writer]
         if writer < 0 and not always:
             return ()
-        if writer >= 0 and last.certain and last.node and last.node.type == "unset_command":
-            if self._name in last.effects.writes and not last.effects.unseen:
-                return ()
+        if writer >= 0 and self._unsets(last):
+            return ()
         if self._name in self._steps[-1].effects.reads:
             raise self._refuse(self._steps[-1], f"the server's command uses ${self._name}")
         self._check_unrestricted()
@@ -143,6 +142,12 @@ class Variable:
         source = self._document.text[equals + 1 : end]
         return _Assignment(statement, node.start_byte, equals, end, source)
 
+    def _unsets(self, step: Step) -> bool:
+        if step.node is None or step.node.type != "unset_command":
+            return False
+        words = self._syntax.text(step.node).split()
+        return step.certain and self._name in words and "-f" not in words
+
     def _alone(self, assignment: _Assignment) -> bool:
         statement = assignment.statement
         return statement.type == "variable_assignment" or statement.named_child_count == 1
@@ -152,7 +157,6 @@ class Variable:
         return (
             step.node is not None
             and self._exports(step)
-            and not any(map(self._assigns, step.node.named_children))
             and not re.search(rf"{self._name}\+?=", self._syntax.text(step.node))
         )
 
@@ -199,5 +203,5 @@ class Variable:
         place = next((step for step in places[:2] if "\n" in str(step.joiner)), places[0])
         return self._document.change(place.start, place.start, f"{statement}{place.joiner}")
 
-    def _refuse(self, step: Step, reason: str) -> Exception:
+    def _refuse(self, step: Step, reason: str) -> EditError:
         return refusal(self._document, step.node.start_byte if step.node else step.start, reason)

@@ -8,6 +8,7 @@ import re
 import shlex
 from dataclasses import dataclass
 from enum import Enum
+from itertools import pairwise
 
 from bisector.toggles.document import USE_FIND, Document, EditError, Splice
 
@@ -84,7 +85,8 @@ def quote(value: str, like: str = "") -> str:
 
 def command_words(document: Document, start: int) -> list[Word]:
     """The words of the simple command at `start`, without its redirections."""
-    text, words, position = document.text, [], start
+    words: list[Word] = []
+    text, position = document.text, start
     while True:
         gap, position = position, _skip(_BLANKS, text, position)
         if redirect := _REDIRECT.match(text, position):
@@ -100,7 +102,8 @@ def command_words(document: Document, start: int) -> list[Word]:
 
 def array_words(document: Document, start: int) -> list[Word]:
     """The elements of the array whose `(` is at `start`."""
-    text, words, position = document.text, [], start + 1
+    words: list[Word] = []
+    text, position = document.text, start + 1
     while True:
         gap, position = position, _skip(_ARRAY_BLANKS, text, position)
         end = word_end(document, position)
@@ -129,7 +132,7 @@ def delete(document: Document, words: list[Word]) -> tuple[Splice, ...]:
     line_start = document.line_start(first.start)
     if (
         first.home is Home.ARRAY
-        and all(word.gap == before.end for before, word in zip(words, words[1:], strict=False))
+        and all(word.gap == before.end for before, word in pairwise(words))
         and not text[line_start : first.start].strip()
         and text.startswith("\n", last.end)
         and not text.endswith("\\\n", 0, line_start)
@@ -168,7 +171,7 @@ def _piece_end(document: Document, start: int, inside: str) -> int:
             return ansi.end()
         if text[start] == "'" and (closing := text.find("'", start + 1)) >= 0:
             return closing + 1
-    openers = ("$(", "${", "`") if inside in ('"',) else _CLOSERS
+    openers = ("$(", "${", "`") if inside == '"' else _CLOSERS
     opener = next((mark for mark in openers if text.startswith(mark, start)), None)
     if opener is None or (inside == "}" and opener.endswith("(") and opener != "$("):
         return start + 1

@@ -69,7 +69,8 @@ def is_assignment(word: Word) -> bool:
 
 def unwrap(words: Sequence[Word]) -> Invocation | None:
     """None if no program is run, as in `exec >log`."""
-    index, wrappers = 0, []
+    wrappers: list[str] = []
+    index = 0
     while index < len(words):
         word = words[index]
         name = basename(word.value)

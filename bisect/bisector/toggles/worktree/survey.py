@@ -1,0 +1,35 @@
+"""Looks at a work tree before anything is changed. Writes nothing."""
+
+from __future__ import annotations
+
+from .repository import Refusal, Repository
+from .saved import Saved
+
+
+def survey(repository: Repository, to: str) -> dict[str, object]:
+    saved = Saved.load(repository)
+    if saved:
+        raise Refusal(
+            f"{repository.top} was never restored after an earlier campaign. Run `bisect restore` "
+            f"for that campaign; the files as it found them are in {saved.files}."
+        )
+    repository.check_finished()
+    head = repository.commit("HEAD")
+    return {
+        "top": str(repository.top),
+        "head": head,
+        "dirty": bool(repository.changes()),
+        "commits": _line(repository, head, repository.commit(to)),
+    }
+
+
+def _line(repository: Repository, head: str, to: str) -> list[str]:
+    """From next to `head` to `to` by first parents: back to where their lines meet, then on."""
+    back, onward = (
+        repository.git("rev-list", "--first-parent", tip, "--").split() for tip in (head, to)
+    )
+    depths = {commit: depth for depth, commit in enumerate(onward)}
+    for steps, commit in enumerate(back):
+        if commit in depths:
+            return back[1 : steps + 1] + onward[: depths[commit]][::-1]
+    return [to]
