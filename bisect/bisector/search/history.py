@@ -1,6 +1,6 @@
 """What the search is told about each boot. All of it comes from the journal."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -30,3 +30,30 @@ class Boot:
     found: bool = False  # it was already running, so it never bets
     not_applied: frozenset[str] = frozenset()  # flips shown to have had no effect in this boot
     wager: Wager | None = None
+
+    @property
+    def failed(self) -> int:
+        return sum(run.failed for run in self.runs)
+
+    @property
+    def judged(self) -> int:
+        return sum(run.judged for run in self.runs)
+
+    @property
+    def applied(self) -> Flips:
+        """The flips that took effect, as far as is known."""
+        return {name: at for name, at in self.flips.items() if name not in self.not_applied}
+
+    @property
+    def refused(self) -> bool:
+        return self.status in ("no_start", "rejected")
+
+
+def tally(boots: Iterable[Boot]) -> Run:
+    """The counts of all the boots' runs, as one run."""
+    runs = [run for boot in boots for run in boot.runs]
+    return Run(
+        failed=sum(run.failed for run in runs),
+        total=sum(run.total for run in runs),
+        errors=sum(run.errors for run in runs),
+    )

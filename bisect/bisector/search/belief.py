@@ -1,0 +1,121 @@
+"""The posterior over explanations, jointly with the nuisances.
+
+It only steers. A wrong belief wastes restarts, but no toggle is blamed without winning its bet.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bisector.search.evidence import Evidence
+from bisector.search.explanations import NOBODY, Cuts, Kind, families
+from bisector.search.history import Flips
+from bisector.search.maths import TINY, Bools, Floats, Ints, normalised, resample, stream
+from bisector.search.scale import CURED, FULL, LEVELS, REDUCED, SHARED
+
+Causes = tuple[tuple[str, ...], ...]
+"""Independent causes, each the toggles that are needed together, in the plan's order."""
+
+_EXACT, _SAMPLED = 80, 240  # explanations handed to the design: the likeliest, and from the rest
+
+
+@dataclass(frozen=True)
+class Rivals:
+    """A weighted sample of explanations for the next boot to tell apart."""
+
+    weights: Floats
+    toggles: Ints  # [rival, cause, member], padded with NOBODY
+    effect: Ints  # [rival]: the level once all its causes are ended
+
+
+class Belief:
+    def __init__(self, evidence: Evidence, weights: Floats) -> None:
+        self.evidence = evidence
+        self._rng_key = (evidence.problem.seed, 1, len(evidence.history))
+        self._cuts = Cuts.of(evidence, weights)
+        self._families = families(evidence, self._cuts, stream(*self._rng_key))
+        sizes = [len(family.log_prior) for family in self._families]
+        self._starts = np.cumsum([0, *sizes])
+        self._kinds = np.repeat([family.kind for family in self._families], sizes)
+        levels = np.vstack([family.levels for family in self._families], dtype=np.int8)
+        log_prior = np.concatenate([f.log_prior for f in self._families], dtype=np.float32)
+        self._joint = normalised(evidence.score(levels) + log_prior[:, None])
+        self._chances = self._joint.sum(1).astype(float)
+        self.nuisances: Floats = self._joint.sum(0).astype(float)
+
+    def chance_of(self, *kinds: Kind) -> float:
+        return float(self._chances[np.isin(self._kinds, kinds)].sum())
+
+    @cached_property
+    def claims(self) -> dict[Causes, float]:
+        """The likelier sets of causes with their chances, highest first."""
+        chances = np.where(self._kinds == "causes", self._chances, 0)
+        claims: dict[Causes, float] = {}
+        for row in np.argsort(-chances, kind="stable")[:60]:
+            if chances[row] > 1e-4:
+                causes = self._causes_in(int(row))
+                claims[causes] = claims.get(causes, 0) + chances[row]
+        return dict(sorted(claims.items(), key=lambda claim: -claim[1]))
+
+    def blame(self, kind: Kind) -> Floats:
+        """[toggle]: the chance that it is named by an explanation of this kind."""
+        blame = np.zeros(len(self._toggle_of))
+        for family, start in zip(self._families, self._starts, strict=False):
+            if family.kind == kind:
+                cuts = family.cuts.reshape(len(family.cuts), -1) % len(blame)
+                chances = np.repeat(self._chances[start : start + len(cuts)], cuts.shape[1])
+                blame += np.bincount(cuts.ravel(), chances, len(blame))
+        return np.bincount(self._cuts.toggle, blame[:-1], len(self.evidence.names))
+
+    def expect(self, flips: Flips) -> Floats:
+        """[level, nuisance]: the belief about a next boot with these flips."""
+        missed = 1 - self._cuts.reached(self.evidence.matrix([flips]))[:, 0]
+        mixes = np.zeros((LEVELS, len(self._chances)), dtype=np.float32)
+        for family, start in zip(self._families, self._starts, strict=False):
+            mix = mixes[:, start : start + len(family.cuts)]
+            left = missed[family.cuts].prod(2)
+            untouched, ended = left.prod(1), (1 - left).prod(1)
+            mix[CURED if family.kind == "gone" else FULL] = untouched
+            mix[REDUCED if family.kind == "reducer" else CURED] += ended
+            mix[SHARED] = np.maximum(1 - untouched - ended, 0)
+        return mixes @ self._joint
+
+    def rivals(self) -> Rivals:
+        order = np.argsort(-self._chances, kind="stable")
+        rows, rest = order[:_EXACT], order[_EXACT:]
+        weights = self._chances[rows]
+        if len(rest):
+            count = _SAMPLED + 2 * len(self.evidence.names)
+            drawn = resample(self._chances[rest] + TINY, count, stream(*self._rng_key, 1))
+            drawn, times = np.unique(drawn, return_counts=True)
+            rows = np.concatenate([rows, rest[drawn]])
+            weights = np.concatenate([weights, times * self._chances[rest].sum() / count])
+        keep: Bools = weights > 1e-7
+        rows, weights = rows[keep], weights[keep]
+        effect = np.where(self._kinds[rows] == "reducer", REDUCED, CURED)
+        toggles = self._toggles_in(rows)
+        # One that is gone for good has been ended by the always-flipped row after the last toggle.
+        toggles[self._kinds[rows] == "gone"] = len(self.evidence.names)
+        return Rivals(weights / weights.sum(), toggles, effect)
+
+    @cached_property
+    def _toggle_of(self) -> Ints:
+        return np.append(self._cuts.toggle, NOBODY)
+
+    def _toggles_in(self, rows: Ints) -> Ints:
+        """[row, cause, member] in one shape; a repeated cause changes nothing, so it pads."""
+        owners = self._starts.searchsorted(rows, side="right") - 1
+        shapes = {owner: self._families[owner].cuts.shape for owner in set(owners.tolist())}
+        _, causes, members = np.max(list(shapes.values()), axis=0)
+        cuts = np.full((len(rows), causes, members), NOBODY)
+        for owner, (_, count, width) in shapes.items():
+            own = self._families[owner].cuts[rows[owners == owner] - self._starts[owner]]
+            cuts[owners == owner, :, :width] = own[:, np.arange(causes) % count]
+        return self._toggle_of[cuts]
+
+    def _causes_in(self, row: int) -> Causes:
+        owner = int(self._starts.searchsorted(row, side="right")) - 1
+        causes = self._toggle_of[self._families[owner].cuts[row - self._starts[owner]]].tolist()
+        names = self.evidence.names
+        return tuple(tuple(names[i] for i in cause if i != NOBODY) for cause in sorted(causes))

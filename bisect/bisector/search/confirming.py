@@ -1,0 +1,155 @@
+"""Taking a claim from "likely" to "confirmed": narrow it, bet on it, and bound what is left."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from bisector.search.belief import Causes
+from bisector.search.evidence import exposure
+from bisector.search.history import Boot, tally
+from bisector.search.maths import stream
+from bisector.search.moves import Boundary, Start
+from bisector.search.position import CURE_DOUBT, DROP, FINISH, TAKE_UP, Position
+from bisector.search.rates import CURE
+from bisector.search.sampling import is_exhausted
+from bisector.search.scale import CURED, FULL, LEVELS, SHARED
+from bisector.search.wager import Arm, Bet, Trial, arm, choose_rule
+
+_LOTS = 0  # the random stream that nothing else draws from
+
+
+def boundary_of(trial: Trial) -> Boundary:
+    return Boundary(dict(trial.fails).get(trial.toggle, 0), dict(trial.passes)[trial.toggle])
+
+
+class Confirmation:
+    def __init__(self, position: Position, causes: Causes) -> None:
+        self._at, self.causes = position, causes
+        self._members = [toggle for cause in causes for toggle in cause]
+        trials = (self._trial(toggle) for toggle in self._members)
+        self.trials = [trial for trial in trials if trial]
+        self.owed = position.ledger.owed(self.trials)
+
+    @property
+    def is_possible(self) -> bool:
+        """Whether all its arms may be booted."""
+        return all(self._at.designer.allows(dict(trial.passes)) for trial in self.trials)
+
+    @property
+    def is_done(self) -> bool:
+        return (
+            self._to_narrow() is None
+            and not any(self.owed.values())
+            and all(self._at.doubt(trial) <= CURE_DOUBT for trial in self.trials)
+        )
+
+    def next_boot(self) -> Start:
+        """The next boot of a confirmation that is not done."""
+        if toggle := self._to_narrow():
+            position = self._at.narrowing(self.causes, toggle).best_position()
+            return Start(dict(arm({**self._at.company(self.causes, toggle), toggle: position})))
+        if any(self.owed.values()):
+            return self._bet()
+        trial = max(self.trials, key=self._at.doubt)
+        return Start(dict(_thinner_arm(trial, *self._at.arms(trial))))
+
+    def _to_narrow(self) -> str | None:
+        """A member with no bracket yet, or with one that has won its bet but is still in doubt."""
+        on_trial = {trial.toggle: trial for trial in self.trials}
+        for toggle in self._members:
+            if toggle not in on_trial:
+                return toggle
+            if self._at.steps(toggle) > 1 and not any(self.owed.values()):
+                narrowing = self._at.narrowing(self.causes, toggle)
+                if narrowing.chance_of(boundary_of(on_trial[toggle])) < FINISH:
+                    return toggle
+        return None
+
+    def _trial(self, toggle: str) -> Trial | None:
+        company = self._at.company(self.causes, toggle)
+
+        def across(boundary: Boundary) -> Trial:
+            fails, passes = ({**company, toggle: at} for at in (boundary.fails, boundary.passes))
+            return Trial(toggle, arm(fails), arm(passes))
+
+        whole = Boundary(0, self._at.steps(toggle))
+        if whole.passes == 1:
+            return across(whole)
+        narrowing, last = self._at.narrowing(self.causes, toggle), self._at.ledger.last
+        under_way = [boundary_of(t) for t in (last.trials if last else ()) if t.toggle == toggle]
+        if under_way and narrowing.chance_of(under_way[0]) >= DROP:
+            boundary: Boundary | None = under_way[0]
+        else:
+            boundary = narrowing.settled(TAKE_UP)
+        # A bracket whose ends have proved too alike is widened until they are not.
+        while boundary and boundary != whole and self._at.is_no_cure(across(boundary)):
+            boundary = narrowing.wider(boundary)
+        return across(boundary) if boundary else None
+
+    def _bet(self) -> Start:
+        # An arm that m trials share is best drawn sqrt(m) times as often as each one's own.
+        need: Counter[Arm] = Counter()
+        for trial, owed in self.owed.items():
+            if owed:
+                need.update(dict.fromkeys((trial.fails, trial.passes), math.ceil(owed + 1) ** 2))
+        arms = tuple(need)
+        chances = np.sqrt(list(need.values()))
+        chances /= chances.sum()
+
+        at = self._at
+        typical = at.seen.cells(
+            np.tile(at.belief.nuisances, (LEVELS, 1)), any(t.fails for t in self.trials)
+        )
+        failing = typical[FULL if len(self.causes) == 1 else SHARED]
+        rule = choose_rule(at.seen, failing, typical[CURED], self._run_size(arms))
+        lot = int(stream(at.problem.seed, _LOTS, len(at.history)).choice(len(arms), p=chances))
+        bet = Bet(self.causes, tuple(self.trials), arms, tuple(chances.tolist()), lot, rule)
+        scope = frozenset(name for each in arms for name, _ in each)
+        return Start(dict(arms[lot]), wager=bet.as_wager(), scope=scope)
+
+    def _run_size(self, arms: Sequence[Arm]) -> int:
+        """The attempts in a run of the arm whose runs are smallest."""
+        seen = self._at.seen
+        latest = [boots[-1] for each in arms if (boots := seen.exactly(dict(each)))]
+        sizes = (exposure(boot, seen.problem) / len(boot.runs) for boot in latest or seen.boots)
+        return max(round(min(sizes)), 1)
+
+
+def bound_wants_more(before: Position, boot: Boot) -> bool:
+    """Whether a trial that is nearly won needs more of this boot's arm to show a cure.
+
+    Sampling on is cheaper than coming back for it with another restart.
+    """
+    last = Bet.from_wager(boot.wager) if boot.wager else before.ledger.last
+    if last is None or is_exhausted(boot, before.problem) or not exposure(boot, before.problem):
+        return False
+    here = arm(boot.applied)
+    for trial, owed in before.ledger.owed(last.trials).items():
+        if here not in (trial.fails, trial.passes) or owed > 2:
+            continue
+        failing, passing = before.arms(trial)
+        earlier = failing if here == trial.fails else passing
+        # No one boot may outweigh the rest, since it may be a lucky one.
+        fair = exposure(boot, before.problem) <= sum(exposure(b, before.problem) for b in earlier)
+        earlier.append(boot)
+        doubt = before.seen.scale.doubt(failing, passing)
+        if fair and CURE_DOUBT / 2 < doubt < 1 - CURE_DOUBT:
+            return before.problem.metric is None and here == _thinner_arm(
+                trial, failing, passing, here
+            )
+    return False
+
+
+def _thinner_arm(
+    trial: Trial, failing: Sequence[Boot], passing: Sequence[Boot], live: Arm | None = None
+) -> Arm:
+    """The arm where more attempts tighten the bound most; the live one unless it is far behind."""
+    fails, passes = tally(failing), tally(passing)
+    if not fails.judged or not passes.judged or not fails.failed:
+        return trial.fails if len(failing) <= len(passing) else trial.passes
+    # At the bound, the passing arm's failures are CURE times as frequent: it needs more attempts.
+    ratio = passes.judged / fails.judged * math.sqrt(CURE)
+    leeway = {trial.fails: 0.5, trial.passes: 3.0}.get(live, 1.0) if live is not None else 1.0
+    return trial.passes if ratio < leeway else trial.fails

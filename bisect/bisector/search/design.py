@@ -1,0 +1,137 @@
+"""Choosing the flips that teach most: the mutual information between explanation and outcome."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from bisector.search.belief import Rivals
+from bisector.search.evidence import Evidence
+from bisector.search.history import Flips
+from bisector.search.maths import Bools, Floats, Ints, entropy, information
+from bisector.search.moves import Start
+from bisector.search.obstacles import Obstacles
+from bisector.search.scale import CURED, FULL, LEVELS, REDUCED, SHARED
+
+_CLIMBS = 12
+_OBSTACLE_WORTH = 0.6  # a bit about what wastes boots, against a bit about the cause
+_WORTHLESS = 0.002  # bits
+
+
+class Designer:
+    """Designs are columns of [toggle, design] arrays."""
+
+    def __init__(self, seen: Evidence, obstacles: Obstacles, usable: Bools) -> None:
+        self._seen, self._obstacles, self._usable = seen, obstacles, usable
+        self._limit = seen.problem.max_flips or len(usable)
+        self._declared = np.zeros((len(usable), len(usable)), dtype=bool)
+        for i, candidate in enumerate(seen.problem.candidates):
+            self._declared[i, self._indices(candidate.conflicts)] = True
+        self._declared |= self._declared.T
+        # A flip is only relied on away from those that may have kept it from applying.
+        self._clashes = self._declared.copy()
+        for name, blockers in obstacles.blockers.items():
+            self._clashes[seen.index[name], self._indices(blockers)] = True
+        self._clashes |= self._clashes.T
+
+    def allows(self, flips: Flips) -> bool:
+        chosen = self._indices(flips)
+        clash = self._declared[np.ix_(chosen, chosen)].any()
+        return len(chosen) <= self._limit and not clash and flips not in self._obstacles.dead_ends
+
+    def widest(self, weights: Floats) -> Start:
+        """As many of the weighted toggles as may be flipped together, the heaviest first."""
+        order = np.argsort(-weights, kind="stable")
+        return Start(self._flips(self._prefixes(order[weights[order] > 0])[:, -1]))
+
+    def best(self, rivals: Rivals, channel: Floats) -> Start | None:
+        """The most telling boot, or None if none tells anything. `channel` is [level, outcome]."""
+        design, gain = self._climb(rivals, channel, self._usable)
+        if gain < _WORTHLESS:
+            return None
+        flips = self._flips(design)
+        return Start(self._with_retries(flips), self._fallback(flips, rivals, channel))
+
+    def _fallback(self, flips: Flips, rivals: Rivals, channel: Floats) -> Flips:
+        """The most telling part of a boot that has started before."""
+        started = [boot.applied for boot in self._seen.history if boot.runs and boot.applied]
+        foreseen = not any(flips.items() <= known.items() for known in started)
+        if not started or not foreseen or not self._obstacles.fewer_is_safe:
+            return {}
+        within = (self._seen.matrix(started) == self._seen.steps[:, None]) & self._usable[:, None]
+        promise = np.minimum(self._blame(rivals), 0.2) @ within
+        options = [self._climb(rivals, channel, within[:, i]) for i in np.argsort(-promise)[:2]]
+        return self._flips(max(options, key=lambda option: option[1])[0])
+
+    def _with_retries(self, flips: Flips) -> Flips:
+        """Flips that have never applied come along for free, to be tried in other company."""
+        for name in sorted(self._obstacles.never_applied):
+            toggle = self._seen.index[name]
+            more = {**flips, name: int(self._seen.steps[toggle])}
+            if self._usable[toggle] and self.allows(more):
+                flips = more
+        return flips
+
+    def _climb(self, rivals: Rivals, channel: Floats, within: Bools) -> tuple[Bools, float]:
+        blame = self._blame(rivals)
+        order = np.argsort(-blame, kind="stable")
+        order = order[within[order] & (blame[order] > 0)]
+        designs = np.hstack([self._prefixes(order), self._prefixes(order[::-1])])
+        best, gain = designs[:, 0], -1.0
+        for _ in range(_CLIMBS):
+            gains = self._gains(designs, rivals, channel)
+            if gains.max() < gain + 1e-3 * abs(gain):
+                break
+            best, gain = designs[:, gains.argmax()], float(gains.max())
+            designs = self._neighbours(best, order)
+        return best, gain
+
+    def _blame(self, rivals: Rivals) -> Floats:
+        count = len(self._usable)
+        toggles = rivals.toggles.reshape(len(rivals.weights), -1) % (count + 2)
+        weights = np.repeat(rivals.weights, toggles.shape[1])
+        return np.bincount(toggles.ravel(), weights, count + 2)[:count]
+
+    def _prefixes(self, order: Ints) -> Bools:
+        """Nothing, the first toggle, the first two and so on, skipping those that may not join."""
+        rank = np.full(len(self._usable), len(order) + 1)
+        barred = np.zeros(len(self._usable), dtype=bool)
+        taken = 0
+        for toggle in order:
+            if taken < self._limit and not barred[toggle]:
+                taken += 1
+                rank[toggle] = taken
+                barred |= self._clashes[toggle]
+        return rank[:, None] <= np.arange(taken + 1)
+
+    def _neighbours(self, design: Bools, toggles: Ints) -> Bools:
+        """The design itself, and with one toggle dropped, or added in place of any it clashes with."""
+        designs = design[:, None] & ~self._clashes[:, toggles]
+        designs[toggles, np.arange(len(toggles))] = ~design[toggles]
+        return np.column_stack([design, designs[:, designs.sum(0) <= self._limit]])
+
+    def _gains(self, designs: Bools, rivals: Rivals, channel: Floats) -> Floats:
+        count = designs.shape[1]
+        padded = np.vstack([designs, np.ones(count, dtype=bool), np.zeros(count, dtype=bool)])
+        ended = padded[rivals.toggles].any(2)
+        touched, done = rivals.weights @ ended.any(1), ended.all(1)
+        mixes = np.zeros((count, LEVELS))
+        for level in (REDUCED, CURED):
+            mixes[:, level] = (rivals.weights * (rivals.effect == level)) @ done
+        mixes[:, SHARED] = np.maximum(touched - mixes.sum(1), 0)
+        mixes[:, FULL] = np.maximum(1 - touched, 0)
+        gains = information(mixes, channel)
+
+        struck = [each.strikes(padded) for each in self._obstacles.all if each.guesses.size]
+        if struck:
+            waste = np.any(struck, axis=0).mean(0)
+            lesson = entropy(np.column_stack([waste, 1 - waste])) * min(gains.max() * 2, 1)
+            gains = ((1 - waste) * gains + _OBSTACLE_WORTH * lesson) / (1 + waste / 2)
+        for dead_end in self._seen.matrix(self._obstacles.dead_ends).T:
+            gains[(designs == (dead_end > 0)[:, None]).all(0)] = 0
+        return gains
+
+    def _indices(self, names: Iterable[str]) -> list[int]:
+        return [self._seen.index[name] for name in names if name in self._seen.index]
+
+    def _flips(self, design: Bools) -> Flips:
+        return {self._seen.names[i]: int(self._seen.steps[i]) for i in np.flatnonzero(design)}

@@ -1,0 +1,138 @@
+"""The history as numbers: which boots count, what was flipped in them, and what they looked like."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from bisector.search.history import Boot, Flips, tally
+from bisector.search.maths import Bools, Floats, Ints, excess, normalised
+from bisector.search.problem import Problem
+from bisector.search.rates import Rates
+from bisector.search.scale import CURED, FULL, SHARED, Scale
+from bisector.search.slowdowns import Slowdowns, readings
+
+CLEARLY = 6.0  # a G statistic: about one boot in a hundred reaches it by chance
+_NUISANCES = 96  # at most this many are carried into the belief
+
+
+def exposure(boot: Boot, problem: Problem) -> int:
+    """How many attempts, or figures of a metric, the boot has given."""
+    return len(readings(boot, problem.metric)) if problem.metric else boot.judged
+
+
+class Evidence:
+    """Arrays here run over `boots`, which are those with at least one judged attempt."""
+
+    def __init__(self, problem: Problem, history: Sequence[Boot]) -> None:
+        self.problem = problem
+        self.history = history
+        self.names = [candidate.name for candidate in problem.candidates]
+        self.index = {name: i for i, name in enumerate(self.names)}
+        self.steps = np.array([candidate.steps for candidate in problem.candidates], dtype=int)
+        self.boots = [boot for boot in history if exposure(boot, problem)]
+        self.as_found = [boot for boot in self.boots if not boot.applied]
+        self.positions = self.matrix([boot.applied for boot in self.boots])
+        self.scale: Scale = (
+            Slowdowns.fitted(problem.metric, self.boots)
+            if problem.metric
+            else Rates(problem.min_attempts)
+        )
+        self._usual = tally(self.as_found)
+        self._usual_errors = tally(boot for boot in history if not boot.applied)
+        latest = tally([boot for boot in history if boot.runs and not boot.applied][-1:])
+        if self._more_errors(latest.errors, latest.total) > CLEARLY:
+            self._usual_errors = latest  # errors have risen by themselves: blame no toggle
+
+        self.masked = [b for b in history if b.applied and self.error_excess([b]) > CLEARLY]
+        self.worsened = [
+            boot
+            for boot in self.boots
+            if boot.applied and self.as_found and self.scale.is_worse(boot, self.as_found)
+        ]
+        spoiled = {id(boot) for boot in self.masked + self.worsened}
+        self.sound: Bools = np.array([id(boot) not in spoiled for boot in self.boots], dtype=bool)
+        self.kept, self.fit, self._rough = self._fit()
+        self.log_prior = self.scale.nuisances.log_prior[self.kept].astype(np.float32)
+
+    def matrix(self, flips: Sequence[Flips]) -> Ints:
+        """[toggle, boot]: positions."""
+        positions = np.zeros((len(self.names), len(flips)), dtype=int)
+        for column, each in enumerate(flips):
+            positions[[self.index[name] for name in each], column] = list(each.values())
+        return positions
+
+    def error_excess(self, boots: Sequence[Boot]) -> float:
+        """How clearly the boots have more errors than as found, and enough to hide failures."""
+        seen = tally(boots)
+        return self._more_errors(seen.errors, seen.total)
+
+    def exactly(self, flips: Flips) -> list[Boot]:
+        """The sound boots that had these flips and no others."""
+        pairs = zip(self.boots, self.sound, strict=True)
+        return [boot for boot, sound in pairs if sound and boot.applied == flips]
+
+    def cells(self, joint: Floats, flipped: bool) -> Floats:
+        """[level, cell] from a belief over [level, nuisance]."""
+        cells = self.scale.nuisances.cells(flipped)[:, self.kept]
+        return (joint[:, None, :] @ cells)[:, 0].astype(float)
+
+    def score(self, levels: Ints, boots: Bools | slice = slice(None)) -> Floats:
+        """[explanation, nuisance]: log chance of the boots, given each explanation's levels."""
+        fit = self.fit[:, boots]
+        logs: Floats = np.tile(self.log_prior + fit[FULL].sum(0), (len(levels), 1))
+        for level in range(FULL + 1, len(fit)):
+            if (here := levels == level).any():
+                logs += here.astype(np.float32) @ (fit[level] - fit[FULL])
+        return logs
+
+    @cached_property
+    def looks(self) -> Floats:
+        """[level, boot]: how well each level fits each boot by itself; the best has 1."""
+        fit = np.exp(self.fit.astype(float))
+        weights = self._rough / fit[: CURED + 1].mean(0)  # leave the boot's own vote out
+        looks = (fit * weights).sum(-1)
+        return looks / looks.max(0)  # type: ignore[no-any-return]
+
+    @cached_property
+    def against(self) -> Floats:
+        """[boot]: the log chance, at most 0, that a cured boot would look like this one."""
+        cured = self.looks[CURED]
+        return np.log(cured / np.maximum(cured, self.looks[[FULL, SHARED]].max(0)))  # type: ignore[no-any-return]
+
+    def _more_errors(self, errors: int, total: int) -> float:
+        usual = self._usual_errors
+        if not errors or not usual.total:
+            return 0.0
+        could_hide = max(
+            self._usual.failed / max(self._usual.judged, 1) / 4, usual.errors / usual.total / 2
+        )
+        if errors / total - usual.errors / usual.total < (
+            0.02 if self.problem.metric else could_hide
+        ):
+            return 0.0
+        return excess(errors, total, usual.errors, usual.total)
+
+    def _fit(self) -> tuple[Ints, Floats, Floats]:
+        """The plausible nuisances, log fits over [level, boot, those], and their rough chances."""
+        nuisances = self.scale.nuisances
+        levels, count, cells = nuisances.flipped.shape
+        seen = np.array([self.scale.likelihood(boot) for boot in self.boots], dtype=np.float32)
+        seen = np.maximum(seen.reshape(-1, cells), 1e-12)
+        flipped = self.positions.any(0)
+        fit = np.empty((levels, len(seen), count), dtype=np.float32)
+        for which in (False, True):
+            fit[:, flipped == which] = seen[flipped == which] @ nuisances.cells(which).swapaxes(
+                1, 2
+            )
+        # A boot drowned in errors can still show the failure, but never its absence.
+        fit[:, ~self.sound] = np.minimum(fit[:, ~self.sound] / fit[FULL, ~self.sound], 1)
+        worsened = {id(boot) for boot in self.worsened}
+        fit[:, [id(boot) in worsened for boot in self.boots]] = 1
+
+        cured = np.where(flipped, 0.45, 0.15)[:, None]
+        any_level = (1 - cured) * (0.85 * fit[FULL] + 0.15 * fit[SHARED]) + cured * fit[CURED]
+        rough = normalised(nuisances.log_prior + np.log(any_level).sum(0))
+        kept = np.argsort(-rough, kind="stable")[:_NUISANCES]
+        kept = kept[rough[kept] > 1e-5 * rough.max()]
+        return kept, np.log(fit[:, :, kept]), rough[kept]

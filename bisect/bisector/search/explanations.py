@@ -1,0 +1,161 @@
+"""The explanations worth scoring, with their prior weights.
+
+There are too many to list: 500 toggles make 20 million triples. So the sets of the most promising
+toggles are all listed, and the rest are sampled and weighted up by their chance of being drawn.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from itertools import combinations
+from typing import Literal
+
+import numpy as np
+
+from bisector.search.evidence import Evidence
+from bisector.search.maths import TINY, Floats, Ints, normalised
+from bisector.search.scale import CURED, FULL, REDUCED, SHARED
+
+Kind = Literal["nothing", "gone", "reducer", "causes"]
+NOBODY = -1  # pads a cause to the width of its array; the last row of a table is kept for it
+
+_NOTHING, _REDUCER = 0.15, 0.06
+_GONE_AT_ONCE, _GONE_LATER = 0.02, 0.003  # at the first restart; at each later one
+# Prior, and sets to sample, for one cause of 1, 2, 3... toggles that are needed together.
+_TOGETHER = ((0.45, 0), (0.15, 400), (0.07, 900), (0.01, 200), (0.002, 0), (5e-4, 0), (2e-4, 0))
+# Prior, sets to sample, and the ways to split a set into independent causes.
+_APART = (
+    (0.05, 400, [[[0], [1]]]),
+    (0.004, 100, [[[0], [1], [2]]]),
+    (0.006, 100, [[[0, 1], [2, NOBODY]], [[0, 2], [1, NOBODY]], [[1, 2], [0, NOBODY]]]),
+)
+_LISTED = {2: 20, 3: 12}  # all sets of this many leading toggles are listed; else size + 2
+
+
+@dataclass(frozen=True)
+class Cuts:
+    """Each says "this toggle acts from some position above `low`, up to `high`".
+
+    A plain toggle has one. An ordered one has one for each gap between the positions tried.
+    """
+
+    toggle: Ints
+    low: Ints
+    high: Ints
+    prior: Floats
+
+    @classmethod
+    def of(cls, evidence: Evidence, weights: Floats) -> "Cuts":
+        rows = []
+        for toggle in np.flatnonzero(weights):
+            steps = evidence.steps[toggle]
+            edges = sorted({0, steps, *evidence.positions[toggle]}) if steps > 1 else [0, 1]
+            rows += [(toggle, low, high) for low, high in zip(edges, edges[1:], strict=False)]
+        toggles, low, high = np.array(rows, dtype=int).reshape(-1, 3).T
+        share = (high - low) / evidence.steps[toggles]
+        return cls(toggles, low, high, weights[toggles] * share / max(weights.sum(), TINY))
+
+    def reached(self, positions: Ints) -> Floats:
+        """[cut, boot]: the chance that the boot is past the cut. It is 0 or 1 for a boot made."""
+        past = (positions[self.toggle] - self.low[:, None]) / (self.high - self.low)[:, None]
+        return np.vstack([np.clip(past, 0, 1), np.zeros(positions.shape[1])])
+
+
+@dataclass(frozen=True)
+class Family:
+    """Explanations of one shape."""
+
+    kind: Kind
+    log_prior: Floats
+    cuts: Ints  # [explanation, cause, member]; flipping any member ends that cause
+    levels: Ints  # [explanation, boot]
+
+
+def families(evidence: Evidence, cuts: Cuts, rng: np.random.Generator) -> list[Family]:
+    boots = len(evidence.boots)
+    reached = cuts.reached(evidence.positions) == 1
+    found = [
+        Family("nothing", np.log([_NOTHING]), np.full((1, 1, 1), NOBODY), np.full((1, boots), FULL))
+    ]
+    if boots > 1:
+        since = np.arange(1, boots)
+        prior = np.log(np.where(since == 1, _GONE_AT_ONCE, _GONE_LATER))
+        levels = CURED * (np.arange(boots) >= since[:, None])
+        found.append(Family("gone", prior, np.full((boots - 1, 1, 1), NOBODY), levels))
+    if len(cuts.prior):
+        alone = np.arange(len(cuts.prior))[:, None, None]
+        found.append(
+            Family("reducer", np.log(_REDUCER * cuts.prior), alone, REDUCED * reached[:-1])
+        )
+    for members, log_prior in _causes(evidence, cuts, rng):
+        ended = reached[members].any(2)
+        levels = np.where(ended.all(1), np.int8(CURED), ended.any(1) * np.int8(SHARED))
+        found.append(Family("causes", log_prior, members, levels))
+    return [family for family in found if len(family.log_prior)]
+
+
+def _causes(
+    evidence: Evidence, cuts: Cuts, rng: np.random.Generator
+) -> Iterator[tuple[Ints, Floats]]:
+    toggles = len(set(cuts.toggle.tolist()))
+    reached = cuts.reached(evidence.positions)[:-1]
+    effort = min(max(1, toggles // 40), 12)
+    promise = reached @ evidence.against
+    for size, (prior, draws) in enumerate(_TOGETHER[:toggles], start=1):
+        if size > 3 and (promise > -12).sum() < size:
+            break
+        sets, logs = _sets(cuts, promise, size, draws * effort, rng)
+        yield sets[:, None, :], logs + math.log(prior)
+
+    full, shared, cured = evidence.looks[[FULL, SHARED, CURED]]
+    promise = reached @ np.log((shared + cured) / (full + shared + 0.2 * cured))
+    for prior, draws, splits in _APART:
+        size = int(np.max(splits)) + 1
+        if size <= toggles and len(splits[0]) <= (evidence.problem.max_flips or size):
+            sets, logs = _sets(cuts, promise, size, draws * effort, rng)
+            members = np.column_stack([sets, np.full(len(sets), NOBODY)])[:, splits]
+            logs = np.repeat(logs, len(splits)) + math.log(prior / len(splits))
+            yield members.reshape(-1, *members.shape[2:]), logs
+
+
+def _sets(
+    cuts: Cuts, promise: Floats, size: int, draws: int, rng: np.random.Generator
+) -> tuple[Ints, Floats]:
+    """Sets of cuts of different toggles, and the log of the prior mass that each stands for."""
+    log_prior = np.log(cuts.prior)
+    if size == 1:
+        return np.arange(len(log_prior))[:, None], log_prior
+    # Capped, or one clear favourite would be drawn for every place in the set.
+    appeal = log_prior + np.minimum(promise, np.sort(promise)[-size])
+    order = np.argsort(-appeal, kind="stable")
+    leaders = min(_LISTED.get(size, size + 2), len(order))
+    ranks = _all_sets(leaders, size)
+    drawn_chance = np.ones(len(ranks))
+    if draws and leaders < len(order):
+        chances = normalised(appeal[order])
+        drawn = np.minimum(chances.cumsum().searchsorted(rng.random((draws, size))), len(order) - 1)
+        drawn.sort(axis=1)
+        drawn = drawn[drawn[:, -1] >= leaders]
+        drawn = drawn[np.unique(drawn @ len(order) ** np.arange(size), return_index=True)[1]]
+        each = math.factorial(size) * chances[drawn].prod(1)
+        ranks = np.vstack([ranks, drawn])
+        drawn_chance = np.concatenate([drawn_chance, -np.expm1(-draws * each)])
+    sets = np.sort(order[ranks], axis=1)
+    distinct = (np.diff(cuts.toggle[sets], axis=1) > 0).all(1)
+    logs = log_prior[sets].sum(1) - np.log(drawn_chance) - _log_total(cuts, size)
+    return sets[distinct], logs[distinct]
+
+
+@cache
+def _all_sets(count: int, size: int) -> Ints:
+    return np.array(list(combinations(range(count), size)), dtype=int).reshape(-1, size)
+
+
+def _log_total(cuts: Cuts, size: int) -> float:
+    """The sum, over every set of `size` toggles, of the product of their priors."""
+    priors = np.bincount(cuts.toggle, cuts.prior)
+    ending_at = priors
+    for _ in range(size - 1):
+        ending_at = priors * np.concatenate([[0], ending_at.cumsum()[:-1]])
+    return math.log(max(ending_at.sum(), 1e-300))

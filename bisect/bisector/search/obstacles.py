@@ -1,0 +1,135 @@
+"""Which toggles, alone or in pairs, waste a boot: by stopping it, or by drowning its symptom."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from bisector.search.evidence import Evidence
+from bisector.search.explanations import NOBODY
+from bisector.search.history import Boot
+from bisector.search.maths import Bools, Floats, Ints, resample, stream
+
+SURE = 0.95  # a toggle this likely to be an obstacle by itself is not flipped again
+_GUESSES = 128
+_PAIRS = 3000  # more suspect pairs than this are sampled
+_FLUKE = 0.004  # the chance that a boot is wasted for no lasting reason
+_TRIES = 6  # boots in which a flip may fail to apply before it is given up
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    """Equally likely guesses at what is behind one kind of waste."""
+
+    guesses: Ints  # [guess, culprit, 2]: toggle pairs; one toggle is a pair with itself
+    alone: Floats  # [toggle]: the chance that it is a culprit by itself
+
+    @classmethod
+    def behind(cls, wasted: Sequence[Boot], fine: Sequence[Boot], seen: Evidence) -> "Obstacle":
+        count = len(seen.names)
+        # A position part-way along an ordered toggle says nothing about its full flip.
+        bad = seen.matrix([boot.flips for boot in wasted])
+        bad = bad[:, bad.any(0) & ((bad == 0) | (bad == seen.steps[:, None])).all(0)] > 0
+        if not bad.size:
+            return cls(np.full((_GUESSES, 0, 2), NOBODY), np.zeros(count))
+        good = seen.matrix([boot.applied for boot in fine]) == seen.steps[:, None]
+        rng = stream(seen.problem.seed, 2, len(wasted))
+        guesses = _guess(*_suspects(bad, good, rng), bad, rng)
+        singles = np.where(guesses[..., 0] == guesses[..., 1], guesses[..., 0], NOBODY)
+        alone = np.bincount(singles[singles != NOBODY], minlength=count) / _GUESSES
+        # Twice by itself settles it, even for a toggle that is fine in some company.
+        by_itself = bad[:, bad.sum(0) == 1].sum(1) - 2 * good[:, good.sum(0) == 1].sum(1)
+        return cls(guesses, np.where(by_itself >= 2, 1.0, alone))
+
+    def strikes(self, designs: Bools) -> Bools:
+        """[guess, design], for designs as [toggle, design] with a last row that is never set."""
+        return designs[self.guesses].all(2).any(1)  # type: ignore[return-value]
+
+
+class Obstacles:
+    def __init__(self, seen: Evidence) -> None:
+        ran = [boot for boot in seen.history if boot.runs]
+        refused = [boot for boot in seen.history if boot.refused]
+        # Where the failure is absent there is nothing to turn into errors, or to make worse.
+        showed = [
+            boot for i, boot in enumerate(seen.boots) if seen.sound[i] and seen.against[i] < -1
+        ]
+        self.start = Obstacle.behind(refused, ran, seen)
+        self.errors = Obstacle.behind(seen.masked, showed, seen)
+        self.harm = Obstacle.behind(seen.worsened, showed, seen)
+        self.all = (self.start, self.errors, self.harm)
+
+        started = {frozenset(boot.flips.items()) for boot in ran}
+        refusals = Counter(frozenset(boot.flips.items()) for boot in refused)
+        self.dead_ends = [
+            dict(flips) for flips, n in refusals.items() if n > 1 and flips not in started
+        ]
+        # Whether leaving flips out of a boot that started has so far always started too.
+        self.fewer_is_safe = not any(flips <= other for flips in refusals for other in started)
+
+        self.blockers = _blockers(ran)
+        applied = {name for boot in ran for name in boot.applied}
+        tries = Counter(name for boot in ran for name in boot.not_applied)
+        self.never_applied = {name: n for name, n in tries.items() if name not in applied}
+        self.inert = {
+            name
+            for name, n in tries.items()
+            if not self.blockers[name] and (name not in applied or n >= _TRIES)
+        }
+
+    def usable(self, names: Sequence[str]) -> Floats:
+        """[toggle]: the chance that it can be tested at all; 0 once it is given up."""
+        alone = np.max([obstacle.alone for obstacle in self.all], axis=0)
+        inert = np.array([name in self.inert for name in names], dtype=bool)
+        return np.where((alone >= SURE) | inert, 0, 1 - alone)
+
+
+def _blockers(ran: Sequence[Boot]) -> dict[str, set[str]]:
+    """For each flip that has failed to apply, the other flips that could be the reason."""
+    blockers: dict[str, set[str]] = {}
+    for boot in ran:
+        for name in boot.not_applied:
+            company = set(boot.applied)
+            blockers[name] = blockers.get(name, company) & company
+    for boot in ran:
+        for name in blockers.keys() & boot.applied.keys():
+            blockers[name] -= boot.applied.keys()
+    return blockers
+
+
+def _suspects(bad: Bools, good: Bools, rng: np.random.Generator) -> tuple[Ints, Floats]:
+    """The toggles and pairs that were in a wasted boot and in no fine one, with their priors."""
+    count = len(bad)
+    in_bad, in_good = bad.astype(np.float32), good.astype(np.float32)
+    suspect = np.triu((in_bad @ in_bad.T > 0) & (in_good @ in_good.T == 0))
+    items = np.argwhere(suspect)
+    singles, pairs = items[items[:, 0] == items[:, 1]], items[items[:, 0] != items[:, 1]]
+    pair_prior = 0.3 / max(count**2, 100) * max(len(pairs) / _PAIRS, 1)
+    pairs = rng.permutation(pairs)[:_PAIRS]
+    priors = np.repeat([0.5 / max(count, 5), pair_prior], [len(singles), len(pairs)])
+    return np.vstack([singles, pairs]), priors
+
+
+def _guess(items: Ints, priors: Floats, bad: Bools, rng: np.random.Generator) -> Ints:
+    """Sets of items that account for every wasted boot, drawn in proportion to their priors.
+
+    Each guess takes the boots in turn and adds a culprit, or a fluke, where it has none yet. Choices
+    that account for later boots too are favoured, and that favour is divided out again.
+    """
+    favour = 8.0
+    covers = np.vstack([bad[items].all(1), np.zeros(bad.shape[1], dtype=bool)])
+    items = np.vstack([items, [NOBODY, NOBODY]])
+    chosen = np.empty((_GUESSES, 0), dtype=int)
+    covered = np.zeros((_GUESSES, bad.shape[1]), dtype=bool)
+    for boot in range(bad.shape[1]):
+        if covered[:, boot].all():
+            continue
+        options = np.append(np.flatnonzero(covers[:, boot]), NOBODY)
+        later = (~covered[:, boot + 1 :]).astype(float) @ covers[options, boot + 1 :].T
+        weights = np.append(priors, _FLUKE)[options] * favour ** (later + 1)
+        weights[covered[:, boot]] = options == NOBODY
+        parents, picks = np.divmod(resample(weights.ravel(), _GUESSES, rng), len(options))
+        chosen = np.column_stack([chosen[parents], options[picks]])
+        covered = covered[parents] | covers[options[picks]]
+    return items[rng.permutation(chosen)]

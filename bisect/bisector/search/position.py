@@ -1,0 +1,123 @@
+"""All that follows from one history, each part worked out when it is first needed."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from bisector.search.belief import Belief, Causes
+from bisector.search.design import Designer
+from bisector.search.evidence import CLEARLY, Evidence
+from bisector.search.history import Boot, Flips, tally
+from bisector.search.ledger import Ledger
+from bisector.search.maths import Bools, Floats
+from bisector.search.narrowing import Narrowing
+from bisector.search.obstacles import Obstacles
+from bisector.search.problem import Problem
+from bisector.search.wager import Trial
+
+TAKE_UP, DROP, FINISH = 0.8, 0.3, 0.99  # beliefs in a claim
+CURE_DOUBT = 0.01
+_CLEARED = np.log(0.05)  # a cause would have let the failure show this rarely
+_TOO_CLOSE = 150  # failures left in a passing arm, after which more will not settle its bound
+
+
+class Position:
+    def __init__(self, problem: Problem, history: Sequence[Boot]) -> None:
+        self.problem, self.history = problem, history
+        self.seen = Evidence(problem, history)
+        self._narrowings: dict[tuple[Causes, str], Narrowing] = {}
+
+    @cached_property
+    def obstacles(self) -> Obstacles:
+        return Obstacles(self.seen)
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        return Ledger(self.problem, self.history)
+
+    @cached_property
+    def held_back(self) -> Bools:
+        """[toggle]: last resorts, until the search has turned to them."""
+        last = {each.name for each in self.problem.candidates if each.last_resort}
+        if any(last & boot.flips.keys() for boot in self.history):
+            last = set()
+        return np.array([name in last for name in self.seen.names], dtype=bool)
+
+    @cached_property
+    def weights(self) -> Floats:
+        """[toggle]: its prior as a cause; 0 if it is out of the search."""
+        weights = np.array([max(each.weight, 1e-6) for each in self.problem.candidates])
+        weights = weights * self.obstacles.usable(self.seen.names) * ~self.held_back
+        weights[[self.seen.index[name] for name in self.fell_short]] = 0
+        return weights
+
+    @cached_property
+    def fell_short(self) -> dict[str, Trial]:
+        """Toggles whose full flip was put on trial and is no cure, whatever the belief says."""
+        return {
+            trial.toggle: trial
+            for trial in self.ledger.trials
+            if trial.toggle not in dict(trial.fails)
+            and dict(trial.passes)[trial.toggle] == self.steps(trial.toggle)
+            and self.is_no_cure(trial)
+        }
+
+    @cached_property
+    def belief(self) -> Belief:
+        return Belief(self.seen, self.weights)
+
+    @cached_property
+    def designer(self) -> Designer:
+        return Designer(self.seen, self.obstacles, self.weights > 0)
+
+    @cached_property
+    def claim(self) -> Causes | None:
+        """The causes worth confirming. One under way is kept until it is clearly losing."""
+        claims, last = self.belief.claims, self.ledger.last
+        if last and claims.get(last.causes, 0) >= DROP:
+            return last.causes
+        narrowing = any(at < self.steps(name) for name, at in self.history[-1].flips.items())
+        bar = 0.5 if narrowing else TAKE_UP
+        return next((causes for causes, chance in claims.items() if chance >= bar), None)
+
+    @cached_property
+    def cleared(self) -> Bools:
+        """[toggle]: the failure has shown with it fully flipped."""
+        flipped = self.seen.positions == self.seen.steps[:, None]
+        return flipped @ self.seen.against < _CLEARED  # type: ignore[no-any-return]
+
+    def steps(self, toggle: str) -> int:
+        return int(self.seen.steps[self.seen.index[toggle]])
+
+    def company(self, causes: Causes, toggle: str) -> Flips:
+        """The flips that end every cause but this toggle's own."""
+        return {cause[0]: self.steps(cause[0]) for cause in causes if toggle not in cause}
+
+    def narrowing(self, causes: Causes, toggle: str) -> Narrowing:
+        if (causes, toggle) not in self._narrowings:
+            narrowing = Narrowing(self.seen, causes, toggle, self.company(causes, toggle))
+            self._narrowings[causes, toggle] = narrowing
+        return self._narrowings[causes, toggle]
+
+    def arms(self, trial: Trial) -> tuple[list[Boot], list[Boot]]:
+        """The boots made of the trial's failing arm and of its passing arm."""
+        return self.seen.exactly(dict(trial.fails)), self.seen.exactly(dict(trial.passes))
+
+    def doubt(self, trial: Trial) -> float:
+        """The chance that the toggle only lessens the failure."""
+        return self.seen.scale.doubt(*self.arms(trial))
+
+    def masks(self, trial: Trial) -> bool:
+        """Whether the passing arm's boots, taken together, have traded failures for errors."""
+        boots = [boot for boot in self.history if boot.applied == dict(trial.passes)]
+        return self.seen.error_excess(boots) > 2 * CLEARLY
+
+    def is_no_cure(self, trial: Trial) -> bool:
+        failing, passing = self.arms(trial)
+        if self.masks(trial):
+            return True
+        if min(len(failing), len(passing)) < 4:  # fewer could all be lucky
+            return False
+        sampled_out = len(passing) >= 16 or tally(passing).failed >= _TOO_CLOSE
+        return self.doubt(trial) > (CURE_DOUBT if sampled_out else 1 - CURE_DOUBT)

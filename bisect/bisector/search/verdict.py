@@ -1,0 +1,92 @@
+"""Putting a position into words: each toggle's finding, the suspects, and the way still to go."""
+
+import math
+
+import numpy as np
+
+from bisector.search.confirming import Confirmation, boundary_of
+from bisector.search.maths import Floats, entropy, normalised
+from bisector.search.moves import Finding, Outcome, Verdict
+from bisector.search.obstacles import SURE
+from bisector.search.position import Position
+from bisector.search.scale import FULL, REDUCED
+
+SEEN_TO_REDUCE = 0.7
+_SUSPECT = 0.02
+_BITS_A_BOOT = 0.8
+
+
+def verdict(
+    at: Position, outcome: Outcome, confirmed: Confirmation | None = None, note: str = ""
+) -> Verdict:
+    causes = confirmed.causes if confirmed else ()
+    trials = confirmed.trials if confirmed else []
+    blame = at.belief.blame("causes")
+    ranked = np.argsort(-blame, kind="stable")
+    return Verdict(
+        outcome,
+        _findings(at, blame, {trial.toggle for trial in trials}, len(causes)),
+        causes,
+        {trial.toggle: boundary_of(trial) for trial in trials if at.steps(trial.toggle) > 1},
+        {at.seen.names[i]: min(float(blame[i]), 1.0) for i in ranked if blame[i] >= _SUSPECT},
+        note=note,
+    )
+
+
+def boots_left(at: Position, confirmation: Confirmation | None) -> int:
+    """A rough count: the bits still to learn, and then to win."""
+    bits_to_win = -math.log2(max(1 - at.problem.confidence, 1e-12))
+    blame = np.minimum(at.belief.blame("causes"), 1)
+    members = max(float(blame.sum()), 1e-9)
+    to_find = members * float(entropy(blame / members)) - members * math.log2(max(members, 1))
+    to_narrow = blame * np.log2(at.seen.steps) - blame * (
+        at.seen.positions % at.seen.steps[:, None] > 0
+    ).sum(1)
+    to_win = bits_to_win * members**0.6
+    if confirmation and confirmation.trials:
+        to_win = max(confirmation.owed.values()) / math.log(2) * len(confirmation.trials) ** 0.6
+    bits = max(to_find, 0) + float(np.maximum(to_narrow, 0).sum()) + to_win
+    return max(math.ceil(bits / _BITS_A_BOOT), 1)
+
+
+def _findings(at: Position, blame: Floats, causes: set[str], count: int) -> dict[str, Finding]:
+    obstacles = at.obstacles
+    tried = {name for boot in at.history for name in boot.flips}
+    reduces = _reducers(at, causes) if count == 1 else at.belief.blame("reducer")
+
+    def finding(i: int, name: str) -> Finding:
+        short = at.fell_short.get(name)
+        if name in causes:
+            return "cause"
+        if name not in tried:
+            return "untested"
+        if obstacles.start.alone[i] >= SURE:
+            return "did_not_start"
+        if name in obstacles.inert or obstacles.never_applied.get(name, 0) > 1:
+            return "not_applied"
+        if obstacles.errors.alone[i] >= SURE or (short and at.masks(short)):
+            return "masks"
+        if reduces[i] >= SEEN_TO_REDUCE or (short and _halves(at, name)):
+            return "reduces"
+        if short or obstacles.harm.alone[i] >= SURE or (at.cleared[i] and blame[i] < _SUSPECT):
+            return "cleared"
+        return "inconclusive"
+
+    return {name: finding(i, name) for i, name in enumerate(at.seen.names)}
+
+
+def _halves(at: Position, toggle: str) -> bool:
+    """Whether its own boots look more reduced than unchanged."""
+    alone = at.seen.positions[at.seen.index[toggle]] == at.seen.positions.sum(0)
+    looks = np.log(at.seen.looks[:, alone & at.seen.positions.any(0)]).sum(1)
+    return bool(looks[REDUCED] > looks[FULL])
+
+
+def _reducers(at: Position, cause: set[str]) -> Floats:
+    """[toggle]: the chance that it lowers the rate, from the boots that left the cause alone."""
+    seen = at.seen
+    telling = ~seen.positions[[seen.index[name] for name in cause]].any(0)
+    flipped = np.vstack([seen.positions[:, telling] > 0, np.zeros(telling.sum(), dtype=bool)])
+    prior = np.append(np.full(len(seen.names), 0.3 / len(seen.names)), 0.7)
+    joint = normalised(seen.score(REDUCED * flipped, telling) + np.log(prior)[:, None])
+    return joint.sum(1)[:-1]  # type: ignore[no-any-return]
