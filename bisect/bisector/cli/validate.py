@@ -1,0 +1,37 @@
+"""`bisect validate`."""
+
+from pathlib import Path
+
+import click
+
+from bisector.cli.options import set_option, site_option
+
+
+@click.command()
+@click.argument("plan", type=click.Path(path_type=Path))
+@site_option
+@set_option
+def validate(plan: Path, site: Path | None, settings: dict[str, str]) -> None:
+    """Show every mistake in PLAN and its site.
+
+    No host is contacted, and none of the plan's commands is run.
+    """
+    from bisector.plan.load import load_plan
+    from bisector.views.diagnostics import render_diagnostics
+
+    loaded = load_plan(plan, site=site, settings=settings, require_env=False)
+    if loaded.warnings:
+        click.echo(render_diagnostics(loaded.warnings, "warning"), err=True)
+    parts = {
+        "service": loaded.services,
+        "toggle": loaded.toggles,
+        "trigger": loaded.triggers,
+        "check": loaded.checks,
+        "warning": loaded.warnings,
+    }
+    counts = [
+        f"{len(part)} {noun}{'s' * (len(part) != 1)}"
+        for noun, part in parts.items()
+        if part or noun == "toggle"
+    ]
+    click.echo(f"{click.format_filename(plan)}: OK ({', '.join(counts)})")

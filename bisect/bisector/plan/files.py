@@ -1,0 +1,88 @@
+"""Opens a plan and its site, and lays the one over the other."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from bisector.plan import limits
+from bisector.plan.field import Field
+from bisector.plan.source.compose import compose
+from bisector.plan.source.decode import Unreadable, read_source
+from bisector.plan.source.node import Node, Source, Spot
+from bisector.plan.source.problems import Problems, quoted
+from bisector.plan.source.shape import Kind, check_shape
+from bisector.plan.variables import Inputs, Variables
+
+_BY_NAME = ("vars", "hosts", "services", "checks")
+_WHOLE = ("allow", "checkpoints")
+
+
+@dataclass(frozen=True)
+class File:
+    path: Path
+    root: Node
+
+    @property
+    def source(self) -> Source:
+        return self.root.spot.source
+
+
+def open_file(path: Path, kind: Kind, problems: Problems, named_at: Spot | None = None) -> File:
+    try:
+        source = read_source(path, limits.FILE_BYTES, problems)
+    except Unreadable as error:
+        problems.fatal(named_at or Spot(Source(str(path), "")), str(error))
+    root = compose(source, problems)
+    for key, most in (("toggles", limits.TOGGLES), ("steps", limits.STEPS)):
+        if key in root.entries and (count := len(root.entries[key].entries)) > most:
+            problems.fatal(
+                root.keys[key], f"There are {count:,} {key}, and the limit is {most:,}. Keep fewer."
+            )
+    version = root.entries.get("version")
+    if version and isinstance(version.value, str) and version.value != "1":
+        problems.error(
+            version.spot,
+            f"`version` is {quoted(version.value)}, and this bisect reads only version 1. "
+            "Write `version: 1`, or upgrade bisect.",
+        )
+    check_shape(root, kind, problems)
+    return File(path, root)
+
+
+def open_named_site(plan: File, folder: Path, inputs: Inputs, problems: Problems) -> File | None:
+    """The site that the plan's own `site` key names."""
+    field = top_field(plan.root, inputs, problems)["site"]
+    if not field:
+        return None
+    written = field.filled()
+    if written is None:
+        problems.raise_errors()
+        problems.fatal(
+            field.spot, "The site's path is not known. Set its variables, or use --site."
+        )
+    return open_file(folder / os.path.expanduser(written), "site", problems, field.spot)
+
+
+def merged(plan: File, site: File | None, keep_allow: bool) -> Node:
+    """The plan with the site's entries in place of its own. Gates are not merged: both hold."""
+    root = Node(
+        dict(plan.root.entries),
+        plan.root.spot,
+        dict(plan.root.keys),
+        has_stray_key=plan.root.has_stray_key,
+    )
+    if not keep_allow:
+        root.entries.pop("allow", None)
+    if site is None:
+        return root
+    for key, node in site.root.entries.items():
+        if key in _BY_NAME and (own := root.entries.get(key)):
+            root.entries[key] = Node(own.entries | node.entries, own.spot, own.keys | node.keys)
+        elif key in _BY_NAME + _WHOLE:
+            root.entries[key], root.keys[key] = node, site.root.keys[key]
+    return root
+
+
+def top_field(root: Node, inputs: Inputs, problems: Problems) -> Field:
+    declared = root.entries["vars"].entries if "vars" in root.entries else {}
+    return Field("", root, root.spot, Variables(declared, inputs, problems), problems)

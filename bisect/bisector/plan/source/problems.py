@@ -1,0 +1,91 @@
+"""Collects a plan's mistakes, so that all are shown at once and none shows a secret."""
+
+import difflib
+import re
+import unicodedata
+from collections.abc import Iterable
+from typing import NoReturn
+
+from bisector.model.errors import Diagnostic, PlanError
+from bisector.plan import limits
+from bisector.plan.source.masking import mask_known, mask_line
+from bisector.plan.source.node import Spot
+
+CURLY_QUOTES = "\u2018\u2019\u201a\u201c\u201d\u201e"
+ODD_SPACES = "\u00a0\u2002\u2003\u2007\u2009\u200b\u202f\u2060\u3000\ufeff"
+_LOOKALIKE = re.compile(f"[{CURLY_QUOTES}{ODD_SPACES}]")
+_SHOWN = 60
+
+
+class Problems:
+    def __init__(self) -> None:
+        self._errors: dict[Diagnostic, None] = {}  # an aliased value is read more than once
+        self._warnings: dict[Diagnostic, None] = {}
+        self.secrets: dict[str, None] = {}
+
+    def hide(self, secret: str) -> None:
+        if secret:
+            self.secrets[secret] = None
+
+    def error(self, spot: Spot, message: str) -> None:
+        self._errors[Diagnostic(spot.position, message + _lookalike(spot.text), spot.text)] = None
+        if len(self._errors) == limits.DIAGNOSTICS:
+            self.fatal(spot, f"Stopped after {limits.DIAGNOSTICS} mistakes. Mend those first.")
+
+    def warn(self, spot: Spot, message: str) -> None:
+        if len(self._warnings) < limits.DIAGNOSTICS:
+            self._warnings[Diagnostic(spot.position, message, spot.text)] = None
+
+    def fatal(self, spot: Spot, message: str) -> NoReturn:
+        """For a mistake after which nothing more can be read."""
+        last = Diagnostic(spot.position, message + _lookalike(spot.text), spot.text)
+        raise PlanError(self._shown([*self._errors, last]))
+
+    def raise_errors(self) -> None:
+        if self._errors:
+            raise PlanError(self._shown(self._errors))
+
+    def warnings(self) -> tuple[Diagnostic, ...]:
+        return self._shown(self._warnings)
+
+    def _shown(self, diagnostics: Iterable[Diagnostic]) -> tuple[Diagnostic, ...]:
+        return tuple(
+            Diagnostic(
+                found.position,
+                mask_known(found.message, self.secrets),
+                # Nothing far past the position is ever shown, and a line can be a whole file.
+                mask_line(mask_known(found.source[: found.position.column + 500], self.secrets)),
+            )
+            for found in sorted(diagnostics, key=lambda found: found.position)
+        )
+
+
+def quoted(text: str) -> str:
+    """A user's value, for a message."""
+    return repr(text if len(text) <= _SHOWN else text[:_SHOWN] + "...")
+
+
+def listed(words: Iterable[str], joint: str = "or") -> str:
+    *most, last = [f"`{word}`" for word in words]
+    return f"{', '.join(most)} {joint} {last}" if most else last
+
+
+def suggestion(written: str, known: Iterable[str], otherwise: str) -> str:
+    """`Did you mean ...?` if one of `known` is close to what was written."""
+    by_folded = {name.casefold(): name for name in known}
+    close = difflib.get_close_matches(written[: limits.NAME_CHARACTERS].casefold(), by_folded, 1)
+    return f"Did you mean {by_folded[close[0]]!r}?" if close else otherwise
+
+
+def _lookalike(line: str) -> str:
+    """Word processors and web pages put these in, and nobody can see that they are the cause."""
+    found = _LOOKALIKE.search(line)
+    if not found:
+        return ""
+    char = found[0]
+    if char in CURLY_QUOTES:
+        what, cure = f"a curly (smart) quote, {char}", "Type a straight quote in its place."
+    else:
+        what = f"a non-breaking or invisible space ({unicodedata.name(char)})"
+        cure = "Type a plain space in its place, or delete it."
+    return f" Column {found.start() + 1} holds {what}. {cure}"

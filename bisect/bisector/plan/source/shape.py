@@ -1,0 +1,82 @@
+"""Holds a tree against its JSON Schema: which keys there are, and what is a list or a mapping.
+
+The schemas also describe each scalar, for editors. Here that is left to whatever reads the value,
+because only then are its variables filled in.
+"""
+
+import json
+from collections.abc import Mapping
+from functools import cache
+from typing import Any, Literal
+
+from jsonschema import Draft202012Validator
+from referencing import Registry, Resource
+
+from bisector.model.shipped import shipped
+from bisector.plan.source.node import Node, Spot
+from bisector.plan.source.problems import Problems, listed, quoted, suggestion
+
+Kind = Literal["plan", "site"]
+
+_WORDS = {"object": "a mapping (`key: value`)", "array": "a list", "string": "a single value"}
+
+
+def schema(kind: Kind) -> dict[str, Any]:
+    loaded: dict[str, Any] = json.loads((shipped("schemas") / f"{kind}.schema.json").read_bytes())
+    return loaded
+
+
+@cache
+def validator(kind: Kind) -> Draft202012Validator:
+    plan: Resource[Any] = Resource.from_contents(schema("plan"))
+    registry: Registry[Any] = Registry().with_resource("plan.schema.json", plan)
+    return Draft202012Validator(schema(kind), registry=registry)
+
+
+def check_shape(root: Node, kind: Kind, problems: Problems) -> None:
+    if not isinstance(root.value, dict):
+        seen = "is empty" if root.value is None else "has no `key: value` lines at its top"
+        problems.fatal(root.spot, f"This file {seen}. A {kind} starts with `version: 1`.")
+    for error in validator(kind).iter_errors(root.plain()):
+        node, key_spot, label = root, root.spot, f"the {kind}"
+        for step in error.absolute_path:
+            if isinstance(node.value, list):
+                node = node.value[int(step)]
+                key_spot, label = node.spot, f"an entry of {label}"
+            else:
+                key_spot, label = node.keys[str(step)], f"`{step}`"
+                node = node.entries[str(step)]
+        rules: Any = error.schema
+        if error.validator == "type":
+            spot = key_spot if node.value is None else node.spot
+            problems.error(spot, _wrong_type(node, label, rules["type"]))
+        elif error.validator in ("additionalProperties", "required"):
+            _check_keys(node, key_spot, label, rules, problems)
+
+
+def _check_keys(
+    node: Node, spot: Spot, label: str, rules: Mapping[str, Any], problems: Problems
+) -> None:
+    known = rules["properties"]
+    for key in node.entries:
+        if key not in known and not key.startswith("x-"):
+            node.has_stray_key = True
+            advice = suggestion(key, known, f"It takes {listed(known, 'and')}.")
+            problems.error(node.keys[key], f"{quoted(key)} is not a key of {label}. {advice}")
+    missing = [key for key in rules.get("required", ()) if key not in node.entries]
+    if missing and not node.has_stray_key:
+        advice = "Start it with `version: 1`." if missing == ["version"] else "Add what is missing."
+        problems.error(spot, f"There is no {listed(missing)} in {label}. {advice}")
+
+
+def _wrong_type(node: Node, label: str, types: str | list[str]) -> str:
+    label = label[0].upper() + label[1:]
+    wanted = " or ".join(words for name, words in _WORDS.items() if name in types)
+    if node.value is None:
+        empty = ' For empty text, write "".' if "boolean" in types and "number" in types else ""
+        return f"{label} has no value. Give it {wanted}, or remove it.{empty}"
+    if isinstance(node.value, str):
+        return f"{label} is a single value. Write it as {wanted}."
+    seen = "a list" if isinstance(node.value, list) else "a mapping"
+    advice = "If it is meant as text, put it in quotes." if "string" in types else "Rewrite it."
+    return f"{label} is {seen}, and must be {wanted}. {advice}"
