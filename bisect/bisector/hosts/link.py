@@ -9,13 +9,13 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from tenacity import Retrying, retry_if_exception_type, wait_exponential
+from tenacity import RetryCallState, Retrying, retry_if_exception_type, wait_exponential
 
 from bisector.hosts.bundle import BOOTSTRAP, FLAGS, bundle
 from bisector.hosts.host import Stream, open_host
 from bisector.keeper import wire
-from bisector.keeper.messages import Hello, Refusal, Refused
-from bisector.model.errors import HostError, LinkLost
+from bisector.keeper.messages import Hello, Refusal
+from bisector.model.errors import Declined, HostError, LinkLost
 from bisector.model.place import HostSpec
 
 SILENCE = 20.0  # a busy keeper sends a heartbeat every second
@@ -37,52 +37,57 @@ class Link:
         self._idle: list[Stream] = []
         self._lock = threading.Lock()
         self._reached = False
+        self._lost_at: float | None = None
+        self._connection = 0  # counts up, so that one loss closes one connection
 
     def read(self, request: object, limit: float = 0.0) -> object:
         """For a request that may be sent twice: reconnects until patience runs out."""
-        lost_at: list[float] = []
-
-        def out_of_patience(_: object) -> bool:
-            lost_at.append(time.monotonic())
-            if not self._reached:  # a wrong address should be told at once
-                return True
-            return len(lost_at) > 1 and lost_at[-1] - lost_at[0] >= self._patience
-
         retrying = Retrying(
             retry=retry_if_exception_type(LinkLost),
             wait=wait_exponential(0.1, max=3),
-            stop=out_of_patience,
+            stop=self._out_of_patience,
             before_sleep=lambda _: self._pulse(),
             reraise=True,
         )
         return retrying(self.ask, request, limit)
 
-    def ask(self, request: object, limit: float | None = 0.0) -> object:
-        """Sends once. `limit` is how long the work may take; None trusts the keeper's own limits."""
+    def _out_of_patience(self, tries: RetryCallState) -> bool:
+        if not self._reached:  # a wrong address should be told at once
+            return True
+        lost_at = self._lost_at = self._lost_at or time.monotonic()
+        overdue = time.monotonic() - lost_at >= self._patience
+        return tries.attempt_number > 1 and overdue
+
+    def ask(self, request: object, limit: float = 0.0) -> object:
+        """Sends once. `limit` is how long the work itself may take."""
         with self._lock:
             stream = self._idle.pop() if self._idle else None
+            connection = self._connection
         try:
             stream = stream or self._start()
             reply = self._exchange(stream, wire.encode(request), limit)
         except BaseException as error:
+            if isinstance(error, OSError) and connection == self._connection:
+                self.close()
             if stream:
                 stream.close()
-            if not isinstance(error, OSError):
-                raise
-            self.close()
-            raise LinkLost(f"The link to {self.spec.name} was lost ({error}).") from error
+            if isinstance(error, OSError):
+                raise LinkLost(f"The link to {self.spec.name} was lost ({error}).") from error
+            raise
+        self._lost_at = None
         with self._lock:
             self._idle.append(stream)
         if isinstance(reply, Refusal):
-            raise Refused(reply.kind, f"On {self.spec.name}: {reply.message}")
+            raise Declined(reply.kind, f"On {self.spec.name}, {reply.message}")
         return reply
 
     def close(self) -> None:
         with self._lock:
             idle, self._idle = self._idle, []
+            self._connection += 1
+        self._host.close()
         for stream in idle:
             stream.close()
-        self._host.close()
 
     def _start(self) -> Stream:
         stream = self._host.start_python([*FLAGS, "-c", BOOTSTRAP])
@@ -110,7 +115,7 @@ class Link:
         return f"bisect could not start on {self.spec.name} ({said}). {advice}."
 
     def _exchange(
-        self, stream: Stream, request: bytes, limit: float | None, silence: float | None = None
+        self, stream: Stream, request: bytes, limit: float, silence: float | None = None
     ) -> object:
         silence = silence or self._silence
         stream.send(request, silence)
@@ -118,7 +123,7 @@ class Link:
         # Counted in polls, not by the clock: time spent suspended is not the host's silence.
         waited = quiet = 0.0
         began = time.monotonic()
-        while quiet < silence and (limit is None or waited < limit + _SLACK):
+        while quiet < silence and waited < limit + _SLACK:
             data = stream.receive(_POLL)
             if data == b"":
                 raise ConnectionError("the keeper's connection closed")

@@ -45,13 +45,15 @@ class Write:
 
 
 @dataclass(frozen=True)
-class Reset:
-    """Put every file in custody back as found."""
+class Owe:
+    """Record that an undo must run at the restore. It goes before the change that it undoes."""
+
+    undo: str
 
 
 @dataclass(frozen=True)
-class Owe:
-    """Record that an undo must run at the restore. It goes before the change that it undoes."""
+class Forgive:
+    """Record that an undo is no longer needed."""
 
     undo: str
 
@@ -117,13 +119,21 @@ class Await:
 
 
 @dataclass(frozen=True)
+class Halt:
+    """Run a stop command. It may fail, so long as the probes then show the service down."""
+
+    stop: Exec
+    probes: tuple[Probe, ...]
+
+
+@dataclass(frozen=True)
 class Attempt:
-    """Carry on even if this fails, as when stopping something that is already down."""
+    """Carry on even if this fails."""
 
     action: Exec | Await
 
 
-Action = Union[Exec, Spawn, Kill, Write, Reset, Owe, Settle, Await, Attempt]
+Action = Union[Exec, Spawn, Kill, Write, Owe, Forgive, Settle, Await, Halt, Attempt]
 
 
 @dataclass(frozen=True)
@@ -135,4 +145,5 @@ class Undo:
     steps: tuple[Action, ...]
     files: tuple[str, ...] = ()  # held back while one of these has someone else's edit
     after: tuple[str, ...] = ()  # held back while one of these undos is still owed
+    again_after: tuple[str, ...] = ()  # runs, but stays owed, while one of these is
     even_if_kept: bool = False  # tidies up, rather than undoing the change

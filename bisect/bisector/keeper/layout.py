@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 FORMAT = 1  # of a custody folder, a backup and a lock
+RECORD = "custody.json"  # a custody exists exactly while its folder holds this
 
 
 def state_root() -> str:

@@ -48,6 +48,7 @@ class Holder:
 class Pattern:
     regex: str
     within: str | None = None  # count lines, and only those that match this too
+    numeric: bool = False  # read each match's first group as a number
 
 
 @dataclass(frozen=True)
@@ -162,18 +163,20 @@ class Do:
 
 @dataclass(frozen=True)
 class Verify:
-    """Fails unless the epoch stands and every file holds what was last put there."""
+    """Fails unless the epoch stands and every file has the hash given."""
 
     custody: str
+    files: dict[str, str | None]
 
 
 @dataclass(frozen=True)
 class Restore:
-    """Ends the epoch, puts the files back and runs the owed undos up to an order."""
+    """Ends the epoch, puts the files back and runs the owed undos, or those of one order."""
 
     epoch: str
-    up_to: int | None = None
+    only: int | None = None
     again: tuple[str, ...] = ()  # undos to run even if they already have
+    accept_edits: bool = False  # take someone else's edit as the file's new state
 
 
 @dataclass(frozen=True)
@@ -181,6 +184,15 @@ class Restored:
     held: bool  # false if the keeper had already finished by itself
     done: tuple[str, ...] = ()
     problems: tuple[str, ...] = ()
+    failed: tuple[str, ...] = ()  # the undos among the problems that are worth another try
+
+
+@dataclass(frozen=True)
+class Hold:
+    """Leaves everything, locks included, for a person. `owe` names undos to run again then."""
+
+    epoch: str
+    owe: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

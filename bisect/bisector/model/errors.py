@@ -59,6 +59,10 @@ class LinkLost(HostError):
     """A host cannot be reached just now. A request in flight has an unknown outcome."""
 
 
+class Declined(Stop):
+    """The keeper would not or could not do it. `reason` is the kind of its refusal."""
+
+
 class NotAsFound(BisectError):
     """The target may differ from how it was found, and a person must look."""
 

@@ -1,6 +1,7 @@
 """Tells secrets by their names."""
 
 import re
+from functools import lru_cache
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _ENDINGS = (
@@ -14,6 +15,7 @@ _ANYWHERE = ("secret", "password", "passwd", "passphrase")
 _COUNTED = frozenset(("per", "max", "min", "num", "new", "cached", "first", "eos", "bos", "pad"))
 
 
+@lru_cache(maxsize=4096)  # a log repeats the same few names
 def looks_secret(name: str) -> bool:
     """True for HF_TOKEN, --api-key and dbPassword; false for --max-total-tokens."""
     words = [word.lower() for word in _WORD.findall(name)]

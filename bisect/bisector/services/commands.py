@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from bisector.hosts.reader import Reader
-from bisector.keeper.actions import Action, Exec, LogFile, Probe
+from bisector.keeper.actions import Action, Exec, Halt, LogFile, Probe
 from bisector.model.command import Command
 from bisector.model.place import Place
 from bisector.services.service import Environment, Instance
@@ -31,8 +31,8 @@ class Commands:
     def env_text(self, env: Environment) -> str:
         return ""
 
-    def stop(self, place: Place) -> tuple[Action, ...]:
-        return (self.stop_command.at(place),) if self.stop_command else ()
+    def stop(self, place: Place, ready: tuple[Probe, ...]) -> tuple[Action, ...]:
+        return (Halt(self.stop_command.at(place), ready),) if self.stop_command else ()
 
     def start(self, place: Place, env: Environment) -> tuple[Action, ...]:
         return (self.start_command.at(place, env),)

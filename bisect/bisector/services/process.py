@@ -31,7 +31,7 @@ class Process:
     def env_text(self, env: Environment) -> str:
         return ""
 
-    def stop(self, place: Place) -> tuple[Action, ...]:
+    def stop(self, place: Place, ready: tuple[Probe, ...]) -> tuple[Action, ...]:
         return (Kill(self.name),)
 
     def start(self, place: Place, env: Environment) -> tuple[Action, ...]:

@@ -62,7 +62,7 @@ class Systemd:
         ]
         return "\n".join(["[Service]", *lines, ""])
 
-    def stop(self, place: Place) -> tuple[Action, ...]:
+    def stop(self, place: Place, ready: tuple[Probe, ...]) -> tuple[Action, ...]:
         return (self._do("stop"),)
 
     def start(self, place: Place, env: Environment) -> tuple[Action, ...]:

@@ -1,0 +1,36 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+
+import click
+
+LEVELS = ("read_only", "load", "restart", "outage")
+
+
+def _settings(
+    context: click.Context, option: click.Parameter, given: tuple[str, ...]
+) -> dict[str, str]:
+    for pair in given:
+        if not pair.partition("=")[0] or "=" not in pair:
+            raise click.BadParameter(f"{pair!r} should be NAME=VALUE.")
+    return dict(pair.split("=", 1) for pair in given)
+
+
+site_option = click.option(
+    "--site", type=click.Path(path_type=Path), metavar="FILE", help="Use this site, not the plan's."
+)
+set_option = click.option(
+    "--set",
+    "settings",
+    multiple=True,
+    metavar="NAME=VALUE",
+    callback=_settings,
+    help="Set a variable. May be repeated.",
+)
+allow_option = click.option(
+    "--allow", type=click.Choice(LEVELS), help="The most disruptive level that may run."
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+folder_argument = click.argument(
+    "folder", metavar="[DIR]", required=False, type=click.Path(path_type=Path, file_okay=False)
+)

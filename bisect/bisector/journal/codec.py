@@ -1,0 +1,80 @@
+"""Events as lines of journal.jsonl."""
+
+import json
+import zlib
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from bisector.journal.events import EVENTS, FORMAT, Event, Opened
+from bisector.journal.redaction import Redactor
+from bisector.journal.state import State
+from bisector.model.errors import UsageError
+
+# The fields that hold free text. Names are left alone: the campaign depends on them.
+_TEXT = frozenset(
+    (
+        *("detail", "message", "diff", "question", "claim", "repo", "note"),
+        *("label", "found", "flipped", "values", "commands", "reverts"),
+    )
+)
+_DATA = frozenset(("wager", "findings", "flips", "files"))  # keyed by names that users chose
+_SUM = b', "crc": '
+
+
+def encode(at: float, event: Event, redact: Redactor) -> bytes:
+    fields = _redacted(msgspec.to_builtins(event), redact, is_text=False)
+    body = json.dumps({"event": type(event).__name__, "at": round(at, 3), **fields})[:-1].encode()
+    return b"%s%s%d}\n" % (body, _SUM, zlib.crc32(body))
+
+
+def decode(line: bytes) -> tuple[float, Event]:
+    """Raises ValueError for a line that is not exactly as it was written."""
+    fields = json.loads(line)
+    if not isinstance(fields, dict) or fields.get("crc") != zlib.crc32(line.rpartition(_SUM)[0]):
+        raise ValueError("its checksum is wrong")
+    if fields["event"] not in EVENTS or fields.get("format", FORMAT) > FORMAT:
+        raise UsageError("This campaign was made by a newer bisect. Open it with that one.")
+    return fields["at"], msgspec.convert(fields, EVENTS[fields["event"]])
+
+
+def _redacted(value: Any, redact: Redactor, is_text: bool) -> Any:
+    if isinstance(value, dict):
+        return {
+            key: item if key in _DATA else _redacted(item, redact, key in _TEXT)
+            for key, item in value.items()
+        }
+    if isinstance(value, list | tuple):
+        return [_redacted(item, redact, is_text) for item in value]
+    if is_text and isinstance(value, str):
+        return redact(value).encode("utf-8", "replace").decode()  # a file's stray bytes
+    return value
+
+
+def replay(path: Path) -> tuple[State | None, int]:
+    """The state, and how many bytes of the file it rests on. A torn last line is left out."""
+    lines = path.read_bytes().splitlines(keepends=True) if path.exists() else []
+    while lines and not lines[-1].strip():
+        lines.pop()
+    state, size = None, 0
+    for number, line in enumerate(lines, 1):
+        try:
+            if not line.endswith(b"\n"):
+                raise ValueError("it is cut off")
+            at, event = decode(line)
+            if isinstance(event, Opened):
+                state = State(event)
+            if state is None:
+                raise ValueError("the first line is missing")
+            state.take(at, event)
+        except (ValueError, KeyError) as error:
+            if number == len(lines):
+                break
+            raise UsageError(
+                f"{path}:{number}: this line is damaged ({error}), so the campaign cannot go on. "
+                "`bisect restore` still works. The folder's git history holds earlier copies "
+                "of the journal, and `bisect run --fresh` starts again."
+            ) from error
+        size += len(line)
+    return state, size

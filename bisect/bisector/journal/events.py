@@ -1,0 +1,218 @@
+"""What a campaign records. Fields may be added with a default; none may change its meaning."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal, get_args
+
+from bisector.journal.outline import Outline
+from bisector.model.answer import Answer
+from bisector.model.run import Run
+from bisector.search.history import Flips, Status, Wager
+from bisector.search.moves import Verdict
+
+FORMAT = 1  # of the campaign folder
+
+Purpose = Literal["baseline", "search", "trigger", "guard", "change", "apply", "rollback"]
+Role = Literal["audit", "baseline", "record", "applied", "guard", "stage"]
+
+
+@dataclass(frozen=True)
+class Opened:
+    format: int
+    outline: Outline
+    seed: int
+    fingerprint: str
+    files: Mapping[str, str | None]  # each target's hash as found
+
+
+@dataclass(frozen=True)
+class Began:
+    """A controller took the campaign up, for the first time or again."""
+
+    command: Literal["run", "apply", "rollback", "restore"]
+    allow: str = "read_only"
+    budget_restarts: int = 0
+    budget_seconds: float = 0.0
+
+
+@dataclass(frozen=True)
+class NodeStarted:
+    node: str
+
+
+@dataclass(frozen=True)
+class NodeFinished:
+    node: str
+
+
+@dataclass(frozen=True)
+class Checked:
+    check: str
+    role: Role
+    answer: Answer
+    boot: str | None = None
+    evidence: str | None = None  # a path in the campaign folder
+
+
+@dataclass(frozen=True)
+class Checkpointed:
+    host: str
+    repo: str
+    ref: str
+    commit: str
+
+
+@dataclass(frozen=True)
+class BootStarted:
+    """A `trigger` boot is a group of runs with other variables, and restarts nothing."""
+
+    boot: str  # such as boot-07, which also names its folder of evidence
+    purpose: Purpose
+    flips: Flips = field(default_factory=dict)
+    found: bool = False
+    wager: Wager | None = None
+    trigger: str | None = None
+
+
+@dataclass(frozen=True)
+class Restarted:
+    """Services were stopped and started for this boot. `seconds` runs from stop to ready."""
+
+    boot: str
+    seconds: float
+    ready: bool
+
+
+@dataclass(frozen=True)
+class Sampled:
+    boot: str
+    run: Run
+    detail: str = ""  # such as a timeout or a crash
+    evidence: str | None = None
+
+
+@dataclass(frozen=True)
+class Verified:
+    """Which flips took effect. One that is in neither list could not be checked."""
+
+    boot: str
+    applied: tuple[str, ...] = ()  # its `applied_if` passed
+    not_applied: tuple[str, ...] = ()
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class BootEnded:
+    boot: str
+    status: Status
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Judged:
+    """Where the search stands, or the examination of one trigger."""
+
+    verdict: Verdict
+    final: bool
+    trigger: str | None = None
+
+
+@dataclass(frozen=True)
+class CureTried:
+    toggles: tuple[str, ...]
+    boot: str
+    rejected_by: tuple[str, ...]  # guards; empty if it passed
+    detail: str = ""  # why the guards could not be read, if so
+
+
+@dataclass(frozen=True)
+class FixChosen:
+    fix: tuple[str, ...] | None
+    diff: str = ""
+
+
+@dataclass(frozen=True)
+class ChangeJudged:
+    accepted: bool
+    boot: str
+    stage: str | None = None  # that rejected it; None if it did not start or take effect
+    detail: str = ""
+    diff: str = ""
+
+
+@dataclass(frozen=True)
+class Keeping:
+    """Intent. Whether it took hold is for the host to say, by its backup for this epoch."""
+
+    epoch: str
+    rollback: bool = False
+
+
+@dataclass(frozen=True)
+class Kept:
+    """`backups` names each host's folder."""
+
+    epoch: str
+    backups: Mapping[str, str]
+    rollback: bool = False
+
+
+@dataclass(frozen=True)
+class Waiting:
+    """Until the next event, time does not count against the budget."""
+
+    message: str
+
+
+@dataclass(frozen=True)
+class Noted:
+    message: str
+    warning: bool = False
+
+
+@dataclass(frozen=True)
+class Restoring:
+    """Putting back what was changed has begun."""
+
+
+@dataclass(frozen=True)
+class Restored:
+    verified: bool
+    restarts: int = 0
+    seconds: float = 0.0
+    message: str = ""  # what a person must do, if it is not verified
+
+
+@dataclass(frozen=True)
+class Ended:
+    """The controller let go. With no `reason`, it had finished."""
+
+    reason: str | None = None
+    message: str = ""
+
+
+Event = (
+    Opened
+    | Began
+    | NodeStarted
+    | NodeFinished
+    | Checked
+    | Checkpointed
+    | BootStarted
+    | Restarted
+    | Sampled
+    | Verified
+    | BootEnded
+    | Judged
+    | CureTried
+    | FixChosen
+    | ChangeJudged
+    | Keeping
+    | Kept
+    | Waiting
+    | Noted
+    | Restoring
+    | Restored
+    | Ended
+)
+EVENTS: Mapping[str, type[Event]] = {kind.__name__: kind for kind in get_args(Event)}

@@ -1,0 +1,115 @@
+"""The campaign folder: its files, and the lock that keeps a second controller out."""
+
+import fcntl
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from bisector.keeper import disk
+from bisector.model.errors import Stop, UsageError
+
+HOME = Path(".bisect")
+
+
+@dataclass(frozen=True)
+class Folder:
+    path: Path
+
+    @property
+    def journal(self) -> Path:
+        return self.path / "journal.jsonl"
+
+    @property
+    def ledger(self) -> Path:
+        return self.path / "custody.json"
+
+    @property
+    def _lock(self) -> Path:
+        return self.path / "controller.lock"
+
+    @property
+    def is_campaign(self) -> bool:
+        return any(os.path.exists(file) for file in (self._lock, self.journal, self.ledger))
+
+    def write(self, name: str, text: str) -> None:
+        file = self.path.absolute() / name
+        file.parent.mkdir(parents=True, exist_ok=True)
+        disk.replace(str(file), text.encode("utf-8", "replace"))
+
+    def create(self) -> None:
+        try:
+            if self.path.exists() and not self.is_campaign and any(self.path.iterdir()):
+                raise UsageError(f"{self.path} holds other files. Give --dir a new folder.")
+            self.path.mkdir(0o700, parents=True, exist_ok=True)
+            self.path.chmod(0o700)
+            self._lock.touch(0o600)
+            (self.path / ".gitignore").write_text(f"/{self._lock.name}\n/{self.ledger.name}\n")
+            if self.path.parent.name == HOME.name:  # keeps the user's own repository clean
+                (self.path.parent / ".gitignore").write_text("*\n")
+        except OSError as error:
+            if not self.ledger.exists():  # a full disk must not stand in the way of a restore
+                raise UsageError(
+                    f"The campaign folder {self.path} cannot be made ({error.strerror}). "
+                    "Choose another with --dir."
+                ) from error
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        descriptor = os.open(self._lock, os.O_RDWR | os.O_CREAT, 0o600)
+        try:
+            # `bisect status` takes the lock for an instant, to see whether it is free.
+            if not any(_try_lock(descriptor, fcntl.LOCK_EX, pause) for pause in (0, 0.05, 0.2)):
+                raise Stop(
+                    "locked",
+                    f"{self.path} is locked by another bisect (process {self.controller()}). "
+                    "Watch it with `bisect status`, or end it with `bisect stop`.",
+                )
+            with suppress(OSError):
+                os.pwrite(descriptor, b"%-20d" % os.getpid(), 0)
+            yield
+        finally:
+            with suppress(OSError):
+                os.close(descriptor)
+
+    def controller(self) -> int | None:
+        """The process that holds the lock, if one does. 0 if it has not yet given its id."""
+        with suppress(OSError), self._lock.open("rb") as file:
+            if not _try_lock(file.fileno(), fcntl.LOCK_SH):
+                text = file.read().strip()
+                return int(text) if text.isdigit() else 0
+        return None
+
+    def set_aside(self) -> Path:
+        """Moves a campaign out of a fresh one's way. Nothing of it is lost."""
+        here = self.path.resolve()
+        stamp = time.strftime("%Y%m%dT%H%M%S")
+        names = (f"{here.name}.{stamp}{f'-{n}' if n else ''}" for n in range(1000))
+        return here.rename(next(p for p in map(here.with_name, names) if not p.exists()))
+
+
+def _try_lock(descriptor: int, kind: int, pause: float = 0.0) -> bool:
+    time.sleep(pause)
+    try:
+        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def find(given: Path | None) -> Folder:
+    """The campaign that a command names, or else the latest here."""
+    if given is not None:
+        if not Folder(given).is_campaign:
+            raise UsageError(
+                f"{given} is not a campaign folder. They are under {HOME}/ by default."
+            )
+        return Folder(given)
+    found = [f for f in map(Folder, (Path(), *HOME.glob("*"))) if f.is_campaign]
+    if not found:
+        raise UsageError(
+            "There is no campaign here. Name its folder, or start one: bisect run PLAN"
+        )
+    return max(found, key=lambda f: (f.journal if f.journal.exists() else f.path).stat().st_mtime)

@@ -1,0 +1,87 @@
+"""Appends to a campaign's record. All text passes the redactor on its way in."""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+
+from bisector.journal import codec, history
+from bisector.journal.events import Event, Noted, Opened
+from bisector.journal.folder import Folder
+from bisector.journal.redaction import Redactor
+from bisector.journal.state import State
+from bisector.model.clock import Clock
+from bisector.model.errors import Stop
+
+Listener = Callable[[float, Event, State], None]
+
+
+class Journal:
+    """The caller holds the folder's lock."""
+
+    def __init__(self, folder: Folder, clock: Clock, redact: Redactor, listener: Listener) -> None:
+        self.folder = folder
+        self.redact = redact
+        self._clock = clock
+        self._listener = listener
+        self._state, self._size = codec.replay(folder.journal)
+        self._failed = False
+        self._git_trouble: str | None = None
+
+    @property
+    def is_open(self) -> bool:
+        return self._state is not None
+
+    @property
+    def state(self) -> State:
+        assert self._state is not None
+        return self._state
+
+    def add(self, event: Event) -> None:
+        """Stops the campaign the first time that the disk refuses."""
+        line = codec.encode(self._clock.now(), event, self.redact)
+        at, event = codec.decode(line)  # so that this run knows just what a resume would
+        if isinstance(event, Opened):
+            self._state = State(event)
+        self.state.take(at, event)
+        with suppress(OSError):  # the terminal may be gone
+            self._listener(at, event, self.state)
+        if self._failed:
+            return  # a gap would be worse than an early end
+        try:
+            self._append(line)
+        except OSError as error:
+            self._failed = True
+            raise Stop(
+                "disk", f"{self.folder.journal} cannot be written ({error.strerror}). Make room."
+            ) from error
+
+    def add_if_possible(self, event: Event) -> None:
+        """For the way out, where nothing may hold up a restore."""
+        with suppress(Stop):
+            self.add(event)
+
+    def _append(self, line: bytes) -> None:
+        descriptor = os.open(self.folder.journal, os.O_WRONLY | os.O_CREAT, 0o600)
+        with open(descriptor, "wb") as file:
+            file.truncate(self._size)  # drops a torn line
+            file.seek(self._size)
+            file.write(line)
+            file.flush()
+            os.fsync(descriptor)
+        self._size += len(line)
+
+    def evidence(self, name: str, text: str) -> str | None:
+        """Returns its path in the folder, or None if there is nothing to keep or no room."""
+        file = self.folder.path / "evidence" / name
+        with suppress(OSError):
+            if text.strip():
+                file.parent.mkdir(parents=True, exist_ok=True)
+                file.write_text(self.redact(text), encoding="utf-8", errors="replace")
+                return f"evidence/{name}"
+        return None
+
+    def commit(self, message: str) -> None:
+        trouble = history.commit(self.folder.path, message)
+        if trouble and not self._git_trouble:
+            self.add_if_possible(Noted(f"The git checkpoint failed: {trouble}", warning=True))
+        self._git_trouble = trouble

@@ -1,0 +1,49 @@
+"""The plan as the journal remembers it, so that status and reports need no plan and no host."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from bisector.model.run import Metric
+
+
+@dataclass(frozen=True)
+class SettingOutline:
+    label: str  # such as `maxmemory` or `--disable-cuda-graph`
+    found: str  # a value, or `unset`, `absent` or `present`
+    flipped: str
+
+
+@dataclass(frozen=True)
+class ToggleOutline:
+    settings: tuple[SettingOutline, ...]
+    level: str
+    services: tuple[str, ...] = ()
+    values: tuple[str, ...] = ()  # of an ordered toggle, by position; the first is as found
+    diff: str = ""  # unified, of the full flip
+    commands: tuple[str, ...] = ()  # what else the flip runs or sets
+    reverts: tuple[str, ...] = ()
+    changes_nothing: bool = False
+
+
+@dataclass(frozen=True)
+class HypothesisOutline:
+    claim: str
+    toggles: tuple[str, ...] = ()  # triggers may be among them
+    refuted_by: tuple[str, ...] = ()
+    supported_by: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Outline:
+    name: str
+    question: str = ""
+    nodes: tuple[str, ...] = ()  # in the order of running
+    services: tuple[str, ...] = ()
+    toggles: Mapping[str, ToggleOutline] = field(default_factory=dict)
+    triggers: Mapping[str, ToggleOutline] = field(default_factory=dict)
+    hypotheses: Mapping[str, HypothesisOutline] = field(default_factory=dict)
+    guards: tuple[str, ...] = ()
+    change: tuple[str, ...] = ()  # the toggles of a `change` plan
+    stages: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    metric: Metric | None = None
+    confidence: float = 0.99

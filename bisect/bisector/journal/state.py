@@ -1,0 +1,170 @@
+"""All that is known of a campaign: the fold of its events."""
+
+from dataclasses import dataclass, field, replace
+
+from bisector.journal import events as e
+from bisector.journal.outline import Outline
+from bisector.model.answer import Answer
+from bisector.model.run import Run
+from bisector.search.history import Boot, Status
+from bisector.search.moves import Verdict
+
+
+@dataclass(frozen=True)
+class BootRecord:
+    start: e.BootStarted
+    at: float
+    status: Status = "live"
+    detail: str = ""
+    runs: tuple[Run, ...] = ()
+    restarts: tuple[e.Restarted, ...] = ()  # more than one if the service crashed under the repro
+    verified: e.Verified | None = None
+    checks: tuple[e.Checked, ...] = ()
+
+    @property
+    def id(self) -> str:
+        return self.start.boot
+
+    @property
+    def not_applied(self) -> frozenset[str]:
+        return frozenset(self.verified.not_applied if self.verified else ())
+
+
+@dataclass
+class State:
+    """Only `take` changes it."""
+
+    opened: e.Opened
+    timeline: list[tuple[float, e.Event]] = field(
+        default_factory=list
+    )  # every event, with its time
+    began: e.Began = field(default_factory=lambda: e.Began("run"))
+    ended: e.Ended | None = None  # None while a controller runs, and after one was killed
+    node: str | None = None  # the one under way
+    finished: set[str] = field(default_factory=set)
+    waiting: str | None = None
+    audits: dict[str, e.Checked] = field(default_factory=dict)
+    baselines: dict[str, Answer] = field(default_factory=dict)
+    checkpoints: list[e.Checkpointed] = field(default_factory=list)
+    boots: dict[str, BootRecord] = field(default_factory=dict)  # in order
+    verdict: Verdict | None = None
+    verdict_is_final: bool = False
+    triggers: dict[str, e.Judged] = field(default_factory=dict)
+    cures: list[e.CureTried] = field(default_factory=list)
+    fix: e.FixChosen | None = None
+    change: e.ChangeJudged | None = None
+    keeping: e.Keeping | None = None  # begun, and not known to have ended
+    kept: e.Kept | None = None  # the change that is in place now
+    rolled_back: bool = False
+    flipped: tuple[str, ...] = ()  # by the latest boot, unless restored since
+    as_found: bool = True  # nothing was changed, or the restore is verified; `kept` is apart
+    trouble: str = ""  # what a person must do about a restore that failed
+    restarts: int = 0
+    downtime: float = 0.0
+    elapsed: float = 0.0  # over all resumes, without waiting
+
+    @property
+    def outline(self) -> Outline:
+        return self.opened.outline
+
+    @property
+    def complete(self) -> bool:
+        return self.finished.issuperset(self.outline.nodes)
+
+    @property
+    def last_boot(self) -> BootRecord | None:
+        return next(reversed(self.boots.values()), None)
+
+    def real_boots(self) -> list[BootRecord]:
+        """Without the triggers' groups of runs."""
+        return [boot for boot in self.boots.values() if boot.start.trigger is None]
+
+    def history(self, trigger: str | None = None) -> list[Boot]:
+        """What the search may know: of the toggles, or of one trigger."""
+        purposes = ("trigger",) if trigger else ("baseline", "search")
+        chosen = [
+            boot
+            for boot in self.boots.values()
+            if boot.start.purpose in purposes and boot.start.trigger == trigger
+        ]
+        return [
+            Boot(
+                index, b.start.flips, b.status, b.runs, b.start.found, b.not_applied, b.start.wager
+            )
+            for index, b in enumerate(chosen)
+        ]
+
+    def take(self, at: float, event: e.Event) -> None:
+        if self.timeline and self.waiting is None and not isinstance(event, e.Began):
+            self.elapsed += max(0.0, at - self.timeline[-1][0])
+        self.waiting = event.message if isinstance(event, e.Waiting) else None
+        self.timeline.append((at, event))
+        self._take_boot(at, event)
+        self._take_finding(event)
+        self._take_custody(event)
+
+    def _take_boot(self, at: float, event: e.Event) -> None:
+        match event:
+            case e.BootStarted():
+                self.boots[event.boot] = BootRecord(event, at)
+                if not (event.found or event.trigger):
+                    self.flipped, self.as_found = tuple(event.flips), False
+            case e.Restarted():
+                boot = self.boots[event.boot]
+                self.boots[boot.id] = replace(boot, restarts=(*boot.restarts, event))
+                self.restarts += 1
+                self.downtime += event.seconds
+            case e.Sampled():
+                boot = self.boots[event.boot]
+                self.boots[boot.id] = replace(boot, runs=(*boot.runs, event.run))
+            case e.Verified():
+                self.boots[event.boot] = replace(self.boots[event.boot], verified=event)
+            case e.Checked(boot=str(name)):
+                self.boots[name] = replace(
+                    self.boots[name], checks=(*self.boots[name].checks, event)
+                )
+            case e.BootEnded():
+                boot = self.boots[event.boot]
+                self.boots[boot.id] = replace(boot, status=event.status, detail=event.detail)
+
+    def _take_finding(self, event: e.Event) -> None:
+        match event:
+            case e.NodeStarted():
+                self.node = event.node
+            case e.NodeFinished():
+                self.node = None
+                self.finished.add(event.node)
+            case e.Checked(role="audit"):
+                self.audits[event.check] = event
+            case e.Checked(role="baseline"):
+                self.baselines[event.check] = event.answer
+            case e.Checkpointed():
+                self.checkpoints.append(event)
+            case e.Judged(trigger=str(name)):
+                self.triggers[name] = event
+            case e.Judged():
+                self.verdict, self.verdict_is_final = event.verdict, event.final
+            case e.CureTried():
+                self.cures.append(event)
+            case e.FixChosen():
+                self.fix = event
+            case e.ChangeJudged():
+                self.change = event
+
+    def _take_custody(self, event: e.Event) -> None:
+        match event:
+            case e.Began():
+                self.began, self.ended = event, None
+            case e.Ended():
+                self.ended, self.node = event, None
+            case e.Keeping():
+                self.keeping = event
+            case e.Kept():
+                self.keeping, self.rolled_back = None, event.rollback
+                self.kept = None if event.rollback else event
+            case e.Restored():
+                self.as_found, self.trouble = event.verified, event.message
+                self.restarts += event.restarts
+                self.downtime += event.seconds
+                if event.verified:
+                    self.flipped = ()

@@ -1,0 +1,136 @@
+"""One epoch's folder: the originals, the undo list, what is owed, and the lease.
+
+Whatever changes after arming is an empty file that is there or not, so it cannot tear.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from . import disk, locks, processes, wire
+from .actions import Undo
+from .files import Guarded, missing_folders
+from .jobs import Context
+from .layout import FORMAT, RECORD, backup_of
+from .messages import Arm, Refused
+
+ARMED = "armed"  # the locks are taken and the originals saved
+OPEN = "open"  # changes are accepted; the first step of any restore removes it
+HELD = "held"  # a restore failed, and a person must look
+_LEASE = "lease"
+
+
+def ended() -> Refused:
+    return Refused("expired", "the lease ran out, so the host restored itself.")
+
+
+class Custody:
+    def __init__(self, folder: str) -> None:
+        self.folder = folder
+        data = disk.read(self.path(RECORD))
+        if data is None:
+            raise ended()
+        record = json.loads(data)
+        if record["format"] > FORMAT:
+            raise Refused("broken", f"{folder} was made by a newer bisect. Use that one.")
+        self.arm: Arm = wire.decode(record["arm"])
+        self.env: dict[str, str] = record["env"]
+        self.watchdog: str = record["watchdog"]
+        self._controller: list[int] | None = record["controller"]
+        self.files = {
+            path: Guarded(path, found, self.path("files", str(index)), record["new_folders"][path])
+            for index, (path, found) in enumerate(self.arm.files.items())
+        }
+        self.undos = {undo.name: undo for undo in self.arm.undos}
+
+    @classmethod
+    def create(cls, folder: str, arm: Arm, program: str, watchdog: str) -> Custody:
+        root = os.path.dirname(os.path.dirname(folder))
+        for path in (root, os.path.dirname(folder), folder):
+            os.makedirs(path, 0o700, exist_ok=True)
+            disk.sync_folder_of(path)
+        for name in ("files", "owed", "jobs", "logs"):
+            os.mkdir(os.path.join(folder, name))
+        controller = processes.entry(arm.controller) if arm.controller else None
+        record = {
+            "format": FORMAT,
+            "arm": wire.encode(arm).decode(),
+            "env": dict(os.environ),  # a service that the watchdog restarts gets the same
+            "watchdog": watchdog,
+            "controller": controller and [controller.pid, controller.ticks],
+            "new_folders": {path: missing_folders(path) for path in arm.files},
+        }
+        disk.create(os.path.join(folder, "keeper.py"), program.encode())
+        disk.create(os.path.join(folder, _LEASE), _lease(arm.lease))
+        disk.replace(os.path.join(folder, RECORD), json.dumps(record).encode())
+        return cls(folder)
+
+    def path(self, *names: str) -> str:
+        return os.path.join(self.folder, *names)
+
+    def has(self, mark: str) -> bool:
+        return os.path.exists(self.path(mark))
+
+    @property
+    def kept(self) -> bool:
+        return os.path.isdir(backup_of(self.folder))
+
+    @contextmanager
+    def alone(self) -> Iterator[None]:
+        """Changes and restores take turns."""
+        if not self.has(RECORD):
+            raise ended()
+        with locks.exclusive(self.folder):
+            if not self.has(RECORD):
+                raise ended()
+            yield
+
+    def context(self, unwanted: Callable[[], bool] = lambda: False) -> Context:
+        return Context(self.path("jobs"), self.env, unwanted)
+
+    def _owed_mark(self, name: str) -> str:
+        return self.path("owed", str(list(self.undos).index(name)))
+
+    def owe(self, name: str) -> None:
+        disk.mark(self._owed_mark(name))
+
+    def forgive(self, name: str) -> None:
+        disk.unmark(self._owed_mark(name))
+
+    def owes_any(self, names: tuple[str, ...]) -> bool:
+        return any(os.path.exists(self._owed_mark(name)) for name in names)
+
+    def owed(self, also: tuple[str, ...] = ()) -> list[Undo]:
+        owed = [u for u in self.arm.undos if u.name in also or self.owes_any((u.name,))]
+        return sorted(owed, key=lambda undo: undo.order)
+
+    def renew(self, seconds: float) -> None:
+        if self.lapsed():
+            raise ended()
+        try:  # in place and at a fixed size, which a full disk allows
+            with open(self.path(_LEASE), "r+b") as file:
+                file.write(_lease(seconds))
+        except FileNotFoundError:
+            raise ended() from None
+
+    def lapsed(self) -> bool:
+        try:
+            boot, deadline = (disk.read(self.path(_LEASE)) or b"").decode().split()
+            if boot != processes.boot_id() or float(deadline) < processes.uptime():
+                return True
+        except ValueError:
+            return True
+        return self._controller is not None and not processes.runs(*self._controller)
+
+    def is_open(self) -> bool:
+        return self.has(OPEN) and not self.lapsed()
+
+    def end_lease(self) -> None:
+        disk.remove(self.path(_LEASE))
+
+
+def _lease(seconds: float) -> bytes:
+    return f"{processes.boot_id()} {processes.uptime() + seconds:020.3f}\n".encode()

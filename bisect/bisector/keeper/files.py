@@ -1,0 +1,135 @@
+"""One file in custody. It is only ever written over as-found bytes, or bytes that we wrote."""
+
+from __future__ import annotations
+
+import difflib
+import os
+from contextlib import suppress
+
+from . import disk
+from .messages import Refused
+
+MAX_SIZE = 16 << 20
+
+
+class Guarded:
+    def __init__(self, path: str, found: str | None, store: str, new_folders: list[str]) -> None:
+        """`found` is its hash as found. `new_folders` must be made for it, outermost first."""
+        self.path = path
+        self.found = found
+        self._store = store
+        self._new_folders = new_folders
+
+    @property
+    def original(self) -> bytes | None:
+        return disk.read(f"{self._store}.original")
+
+    def save(self) -> None:
+        data = disk.read(self.path)
+        if disk.digest(data) != self.found:
+            raise Refused("denied", f"{self.path} changed a moment ago. Run the command again.")
+        if data is not None:
+            disk.replace(f"{self._store}.original", data)
+
+    def prove(self) -> None:
+        """Makes and removes a twin, which needs all that a real write needs."""
+        trial = disk.beside(self._new_folders[0] if self._new_folders else self.path, "new")
+        try:
+            disk.create(trial, b"", like=self.path if self.found else None)
+            if self.found and _mount_of(trial) != _mount_of(self.path):
+                raise Refused("denied", f"{self.path} is a mount point. Name its source instead.")
+        except OSError as error:
+            raise Refused(
+                "denied",
+                f"{self.path} cannot be replaced with its owner and mode kept ({error.strerror}). "
+                "Give this user the file and its folder, or set `sudo: true` on the host.",
+            ) from error
+        finally:
+            disk.remove(trial)
+
+    def is_ours(self) -> bool:
+        now = disk.digest(disk.read(self.path))
+        return now == self.found or os.path.exists(f"{self._store}.wrote-{now}")
+
+    def edit_report(self) -> str:
+        before, after = (
+            (data or b"").decode("utf-8", "replace").splitlines()
+            for data in (self.original, disk.read(self.path))
+        )
+        diff = list(difflib.unified_diff(before, after, "as found", "now", lineterm="", n=1))
+        return "\n".join([f"someone else edited {self.path}:", *diff[:200]])
+
+    def write(self, data: bytes | None) -> None:
+        wanted, now = disk.digest(data), disk.digest(disk.read(self.path))
+        if wanted == now:
+            return
+        self._refuse_if_edited()
+        if wanted == self.found:
+            self._put_back()
+            return
+        disk.mark(f"{self._store}.wrote-{wanted}")
+        if now is not None and now == self.found:
+            self._stage()
+        if data is None:
+            disk.unmark(self.path)
+            return
+        for folder in self._new_folders:
+            os.makedirs(folder, 0o755, exist_ok=True)
+        new = disk.beside(self.path, "new")
+        disk.create(new, data, 0o644, like=self.path if now else None)
+        self._refuse_if_edited()  # again: the syncs above take long enough for an edit to land
+        disk.move(new, self.path)
+
+    def restore(self) -> None:
+        if disk.digest(disk.read(self.path)) != self.found:
+            self._refuse_if_edited()
+            self._put_back()
+
+    def tidy(self) -> None:
+        for ending in ("new", "old"):
+            disk.remove(disk.beside(self.path, ending))
+        for folder in reversed(self._new_folders):
+            disk.remove(disk.beside(folder, "new"))
+            with suppress(OSError):
+                os.rmdir(folder)
+
+    def _refuse_if_edited(self) -> None:
+        if not self.is_ours():
+            raise Refused("edited", self.edit_report())
+
+    def _staging_places(self) -> tuple[str, str]:
+        return f"{self._store}.staged", disk.beside(self.path, "old")
+
+    def _stage(self) -> None:
+        """Keeps the very file, so that putting it back is a rename and needs no free space."""
+        for place in self._staging_places():
+            with suppress(OSError):
+                disk.remove(place)
+                os.link(self.path, place)
+                return
+        disk.create(self._staging_places()[1], self.original or b"", like=self.path)
+
+    def _put_back(self) -> None:
+        if self.found is None:
+            disk.unmark(self.path)
+            return
+        for place in self._staging_places():
+            if disk.digest(disk.read(place)) == self.found:
+                os.utime(place)  # an old time would let make and Python keep what the flip built
+                disk.move(place, self.path)
+                return
+        if disk.digest(self.original) != self.found:
+            raise Refused("broken", f"the saved original of {self.path} is damaged.")
+        exists = os.path.exists(self.path)
+        disk.replace(self.path, self.original or b"", like=self.path if exists else None)
+
+
+def missing_folders(path: str) -> list[str]:
+    folder = os.path.dirname(path)
+    return [] if os.path.isdir(folder) else [*missing_folders(folder), folder]
+
+
+def _mount_of(path: str) -> bytes:
+    with open(path, "rb") as file:
+        info = disk.read(f"/proc/self/fdinfo/{file.fileno()}") or b""
+    return info.partition(b"mnt_id:")[2].partition(b"\n")[0]

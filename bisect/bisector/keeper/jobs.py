@@ -1,0 +1,171 @@
+"""Runs programs, each in a session of its own and on record, so that none is ever orphaned."""
+
+from __future__ import annotations
+
+import os
+import select
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import IO, Any, NamedTuple
+
+from . import disk, processes
+from .actions import PYTHON, Exec
+from .messages import Refused, Seen
+from .processes import Job
+from .scan import Output, Tallies
+
+# A start or stop command that is cut off can leave a daemon that nothing knows about.
+# So one that is no longer wanted gets this long to finish.
+FINISH_SECONDS = 10.0
+_ERRORS_KEPT = 16384
+
+
+class Context(NamedTuple):
+    records: str | None = None  # the folder that lists running jobs
+    env: Mapping[str, str] = os.environ
+    unwanted: Callable[[], bool] = lambda: False
+
+
+def recorded(records: str, name: str | None = None) -> dict[str, Job]:
+    """Each record's path, and its job. All that there is to know is in the file's name."""
+    found = {}
+    for file in os.listdir(records) if os.path.isdir(records) else ():
+        label, pid, ticks, boot, token = file.rsplit("+", 4)
+        if name in (None, label):
+            found[os.path.join(records, file)] = Job(int(pid), int(ticks), boot, token)
+    return found
+
+
+def end_recorded(records: str, name: str, grace: float) -> None:
+    for path, job in recorded(records, name).items():
+        if not processes.end(job, grace):
+            raise Refused("failed", f"process {job.pid} or a child of it outlives SIGKILL.")
+        disk.remove(path)
+
+
+def _job(pid: int, token: str) -> Job:
+    found = processes.entry(pid)
+    return Job(pid, found.ticks if found else 0, processes.boot_id(), token)
+
+
+def _record(records: str, name: str, job: Job) -> str:
+    return os.path.join(records, "+".join([name, *map(str, job)]))
+
+
+def start(
+    program: Exec, context: Context, name: str, marked: bool, **streams: Any
+) -> tuple[subprocess.Popen[bytes], Job]:
+    """`marked` makes even its detached children part of the job."""
+    token = os.urandom(8).hex() if marked else ""
+    merged = {**context.env, **program.env, **({processes.MARKER: token} if marked else {})}
+
+    def put_on_record() -> None:  # by the child itself, so there is no moment without a record
+        with suppress(OSError):  # a full disk must not hold up a restore
+            path = _record(context.records or "", name, _job(os.getpid(), token))
+            os.close(os.open(path, os.O_CREAT, 0o600))
+
+    process = subprocess.Popen(
+        [sys.executable if word == PYTHON else word for word in program.argv],
+        cwd=os.path.expanduser(program.dir),
+        env={key: value for key, value in merged.items() if value is not None},
+        start_new_session=True,
+        preexec_fn=put_on_record if context.records else None,
+        **streams,
+    )
+    return process, _job(process.pid, token)
+
+
+def run(program: Exec, context: Context, tallies: Tallies, keep: int, lasting: bool) -> Seen:
+    """Unless `lasting`, whatever the program leaves running is ended with it."""
+    out, errors = Output(tallies, keep), Output(tallies, _ERRORS_KEPT)
+    # A daemon inherits these, and a pipe that we closed would kill it.
+    files = [_scratch(), _scratch()] if lasting else []
+    with _input(program.stdin) as stdin:
+        stdout, stderr = files or (subprocess.PIPE, subprocess.PIPE)
+        process, job = start(
+            program, context, "job", not lasting, stdin=stdin, stdout=stdout, stderr=stderr
+        )
+    pipes = {pipe: to for pipe, to in ((process.stdout, out), (process.stderr, errors)) if pipe}
+    timed_out = True
+    try:
+        timed_out = _wait(process, dict(pipes), program.timeout, context, lasting)
+    finally:
+        if timed_out or not lasting:
+            processes.end(job, grace=2.0)
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(1)
+        for pipe in pipes:
+            pipe.close()
+        if context.records:
+            disk.remove(_record(context.records, "job", job))
+    for file, output in zip(files, (out, errors)):
+        with file:  # pread leaves alone the offset that a daemon shares
+            size = os.fstat(file.fileno()).st_size
+            output.feed(os.pread(file.fileno(), keep, max(0, size - keep)))
+    return Seen(
+        code=None if timed_out else process.returncode,
+        text=out.finish(),
+        errors=errors.finish(),
+        size=out.size + errors.size,
+        cut=out.size > keep,
+        tallies=tuple(tallies.totals),
+        problem=f"it ran for more than {program.timeout:g}s" if timed_out else "",
+        timed_out=timed_out,
+    )
+
+
+def _input(text: str) -> IO[bytes]:
+    """In memory: a dry run writes nothing, and a restore may meet a full disk."""
+    if not text:
+        return open(os.devnull, "rb")
+    descriptor = os.memfd_create("input")
+    file = os.fdopen(descriptor, "w+b")
+    file.write(text.encode())
+    file.seek(0)
+    return file
+
+
+def _scratch() -> IO[bytes]:
+    """On disk if there is room, since a daemon may write to it for months."""
+    with suppress(OSError):
+        room = os.statvfs("/var/tmp")
+        if room.f_bavail * room.f_frsize > 1 << 24:
+            return os.fdopen(os.open("/var/tmp", os.O_TMPFILE | os.O_RDWR, 0o600), "w+b")
+    return os.fdopen(os.memfd_create("output"), "w+b")
+
+
+def _wait(
+    process: subprocess.Popen[bytes],
+    pipes: dict[IO[bytes], Output],
+    timeout: float,
+    context: Context,
+    lasting: bool,
+) -> bool:
+    """True if it overran."""
+    deadline = time.monotonic() + timeout
+    give_up = drained_by = float("inf")
+    while True:
+        if pipes:
+            for pipe in select.select(list(pipes), [], [], 0.05)[0]:
+                data = os.read(pipe.fileno(), 1 << 20)
+                if data:
+                    pipes[pipe].feed(data)
+                else:
+                    del pipes[pipe]
+        else:
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(0.05)
+        now = time.monotonic()
+        if process.poll() is not None:
+            if not pipes or now > drained_by:  # a background child may hold them for ever
+                return False
+            drained_by = min(drained_by, time.monotonic() + 0.3)
+        elif now > deadline:
+            return True
+        elif context.unwanted():
+            give_up = min(give_up, now + (FINISH_SECONDS if lasting else 0))
+            if now >= give_up:
+                raise Refused("expired", "the job is no longer wanted.")

@@ -1,0 +1,63 @@
+"""The keeper's three uses: serve a controller, watch a lease, or restore at a person's word."""
+
+from __future__ import annotations
+
+import os
+import select
+import signal
+import sys
+from contextlib import suppress
+
+from . import watchdog, wire
+from .examine import explain
+from .messages import Refusal, Refused
+from .pulse import every_beat
+from .requests import answer
+
+
+def main() -> int:
+    # A handler, since an ignored signal would stay ignored in every service that we start.
+    signal.signal(signal.SIGHUP, lambda *_: None)
+    verb, folder = sys.argv[1:], os.path.dirname(os.path.abspath(sys.argv[0]))
+    if verb == ["watch"]:
+        return watchdog.watch(folder) if os.path.isdir(folder) else 0
+    if verb == ["restore"]:
+        code = watchdog.restore_alone(folder)
+        print("Not restored." if code else "Restored.")
+        return code
+    if sys.argv[0] != "-c":
+        print(f"To put this host back as found: python3 {sys.argv[0]} restore", file=sys.stderr)
+        return 2
+    _serve(sys.modules["__main__"].BUNDLE)
+    return 0
+
+
+def _serve(program: str) -> None:
+    for line in sys.stdin:
+        if not line.endswith("\n"):
+            return  # the link broke in the middle of a request
+        try:
+            with every_beat(lambda: _send(wire.HEARTBEAT)):
+                reply = answer(wire.decode(line), program, _hung_up)
+        except Refused as refusal:
+            reply = Refusal(refusal.kind, str(refusal))
+        except OSError as error:
+            reply = Refusal(
+                "denied" if isinstance(error, PermissionError) else "broken", explain(error)
+            )
+        except (
+            Exception
+        ) as error:  # a fault of ours must still reach the controller, which restores
+            reply = Refusal("broken", f"the keeper failed: {error!r}")
+        _send(b"\n" + wire.REPLY + wire.encode(reply))
+
+
+def _send(data: bytes) -> None:
+    with suppress(OSError):  # a restore goes on with nobody listening
+        while data:
+            data = data[os.write(1, data) :]
+
+
+def _hung_up() -> bool:
+    """Nothing is sent while a request is open, so anything to read is the end of the stream."""
+    return bool(select.select([0], [], [], 0)[0])

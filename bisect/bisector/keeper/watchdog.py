@@ -1,0 +1,175 @@
+"""The process that outlives the controller, and restores when the lease runs out."""
+
+from __future__ import annotations
+
+import fcntl
+import getpass
+import os
+import shutil
+import subprocess
+import sys
+import time
+from contextlib import suppress
+
+from . import disk, locks
+from .custody import HELD, Custody
+from .layout import RECORD
+from .messages import Refused
+from .restore import finish, hold, restore
+
+NEEDS_A_PERSON = 4
+
+_UNIT = """[Unit]
+Description=bisect keeper: restores this host if its controller goes away
+After=network.target
+StartLimitIntervalSec=0
+
+[Service]
+ExecStart={python} -I -S -B -X utf8 {program} watch
+Restart=always
+RestartSec=1
+RestartPreventExitStatus=0 4
+# A daemon that a restore starts must outlive this unit.
+KillMode=process
+
+[Install]
+WantedBy={target}
+"""
+
+
+def best_kind() -> str:
+    if not os.path.isdir("/run/systemd/system"):
+        return "process"
+    if os.geteuid() == 0:
+        return "system"
+    # Without lingering, a user's manager ends with the last login.
+    return "user" if os.path.exists(f"/var/lib/systemd/linger/{user_name()}") else "process"
+
+
+def user_name() -> str:
+    with suppress(KeyError, OSError):
+        return getpass.getuser()
+    return str(os.getuid())
+
+
+def _unit_file(folder: str) -> str:
+    root = "/etc/systemd/system" if os.geteuid() == 0 else "~/.config/systemd/user"
+    return os.path.expanduser(f"{root}/bisect-keeper-{os.path.basename(folder)}.service")
+
+
+def _systemctl(*words: str) -> str:
+    """Returns its complaint, if it fails."""
+    scope = [] if os.geteuid() == 0 else ["--user"]
+    env = {"XDG_RUNTIME_DIR": f"/run/user/{os.getuid()}", **os.environ}
+    done = subprocess.run(
+        ["systemctl", *scope, *words], env=env, stdin=subprocess.DEVNULL, capture_output=True
+    )
+    return done.stderr.decode(errors="replace").strip() if done.returncode else ""
+
+
+def _quoted(path: str) -> str:
+    for special, escaped in (("\\", "\\\\"), ('"', '\\"'), ("%", "%%"), ("$", "$$")):
+        path = path.replace(special, escaped)
+    return f'"{path}"'
+
+
+def _pulse_file(folder: str) -> int:
+    """The watchdog holds a lock on this file for as long as it lives."""
+    return os.open(os.path.join(folder, "watchdog"), os.O_RDWR | os.O_CREAT, 0o600)
+
+
+def _lives(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    fcntl.flock(descriptor, fcntl.LOCK_UN)
+    return False
+
+
+def _becomes(descriptor: int, alive: bool, seconds: float) -> bool:
+    deadline = time.monotonic() + seconds
+    while _lives(descriptor) != alive:
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.01)
+    return True
+
+
+def ensure(custody: Custody) -> None:
+    descriptor = _pulse_file(custody.folder)
+    try:
+        if not _lives(descriptor):
+            complaint = _launch(custody)
+            if complaint or not _becomes(descriptor, True, 20):
+                raise Refused("broken", f"the keeper's watchdog does not start. {complaint}")
+    finally:
+        os.close(descriptor)
+
+
+def _launch(custody: Custody) -> str:
+    program = custody.path("keeper.py")
+    if custody.watchdog == "process":
+        null = subprocess.DEVNULL
+        argv = [sys.executable, "-I", "-S", "-B", "-X", "utf8", program, "watch"]
+        subprocess.Popen(
+            argv, stdin=null, stdout=null, stderr=null, cwd="/", start_new_session=True
+        )
+        return ""
+    unit = _unit_file(custody.folder)
+    text = _UNIT.format(
+        python=_quoted(sys.executable),
+        program=_quoted(program),
+        target="multi-user.target" if custody.watchdog == "system" else "default.target",
+    )
+    os.makedirs(os.path.dirname(unit), exist_ok=True)
+    disk.replace(unit, text.encode(), 0o644)
+    return _systemctl("enable", "--now", os.path.basename(unit))
+
+
+def sweep(folder: str, wait: bool = True) -> None:
+    """Removes what a finished custody leaves. Safe to repeat, and to run twice at once."""
+    locks.drop(folder)
+    unit = _unit_file(folder)
+    if wait:
+        with suppress(OSError):
+            descriptor = _pulse_file(folder)
+            _becomes(descriptor, False, 5)
+            os.close(descriptor)
+    if os.path.exists(unit):
+        _systemctl("disable", "--no-reload", os.path.basename(unit))
+        disk.remove(unit)
+        _systemctl("daemon-reload")
+        _systemctl("reset-failed", os.path.basename(unit))
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+def watch(folder: str) -> int:
+    descriptor = _pulse_file(folder)
+    fcntl.flock(descriptor, fcntl.LOCK_EX)
+    with suppress(Refused):  # the custody is over
+        custody = Custody(folder)
+        while custody.has(RECORD) and not custody.has(HELD) and not custody.lapsed():
+            time.sleep(0.1)
+        if custody.has(RECORD) and custody.has(HELD):
+            return NEEDS_A_PERSON
+    return restore_alone(folder)
+
+
+def restore_alone(folder: str) -> int:
+    try:
+        custody = Custody(folder)
+        custody.end_lease()
+        restored = restore(custody)
+        if restored.failed:
+            restored = restore(custody)
+        if restored.problems:
+            hold(custody)
+            print("\n".join(restored.problems), file=sys.stderr)
+            return NEEDS_A_PERSON
+        finish(custody)
+    except (Refused, FileNotFoundError):
+        if os.path.exists(os.path.join(folder, RECORD)):
+            raise
+    sweep(folder, wait=False)
+    return 0
