@@ -9,7 +9,7 @@ import numpy as np
 from bisector.search import sampling
 from bisector.search.belief import Rivals
 from bisector.search.confirming import Confirmation, bound_wants_more
-from bisector.search.evidence import exposure
+from bisector.search.evidence import exposure, shows_as_found
 from bisector.search.explanations import NOBODY
 from bisector.search.history import Boot
 from bisector.search.moves import Move, Sample, Start, Verdict
@@ -20,8 +20,8 @@ from bisector.search.verdict import boots_left, verdict
 from bisector.search.wager import Bet
 
 _QUIET_BOOTS = 5  # even if 3 boots in 10 are lucky, five in a row are so once in 400
-_NAMED = 0.9  # belief in "nothing matters", or in one reducer, to stop looking for a reducer
-_REDUCER_BOOTS = 12  # boots beyond the fewest possible that naming a reducer may take
+_NAMED = 0.8  # belief in "nothing matters", or in one reducer, to stop looking for a reducer
+_REDUCER_BOOTS = 5  # boots beyond the fewest possible that naming a reducer may take
 
 
 class Search:
@@ -84,12 +84,7 @@ class Search:
 
 
 def _has_shown(problem: Problem, history: Sequence[Boot]) -> bool:
-    """Whether the symptom has been measured with nothing flipped."""
-    return any(
-        exposure(boot, problem) > 1 if problem.metric else boot.failed
-        for boot in history
-        if not boot.applied
-    )
+    return any(shows_as_found(boot, problem) for boot in history)
 
 
 def _decide(at: Position) -> Start | Verdict:

@@ -14,11 +14,30 @@ from bisector.search.slowdowns import Slowdowns, readings
 
 CLEARLY = 6.0  # a G statistic: about one boot in a hundred reaches it by chance
 _NUISANCES = 96  # at most this many are carried into the belief
+# Nuisances are picked before explanations are, by how they fit in rough sketches of a world: the
+# shares of each level among boots as found, and among the others.
+_SKETCHES = np.array(
+    [
+        [[1, 0, 0, 0, 0], [0.98, 0, 0.01, 0.01, 0]],  # nothing matters
+        [[1, 0, 0, 0, 0], [0.3, 0, 0.7, 0, 0]],  # a reducer
+        [[1, 0, 0, 0, 0], [0.45, 0, 0, 0.55, 0]],  # a cause
+        [[1, 0, 0, 0, 0], [0.15, 0, 0, 0.85, 0]],
+        [[1, 0, 0, 0, 0], [0.15, 0.45, 0, 0.4, 0]],  # independent causes
+        [[0.05, 0, 0, 0.95, 0], [0.4, 0, 0, 0.6, 0]],  # gone
+        [[0.02, 0, 0, 0.98, 0], [0.02, 0, 0, 0.98, 0]],
+    ],
+    dtype=np.float32,
+)
 
 
 def exposure(boot: Boot, problem: Problem) -> int:
     """How many attempts, or figures of a metric, the boot has given."""
     return len(readings(boot, problem.metric)) if problem.metric else boot.judged
+
+
+def shows_as_found(boot: Boot, problem: Problem) -> bool:
+    """Whether it has measured the symptom with nothing flipped."""
+    return not boot.applied and (exposure(boot, problem) > 1 if problem.metric else boot.failed > 0)
 
 
 class Evidence:
@@ -122,17 +141,20 @@ class Evidence:
         flipped = self.positions.any(0)
         fit = np.empty((levels, len(seen), count), dtype=np.float32)
         for which in (False, True):
-            fit[:, flipped == which] = seen[flipped == which] @ nuisances.cells(which).swapaxes(
-                1, 2
-            )
+            kernels = nuisances.cells(which).swapaxes(1, 2)
+            fit[:, flipped == which] = seen[flipped == which] @ kernels
+        # The boot that first shows the symptom defines it, so it is hardly ever a lucky one.
+        first = [i for i, boot in enumerate(self.boots) if shows_as_found(boot, self.problem)][:1]
+        fit[FULL, first] = 0.98 * (seen[first] @ nuisances.unlucky.T) + 0.02 * fit[FULL, first]
         # A boot drowned in errors can still show the failure, but never its absence.
         fit[:, ~self.sound] = np.minimum(fit[:, ~self.sound] / fit[FULL, ~self.sound], 1)
         worsened = {id(boot) for boot in self.worsened}
         fit[:, [id(boot) in worsened for boot in self.boots]] = 1
 
-        cured = np.where(flipped, 0.45, 0.15)[:, None]
-        any_level = (1 - cured) * (0.85 * fit[FULL] + 0.15 * fit[SHARED]) + cured * fit[CURED]
-        rough = normalised(nuisances.log_prior + np.log(any_level).sum(0))
+        shares = _SKETCHES[:, flipped.astype(int)]  # [sketch, boot, level]
+        shares[:, first] = np.eye(levels)[FULL]
+        sketched = np.log(shares.swapaxes(0, 1) @ fit.swapaxes(0, 1)).sum(0)
+        rough = normalised(nuisances.log_prior + sketched).sum(0)
         kept = np.argsort(-rough, kind="stable")[:_NUISANCES]
         kept = kept[rough[kept] > 1e-5 * rough.max()]
         return kept, np.log(fit[:, :, kept]), rough[kept]

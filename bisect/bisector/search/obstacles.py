@@ -129,7 +129,7 @@ def _guess(items: Ints, priors: Floats, bad: Bools, rng: np.random.Generator) ->
         later = (~covered[:, boot + 1 :]).astype(float) @ covers[options, boot + 1 :].T
         weights = np.append(priors, _FLUKE)[options] * favour ** (later + 1)
         weights[covered[:, boot]] = options == NOBODY
-        parents, picks = np.divmod(resample(weights.ravel(), _GUESSES, rng), len(options))
+        picks, parents = np.divmod(resample(weights.T.ravel(), _GUESSES, rng), _GUESSES)
         chosen = np.column_stack([chosen[parents], options[picks]])
         covered = covered[parents] | covers[options[picks]]
     return items[rng.permutation(chosen)]

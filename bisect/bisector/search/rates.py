@@ -96,4 +96,5 @@ def _nuisances() -> Nuisances:
         log_prior,
         with_luck([full, *others], luck),
         with_luck([full * (1 - side) + moved * side, *others], luck),
+        full,
     )

@@ -74,9 +74,12 @@ class Sampler:
         typical = before.cells(np.tile(expected.sum(0), (LEVELS, 1)), flipped)
         self._chances, _ = before.scale.chances(typical[FULL], typical[CURED])
         self._rate = float(typical[FULL] @ self._chances)
-        # A little doubt is kept, so that a surprise is looked at properly.
-        self._cells = before.cells(expected, flipped)
-        self._cells[[FULL, CURED]] += 0.02 * typical[[FULL, CURED]]
+        # Expectations are softened: a boot that is cut short because it "must" be clean, or "must"
+        # fail, proves nothing and has to be made again.
+        odds = expected.sum(1)
+        softened = np.sqrt(odds)
+        softened[[FULL, CURED]] += 0.1
+        self._cells = typical * softened[:, None]
 
     def wants_more(self, boot: Boot) -> bool:
         problem, runs = self._before.problem, len(boot.runs)

@@ -31,6 +31,7 @@ class Nuisances:
     log_prior: Floats
     as_found: Floats  # [level, nuisance, cell], for a boot with nothing flipped
     flipped: Floats  # the same where toggles outside the explanation may have side effects
+    unlucky: Floats  # [nuisance, cell], for a boot as found that is known not to be lucky
 
     def cells(self, flipped: bool) -> Floats:
         return self.flipped if flipped else self.as_found

@@ -136,4 +136,4 @@ def _nuisances(matters: float) -> Nuisances:
         0.85 * levels[0] + 0.15 * moved,
         *(0.97 * each + 0.03 * moved for each in levels[1:]),
     ]
-    return Nuisances(log_prior, with_luck(levels, luck), with_luck(flipped, luck))
+    return Nuisances(log_prior, with_luck(levels, luck), with_luck(flipped, luck), levels[0])
