@@ -1,7 +1,12 @@
 """What a campaign's state comes to, in the contract's words. Every view agrees by asking here."""
 
+from collections.abc import Mapping
+
+from bisector.journal.events import CureTried, Ended, Role
 from bisector.journal.outline import HypothesisOutline
 from bisector.journal.state import State
+from bisector.model.answer import Answer
+from bisector.search.moves import Boundary
 
 _TRIGGER = {"cause": "needed", "cleared": "not_needed", "reduces": "not_needed"}
 _CANNOT_END_IT = ("cleared", "reduces", "not_needed")
@@ -75,11 +80,85 @@ def hypotheses(state: State) -> dict[str, str]:
 def boundaries(state: State) -> dict[str, dict[str, str]]:
     """For each narrowed toggle or trigger, the values between which the failure ends."""
     outlines = {**state.outline.toggles, **state.outline.triggers}
+    return {
+        name: {"fails": outlines[name].values[at.fails], "passes": outlines[name].values[at.passes]}
+        for name, at in _narrowed(state).items()
+    }
+
+
+def brackets(state: State) -> list[str]:
+    """Boundaries whose two values are not neighbours: the failure ends somewhere between them."""
+    return [name for name, at in _narrowed(state).items() if abs(at.passes - at.fails) > 1]
+
+
+def _narrowed(state: State) -> dict[str, Boundary]:
+    outlines = {**state.outline.toggles, **state.outline.triggers}
     verdicts = [judged.verdict for judged in state.triggers.values()] + [state.verdict]
     return {
-        name: {"fails": values[boundary.fails], "passes": values[boundary.passes]}
+        name: boundary
         for verdict in verdicts
         if verdict
         for name, boundary in verdict.boundaries.items()
-        if (values := outlines[name].values)
+        if outlines[name].values
     }
+
+
+def causes(state: State) -> list[list[str]]:
+    return sorted(map(sorted, state.verdict.causes)) if state.verdict else []
+
+
+def fix(state: State) -> list[str] | None:
+    if state.change:
+        return sorted(state.outline.change) if state.change.accepted else None
+    return sorted(state.fix.fix) if state.fix and state.fix.fix else None
+
+
+def suspects(state: State) -> dict[str, float]:
+    """The search's belief in each toggle that it has not confirmed, highest first."""
+    if not state.verdict or (state.verdict_is_final and state.verdict.outcome != "inconclusive"):
+        return {}
+    found = state.verdict.findings
+    return {name: p for name, p in state.verdict.suspects.items() if found.get(name) != "cause"}
+
+
+def restarts_left(state: State) -> int | None:
+    """About how many more the search needs, if it is under way."""
+    searching = state.verdict and not state.verdict_is_final
+    return (state.verdict.boots_left or None) if state.verdict and searching else None
+
+
+def stop(state: State) -> Ended | None:
+    """Why the latest command ended early. A controller that was killed gave no reason."""
+    return state.ended if state.ended and state.ended.reason else None
+
+
+def guard_answers(state: State, cure: CureTried) -> dict[str, Answer]:
+    return _answers(state, cure.boot, "guard")
+
+
+def _answers(state: State, boot: str, role: Role) -> dict[str, Answer]:
+    return {read.check: read.answer for read in state.boots[boot].checks if read.role == role}
+
+
+def stages(state: State) -> dict[str, dict[str, Answer | None]]:
+    """Each stage of a change with its checks' answers. None is a check that was not reached."""
+    tried = [boot.id for boot in state.boots.values() if boot.start.purpose == "change"]
+    answers = _answers(state, tried[-1], "stage") if tried else {}
+    return {
+        stage: {name: answers.get(name) for name in checks}
+        for stage, checks in state.outline.stages.items()
+    }
+
+
+def stage_finding(answers: Mapping[str, Answer | None]) -> str:
+    if any(answer and not answer.passed for answer in answers.values()):
+        return "failed"
+    return "passed" if all(answers.values()) else "not_reached"
+
+
+def value_at(state: State, name: str, position: int) -> str:
+    """What a toggle or trigger sets when it is flipped that far."""
+    toggle = state.outline.toggles.get(name) or state.outline.triggers[name]
+    if toggle.values:
+        return toggle.values[position]
+    return ", ".join(setting.flipped for setting in toggle.settings)

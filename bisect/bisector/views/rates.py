@@ -1,0 +1,94 @@
+"""What the repro saw, added up for each configuration."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import NormalDist
+
+from bisector.journal.state import BootRecord, State
+from bisector.model.answer import Answer
+from bisector.model.run import Run
+from bisector.search.history import Flips
+
+INTERVAL = 0.95
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Some boots' runs, taken together."""
+
+    boots: tuple[BootRecord, ...]
+
+    @cached_property
+    def runs(self) -> list[Run]:
+        return [run for boot in self.boots for run in boot.runs]
+
+    @property
+    def failed(self) -> int:
+        return sum(run.failed for run in self.runs)
+
+    @property
+    def judged(self) -> int:
+        return sum(run.judged for run in self.runs)
+
+    @property
+    def errors(self) -> int:
+        return sum(run.errors for run in self.runs)
+
+    @property
+    def rate(self) -> float | None:
+        return self.failed / self.judged if self.judged else None
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """Wilson's interval, which stays honest at a rate of 0."""
+        failed, judged = self.failed, self.judged
+        if not judged:
+            return 0.0, 1.0
+        z = NormalDist().inv_cdf((1 + INTERVAL) / 2)
+        middle = (failed + z * z / 2) / (judged + z * z)
+        half = z * math.sqrt(failed * (judged - failed) / judged + z * z / 4) / (judged + z * z)
+        return (middle - half if failed else 0.0), (middle + half if failed < judged else 1.0)
+
+    @cached_property
+    def metrics(self) -> dict[str, list[float]]:
+        values: dict[str, list[float]] = {}
+        for run in self.runs:
+            for name, value in run.metrics.items():
+                values.setdefault(name, []).append(value)
+        return values
+
+    @cached_property
+    def records(self) -> dict[str, list[Answer]]:
+        answers: dict[str, list[Answer]] = {}
+        for boot in self.boots:
+            for read in boot.checks:
+                if read.role == "record":
+                    answers.setdefault(read.check, []).append(read.answer)
+        return answers
+
+
+@dataclass(frozen=True)
+class Configuration(Tally):
+    """The boots that had the same flips."""
+
+    flips: Flips
+    trigger: str | None
+
+
+def configurations(state: State) -> list[Configuration]:
+    """Those in which something was measured: as found first, then by the number of flips."""
+    groups: dict[tuple[str | None, frozenset[tuple[str, int]]], list[BootRecord]] = {}
+    for boot in measured(state.boots.values()):
+        key = boot.start.trigger, frozenset(boot.start.flips.items())
+        groups.setdefault(key, []).append(boot)
+    found = [
+        Configuration(tuple(boots), boots[0].start.flips, trigger)
+        for (trigger, _), boots in groups.items()
+    ]
+    return sorted(found, key=lambda c: (c.trigger or "", len(c.flips), sorted(c.flips.items())))
+
+
+def measured(boots: Iterable[BootRecord]) -> list[BootRecord]:
+    return [b for b in boots if b.runs or any(read.role == "record" for read in b.checks)]

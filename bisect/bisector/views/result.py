@@ -1,0 +1,107 @@
+"""result.json, as schemas/result.schema.json describes it."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from statistics import fmean
+from typing import Any
+
+from bisector.journal.state import State
+from bisector.model.answer import Answer
+from bisector.views import findings
+from bisector.views.rates import Configuration, configurations
+
+FORMAT = 1
+
+Json = dict[str, Any]
+
+
+def result(state: State) -> Json:
+    outline, stop = state.outline, findings.stop(state)
+    return {
+        "format": FORMAT,
+        "outcome": findings.outcome(state),
+        "causes": findings.causes(state),
+        "fix": findings.fix(state),
+        "toggles": findings.toggles(state),
+        "hypotheses": findings.hypotheses(state),
+        "triggers": findings.triggers(state),
+        "boundaries": findings.boundaries(state),
+        "restarts": state.restarts,
+        "restored": state.as_found,
+        "name": outline.name,
+        "stopped_because": stop.reason if stop else None,
+        "message": _message(state),
+        "confidence": outline.confidence,
+        "seed": state.opened.seed,
+        "seconds": round(state.elapsed, 3),
+        "downtime_seconds": round(state.downtime, 3),
+        "unverified": findings.unverified(state),
+        "brackets": findings.brackets(state),
+        "suspects": findings.suspects(state),
+        "restarts_left": findings.restarts_left(state),
+        "values": {
+            name: [
+                {"setting": setting.label, "as_found": setting.found, "flipped": setting.flipped}
+                for setting in toggle.settings
+            ]
+            for name, toggle in {**outline.toggles, **outline.triggers}.items()
+        },
+        "rates": [_rate(state, configuration) for configuration in configurations(state)],
+        "audits": _answers({name: read.answer for name, read in state.audits.items()}),
+        "cures": [
+            {
+                "toggles": sorted(cure.toggles),
+                "rejected_by": list(cure.rejected_by),
+                "detail": cure.detail,
+                "guards": _answers(findings.guard_answers(state, cure)),
+            }
+            for cure in state.cures
+        ],
+        "stages": {
+            stage: {"status": findings.stage_finding(answers), "checks": _answers(answers)}
+            for stage, answers in findings.stages(state).items()
+        },
+        "failed_stage": state.change.stage if state.change else None,
+        "checkpoints": [asdict(checkpoint) for checkpoint in state.checkpoints],
+        "kept": state.kept is not None,
+        "backups": dict(state.kept.backups) if state.kept else {},
+    }
+
+
+def _message(state: State) -> str:
+    stop = findings.stop(state)
+    said = (
+        stop.message if stop else "",
+        state.trouble,
+        state.verdict.note if state.verdict and state.verdict_is_final else "",
+        state.change.detail if state.change else "",
+    )
+    return next(filter(None, said), "")
+
+
+def _rate(state: State, seen: Configuration) -> Json:
+    low, high = seen.bounds
+    return {
+        "flips": {name: findings.value_at(state, name, at) for name, at in seen.flips.items()},
+        "trigger": seen.trigger,
+        "boots": len(seen.boots),
+        "failed": seen.failed,
+        "total": seen.judged + seen.errors,
+        "errors": seen.errors,
+        "rate": seen.rate,
+        "low": low,
+        "high": high,
+        "metrics": {
+            name: {"mean": fmean(values), "min": min(values), "max": max(values)}
+            for name, values in seen.metrics.items()
+        },
+        "records": {name: list(map(_answer, read)) for name, read in seen.records.items()},
+    }
+
+
+def _answers(answers: Mapping[str, Answer | None]) -> Json:
+    return {name: _answer(answer) for name, answer in answers.items() if answer}
+
+
+def _answer(answer: Answer) -> Json:
+    return {**asdict(answer), "samples": list(answer.samples), "baseline": list(answer.baseline)}
