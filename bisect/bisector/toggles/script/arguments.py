@@ -141,9 +141,9 @@ class Expander:
         for step in reversed(self._steps[:upto]):
             if step.node and names & step.effects.writes:
                 called = [
-                    self._syntax.functions.get(self._syntax.name(node), node)
+                    function
                     for node in descendants(step.node)
-                    if node.type == "command"
+                    for function in self._syntax.functions.get(self._syntax.name(node), ())
                 ]
                 texts.extend(map(self._syntax.text, [step.node, *called]))
                 names |= step.effects.reads

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 
 from bisector.toggles.document import Document, EditError, Splice
 from bisector.toggles.script.arguments import is_flag
@@ -66,7 +67,7 @@ class Flags:
             in_place = self._set_in_place(uses[0], value)
             if in_place is not None:
                 return in_place
-        separator = "=" if name.startswith("--") and self._joins_values() else " "
+        separator = "=" if name.startswith("--") and self._joins_values else " "
         return self._move_to_end(uses, quote(name) + separator + quote(value))
 
     def remove(self, name: str) -> tuple[Splice, ...]:
@@ -104,7 +105,7 @@ class Flags:
             raise EditError(f"{name!r} is not a flag's name. Write it like --max-size.")
         mention = re.compile(rf"(?<![\w.])(?<![^:]-){re.escape(name)}(?![\w-])")
         for word in self._words:
-            if not word.known and mention.search(word.origin):
+            if word.origin and not word.known and mention.search(word.origin):
                 raise self._refuse(word, f"{name} may come from {word.source}")
         uses = self._uses(name)
         if not uses and name.startswith("--"):
@@ -164,6 +165,7 @@ class Flags:
             text = quote(head + value, like=word.source)
         return self._document.change(word.start, word.end, text)
 
+    @cached_property
     def _joins_values(self) -> bool:
         uses = [use for name in self.names() if name[:2] == "--" for use in self._uses(name)]
         return any(use.joined for use in uses) and not any(use.operands for use in uses)

@@ -2,13 +2,13 @@
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tree_sitter import Node
 
 from bisector.toggles.document import EditError
 from bisector.toggles.script.arguments import Expander
-from bisector.toggles.script.route import Step, exclusive, route_to
+from bisector.toggles.script.route import Step, exclusive, in_background, route_to
 from bisector.toggles.script.syntax import Syntax, ancestors
 from bisector.toggles.script.words import Word, command_words, refusal
 from bisector.toggles.script.wrappers import Invocation, unwrap
@@ -42,10 +42,7 @@ def pick(syntax: Syntax, command: str | None) -> list[Launch]:
         for node in syntax.commands
         if (launch := _read(syntax, node, [node])) and _may_be_server(syntax, launch)
     ]
-    if command:
-        found = _matching(found, " ".join(command.split()))
-    else:
-        found = [launch for launch in found if "exec" in launch.call.wrappers] or found
+    found = _matching(found, " ".join(command.split())) if command else _without_setup(found)
     if not found:
         raise _none_found(syntax, command)
     if not all(itertools.starmap(_alternatives, itertools.combinations(found, 2))):
@@ -60,7 +57,18 @@ def pick(syntax: Syntax, command: str | None) -> list[Launch]:
             reason = f"the server is started through {launch.call.name}, which reads its text again"
             raise refusal(syntax.document, launch.node.start_byte, reason)
     nodes = [launch.node for launch in found]
-    return [launch for node in nodes if (launch := _read(syntax, node, nodes))]
+    return _share_doubts([launch for node in nodes if (launch := _read(syntax, node, nodes))])
+
+
+def _share_doubts(launches: Sequence[Launch]) -> list[Launch]:
+    """Branches that share an array must agree on whether its flags are edited or moved out."""
+    doubtful = {word.start for launch in launches for word in launch.words if not word.certain}
+
+    def agreed(call: Invocation) -> Invocation:
+        words = (replace(word, certain=word.start not in doubtful) for word in call.arguments)
+        return replace(call, arguments=tuple(words))
+
+    return [replace(launch, call=agreed(launch.call)) for launch in launches]
 
 
 def _read(syntax: Syntax, node: Node, launches: Sequence[Node]) -> Launch | None:
@@ -96,6 +104,21 @@ def _matching(found: Sequence[Launch], text: str) -> list[Launch]:
     ]
     return direct or [
         launch for launch in found if any(text in word.origin for word in launch.words)
+    ]
+
+
+def _without_setup(found: Sequence[Launch]) -> list[Launch]:
+    """Drops what only prepares for an `exec`: other programs that have ended before it."""
+    found = [launch for launch in found if launch.call.name not in _HOUSEKEEPING.split()] or found
+    last = found[-1] if found else None
+    if last is None or "exec" not in last.call.wrappers:
+        return list(found)
+    return [
+        launch
+        for launch in found
+        if "exec" in launch.call.wrappers
+        or exclusive(launch.node, last.node)
+        or any(map(in_background, (launch.node, *ancestors(launch.node))))
     ]
 
 

@@ -11,7 +11,8 @@ from bisector.toggles.script.syntax import Effects, Syntax, ancestors
 _SEQUENCES = {"program", "compound_statement", "subshell", "do_group", "else_clause"}
 _BODY_AFTER = {"if_statement": "then", "elif_clause": "then", "case_item": ")"}
 _LOOPS = {"while_statement", "for_statement", "c_style_for_statement"}
-_NOT_RUN = {"comment", "function_definition", "elif_clause", "else_clause", "case_item"}
+_BRANCHES = {"elif_clause", "else_clause", "case_item"}
+_NOT_RUN = {"comment", "function_definition", *_BRANCHES}
 
 
 @dataclass(frozen=True)
@@ -54,9 +55,13 @@ def exclusive(first: Node, second: Node) -> bool:
     branch = second
     for shared in ancestors(second):
         if shared.id in around_first:
-            return branch.type in ("elif_clause", "else_clause", "case_item")
+            return branch.type in _BRANCHES
         branch = shared
     return False
+
+
+def in_background(node: Node) -> bool:
+    return node.next_sibling is not None and node.next_sibling.type == "&"
 
 
 def _steps_before(syntax: Syntax, node: Node, parent: Node) -> Iterator[Step]:
@@ -76,9 +81,8 @@ def _steps_before(syntax: Syntax, node: Node, parent: Node) -> Iterator[Step]:
         if child == node:
             yield Step(Effects(), start=child.start_byte, joiner=joiner)
             return
-        if runs:
-            background = child.next_sibling is not None and child.next_sibling.type == "&"
-            certain = in_body and not background and node.type not in _NOT_RUN
+        if runs and not (in_body and node.type in _BRANCHES):
+            certain = in_body and not in_background(child)
             yield Step(syntax.effects(child), child, certain, child.start_byte, joiner)
         in_body |= child.type == _BODY_AFTER.get(parent.type)
 

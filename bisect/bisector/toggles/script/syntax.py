@@ -1,7 +1,7 @@
 """A parsed script, and what each part of it may do to variables."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 import tree_sitter_bash
@@ -15,6 +15,11 @@ _RUNS_UNSEEN_CODE = {"source", ".", "eval"}
 _ASSIGNS_ARGUMENTS = {"read", "mapfile", "readarray", "getopts", "let", "printf"}
 _DECLARATIONS = {"declaration_command", "unset_command"}
 _CRLF = re.compile(r"\A#!.*\r$|^[^#\n]*\r$", re.MULTILINE)
+# Valid shell that the grammar rejects, and text of the same length that it accepts.
+_GRAMMAR_GAPS: tuple[tuple[re.Pattern[bytes], bytes | Callable[[re.Match[bytes]], bytes]], ...] = (
+    (re.compile(rb"(?<=\s)`#[^`\n]*`"), lambda comment: b"." * len(comment[0])),
+    (re.compile(rb"(\bfor \w+) (do\b)"), rb"\1;\2"),
+)
 _OTHER_LANGUAGE = re.compile(r"#!.*\b(python|perl|ruby|node|fish|t?csh|pwsh)[\d.]*\b")
 
 
@@ -46,16 +51,19 @@ class Syntax:
         _check_is_shell(document)
         # One byte for each character makes the tree's offsets the document's.
         narrow = re.sub(r"[^\x01-\x7f]", ".", document.text).encode("ascii")
+        for pattern, stand_in in _GRAMMAR_GAPS:
+            narrow = pattern.sub(stand_in, narrow)
         self._tree = Parser(Language(tree_sitter_bash.language())).parse(narrow + b"\n")
         self.nodes = list(descendants(self._tree.root_node))
         if self._tree.root_node.has_error:
-            broken = [node for node in self.nodes if node.has_error]
-            place = next((node for node in broken if node.is_error), broken[-1])
+            broken = (node for node in self.nodes if node.has_error)
+            place = min(broken, key=lambda node: (node.end_byte, -node.start_byte))
             raise refusal(document, place.start_byte, "this shell syntax is not understood")
         self.commands = [node for node in self.nodes if node.type == "command"]
-        self.functions = {
-            self.name(node): node for node in self.nodes if node.type == "function_definition"
-        }
+        self.functions: dict[str, list[Node]] = {}  # a name can be defined more than once
+        for node in self.nodes:
+            if node.type == "function_definition":
+                self.functions.setdefault(self.name(node), []).append(node)
         self._effects: dict[int, Effects] = {}
 
     def text(self, node: Node) -> str:
@@ -77,7 +85,7 @@ class Syntax:
                     name = self.name(part) if part.type == "command" else ""
                     if name in self.functions and name not in called:
                         called.add(name)
-                        pending.append(self.functions[name])
+                        pending.extend(self.functions[name])
         return self._effects[node.id]
 
     def _note(self, node: Node, effects: Effects) -> None:

@@ -9,11 +9,13 @@ from .repository import Refusal, Repository
 _OUR_OWN_FILES = ":(exclude,glob)**/.*.bisect-*"
 
 
-def checkpoint(repository: Repository, name: str, message: str) -> dict[str, object]:
+def checkpoint(
+    repository: Repository, name: str, message: str, untracked: bool = True
+) -> dict[str, object]:
     ref = f"refs/bisect-checkpoints/{name}"
     if repository.ask("check-ref-format", ref) is None:
         raise Refusal(f"{name!r} cannot be part of a git ref. Use letters, digits, - and _.")
-    tree, last = _write_tree(repository), repository.resolve(ref)
+    tree, last = _write_tree(repository, untracked), repository.resolve(ref)
     if last and repository.git("rev-parse", f"{last}^{{tree}}") == tree:
         return {"commit": last, "changed": False}
     parents = [
@@ -27,7 +29,7 @@ def checkpoint(repository: Repository, name: str, message: str) -> dict[str, obj
     return {"commit": commit, "changed": True}
 
 
-def _write_tree(repository: Repository) -> str:
+def _write_tree(repository: Repository, untracked: bool) -> str:
     scratch = repository.git_dir / "bisect-checkpoint"
     shutil.rmtree(scratch, ignore_errors=True)
     scratch.mkdir()
@@ -35,7 +37,8 @@ def _write_tree(repository: Repository) -> str:
         index = scratch / "index"
         if repository.index.exists():
             shutil.copy2(repository.index, index)
-        repository.run("add", "--all", "--", ".", _OUR_OWN_FILES, index=index)
+        which = "--all" if untracked else "--update"
+        repository.run("add", which, "--", ".", _OUR_OWN_FILES, index=index)
         return repository.git("write-tree", index=index)
     finally:
         shutil.rmtree(scratch)

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Collection, Mapping
 
 from . import files, others
+from .checkpoint import checkpoint
 from .repository import Refusal, Repository
 from .saved import Saved, discard
 
@@ -68,6 +69,8 @@ def settle(repository: Repository) -> None:
         return
     others.check_history(saved)
     changed = others.unexplained_files(saved)
+    if changed:  # an edit that a person made during the build looks the same, and must not be lost
+        checkpoint(repository, "during-builds", "Changes seen after a build", untracked=False)
     # What is not saved yet was unchanged as found, so the as-found commit has it.
     unsaved = set(changed) - saved.state.versions.keys()
     committed = unsaved & repository.files(saved.state.head).keys()
