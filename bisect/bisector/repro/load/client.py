@@ -8,7 +8,6 @@ import json
 import socket
 import threading
 import time
-from contextlib import closing
 from typing import Any, NamedTuple
 
 from .config import Config
@@ -18,6 +17,7 @@ from .stream import NoReply, StreamParser
 # Hundreds of handshakes at once overflow a small listen backlog, and the kernel's back-off then
 # looks like a slow or refusing server. Requests that are connected are not limited.
 _HANDSHAKES_AT_ONCE = 16
+_READ_SIZE = 65536
 _OUR_OWN_LIMITS = (errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM)
 
 
@@ -33,14 +33,21 @@ class Client:
 
     def __init__(self, config: Config) -> None:
         self._endpoint = config.endpoint
-        # A kept connection can be closed by the server just as it is reused, which would be
-        # an error of our own making.
-        self._headers = {
+        headers = {
+            "Host": config.endpoint.authority,
+            "User-Agent": "bisect",
             "Content-Type": "application/json",
             "Accept": "text/event-stream",
-            "Connection": "close",
             **{name.title(): value for name, value in config.headers.items()},
+            "Accept-Encoding": "identity",
+            # A kept connection can be closed by the server just as it is reused, which would be
+            # an error of our own making.
+            "Connection": "close",
         }
+        headers.pop("Content-Length", None)
+        self._head = f"POST {config.endpoint.path} HTTP/1.1\r\n" + "".join(
+            f"{name}: {value}\r\n" for name, value in headers.items()
+        )
         self._handshakes = threading.Semaphore(_HANDSHAKES_AT_ONCE)
         self._tls = None
         if config.endpoint.secure:
@@ -50,19 +57,20 @@ class Client:
 
     def stream(self, body: dict[str, Any], parser: StreamParser, deadline: float) -> Timing:
         """Send `body` and feed `parser` a finished reply, or raise NoReply."""
+        payload = json.dumps(body)
+        # One write, where HTTPConnection makes two: when a listen backlog is full, Linux drops
+        # the first and answers the second with a reset.
+        request = f"{self._head}Content-Length: {len(payload)}\r\n\r\n{payload}".encode()
         try:
-            with closing(self._connect(deadline)) as connection:
-                sock = connection.sock
+            with self._connect(deadline) as sock, http.client.HTTPResponse(sock) as response:
                 sock.settimeout(_left(deadline))
                 sent = time.monotonic()
-                connection.request(
-                    "POST", self._endpoint.path, json.dumps(body).encode(), self._headers
-                )
-                with connection.getresponse() as response:
-                    if response.status != 200:
-                        text = response.read(2000).decode("utf-8", "replace")
-                        raise NoReply(HTTP_ERROR, f"HTTP {response.status}: {text}")
-                    first_piece = _read_body(response, sock, parser, deadline)
+                sock.sendall(request)
+                response.begin()
+                if response.status != 200:
+                    text = response.read(_READ_SIZE).decode("utf-8", "replace")
+                    raise NoReply(HTTP_ERROR, f"HTTP {response.status}: {text}")
+                first_piece = _read_body(response, sock, parser, deadline)
                 return Timing(first_piece - sent, time.monotonic() - sent)
         except socket.timeout:
             raise NoReply(TIMEOUT, "the conversation ran out of time") from None
@@ -70,20 +78,11 @@ class Client:
             ours = getattr(error, "errno", None) in _OUR_OWN_LIMITS
             raise NoReply(CLIENT_ERROR if ours else CONNECTION_ERROR, str(error)) from None
 
-    def _connect(self, deadline: float) -> http.client.HTTPConnection:
+    def _connect(self, deadline: float) -> socket.socket:
         host, port = self._endpoint.host, self._endpoint.port
         with self._handshakes:
-            connection = (
-                http.client.HTTPSConnection(host, port, timeout=_left(deadline), context=self._tls)
-                if self._tls
-                else http.client.HTTPConnection(host, port, timeout=_left(deadline))
-            )
-            try:
-                connection.connect()
-            except OSError:
-                connection.close()
-                raise
-        return connection
+            sock = socket.create_connection((host, port), _left(deadline))
+            return self._tls.wrap_socket(sock, server_hostname=host) if self._tls else sock
 
 
 def _read_body(
@@ -94,7 +93,7 @@ def _read_body(
     try:
         while not parser.done and not response.isclosed():
             sock.settimeout(_left(deadline))
-            data = response.read1(65536)
+            data = response.read1(_READ_SIZE)
             if not data:
                 break
             parser.feed(data)

@@ -20,6 +20,7 @@ class Endpoint(NamedTuple):
     secure: bool
     host: str
     port: int
+    authority: str
     path: str
 
 
@@ -75,9 +76,8 @@ def _endpoint(url: str) -> Endpoint:
     if parts.query:
         path += "?" + parts.query
     secure = parts.scheme == "https"
-    return Endpoint(
-        secure, parts.hostname, port or (443 if secure else 80), quote(path, "/?&=%:@+,;")
-    )
+    port = port or (443 if secure else 80)
+    return Endpoint(secure, parts.hostname, port, parts.netloc, quote(path, "/?&=%:@+,;"))
 
 
 def _count(key: str, value: object) -> int:

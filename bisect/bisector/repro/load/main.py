@@ -17,6 +17,9 @@ from .summary import summarise
 # Exits 1 to 124 would be read as the failure under study.
 BROKEN_REPRO = 126
 _SPARE_FILES = 64
+# Every thread that waits for the interpreter wakes once an interval. At Python's 5 ms, hundreds
+# of them do little else; and ours give way at each read without being asked.
+_SWITCH_INTERVAL = 1.0
 
 
 def main() -> None:
@@ -34,7 +37,12 @@ def run_load(config: dict[str, Any]) -> dict[str, Any]:
     """Raises ConfigError, before anything is sent, if `config` cannot be run on this host."""
     checked = read_config(config)
     _allow_open_files(checked.conversations + _SPARE_FILES)
-    return summarise(*_converse_at_once(checked))
+    usual_interval = sys.getswitchinterval()
+    sys.setswitchinterval(_SWITCH_INTERVAL)
+    try:
+        return summarise(*_converse_at_once(checked))
+    finally:
+        sys.setswitchinterval(usual_interval)
 
 
 def _allow_open_files(needed: int) -> None:
