@@ -84,10 +84,8 @@ class Server:
             # What has already arrived joins the batch, even if a busy machine made us late.
             lateness = time.monotonic() - self._batch_due
             if self.waiting and lateness >= (10 * BATCH_WINDOW if ready else 0):
-                batch, self.waiting = self.waiting, []
-                responses = run_batch([request for _, request in batch])
-                for (sock, _), response in zip(batch, responses):
-                    _send(sock, response)
+                for response in run_batch([request for _, request in self.waiting]):
+                    _send(self.waiting.pop(0)[0], response)
 
     def _accept(self) -> None:
         with suppress(OSError):

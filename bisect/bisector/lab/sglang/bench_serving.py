@@ -33,7 +33,7 @@ def main() -> None:
         batches.append(
             (sum(m["completion_tokens"] for m in metas), max(m["e2e_latency"] for m in metas))
         )
-    tokens, seconds = map(sum, zip(*batches))
+    tokens, seconds = sum(t for t, _ in batches), sum(s for _, s in batches)
     print(" Serving Benchmark Result ".center(50, "="))
     for label, value in {
         "Successful requests:": len(prompts),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import random
 import time
+from collections.abc import Callable
 from functools import partial
 
 from .. import chat
@@ -56,7 +57,7 @@ class Worker:
         return json_response(self.run_batch([Request(*each) for each in body["requests"]]))
 
     def run_batch(self, requests: list[Request]) -> list[Response]:
-        handlers = {
+        handlers: dict[str, Callable[[Json], Response]] = {
             chat.CHAT_PATH: partial(self._chat, alone=len(requests) == 1),
             GENERATE_PATH: self._generate,
         }

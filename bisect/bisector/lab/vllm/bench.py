@@ -29,7 +29,8 @@ def main() -> None:
         message = {"role": "user", "content": f"Write a story about lighthouse number {number}."}
         body = {"model": args.model, "messages": [message], "max_tokens": 256}
         post(f"{args.base_url}/v1/chat/completions", body)
-    tokens, seconds = (now - then for now, then in zip(read_counters(args.base_url), before))
+    after = read_counters(args.base_url)
+    tokens, seconds = after[0] - before[0], after[1] - before[1]
     if seconds <= 0:
         raise Unanswered(f"{args.base_url}/metrics: {_COUNTERS[1]} did not grow")
     print(json.dumps({"metrics": {"tokens_per_s": round(tokens / seconds, 2)}}))
