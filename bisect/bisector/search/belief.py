@@ -3,13 +3,14 @@
 It only steers. A wrong belief wastes restarts, but no toggle is blamed without winning its bet.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from bisector.search.evidence import Evidence
-from bisector.search.explanations import NOBODY, Cuts, Kind, families
+from bisector.search.explanations import NOBODY, Cuts, Family, Kind, families
 from bisector.search.history import Flips
 from bisector.search.maths import TINY, Bools, Floats, Ints, normalised, resample, stream
 from bisector.search.scale import CURED, FULL, LEVELS, REDUCED, SHARED
@@ -40,7 +41,10 @@ class Belief:
         self._kinds = np.repeat([family.kind for family in self._families], sizes)
         levels = np.vstack([family.levels for family in self._families], dtype=np.int8)
         log_prior = np.concatenate([f.log_prior for f in self._families], dtype=np.float32)
-        self._joint = normalised(evidence.score(levels) + log_prior[:, None])
+        logs = evidence.score(levels) + log_prior[:, None]
+        # "Nothing matters, but something moves the rate" is what the reducers are listed for.
+        logs[self._kinds == "nothing"] -= 3 * evidence.scale.nuisances.side_effects[evidence.kept]
+        self._joint = normalised(logs)
         self._chances = self._joint.sum(1).astype(float)
         self.nuisances: Floats = self._joint.sum(0).astype(float)
 
@@ -55,31 +59,29 @@ class Belief:
         for row in np.argsort(-chances, kind="stable")[:60]:
             if chances[row] > 1e-4:
                 causes = self._causes_in(int(row))
-                claims[causes] = claims.get(causes, 0) + chances[row]
+                claims[causes] = claims.get(causes, 0) + float(chances[row])
         return dict(sorted(claims.items(), key=lambda claim: -claim[1]))
 
     def blame(self, kind: Kind) -> Floats:
         """[toggle]: the chance that it is named by an explanation of this kind."""
         blame = np.zeros(len(self._toggle_of))
-        for family, start in zip(self._families, self._starts, strict=False):
+        for family, chances in self._by_family():
             if family.kind == kind:
-                cuts = family.cuts.reshape(len(family.cuts), -1) % len(blame)
-                chances = np.repeat(self._chances[start : start + len(cuts)], cuts.shape[1])
-                blame += np.bincount(cuts.ravel(), chances, len(blame))
+                cuts = family.cuts.reshape(len(chances), -1) % len(blame)
+                blame += np.bincount(cuts.ravel(), chances.repeat(cuts.shape[1]), len(blame))
         return np.bincount(self._cuts.toggle, blame[:-1], len(self.evidence.names))
 
     def expect(self, flips: Flips) -> Floats:
-        """[level, nuisance]: the belief about a next boot with these flips."""
+        """[level]: the chance of each for a next boot with these flips."""
         missed = 1 - self._cuts.reached(self.evidence.matrix([flips]))[:, 0]
-        mixes = np.zeros((LEVELS, len(self._chances)), dtype=np.float32)
-        for family, start in zip(self._families, self._starts, strict=False):
-            mix = mixes[:, start : start + len(family.cuts)]
+        odds = np.zeros(LEVELS)
+        for family, chances in self._by_family():
             left = missed[family.cuts].prod(2)
-            untouched, ended = left.prod(1), (1 - left).prod(1)
-            mix[CURED if family.kind == "gone" else FULL] = untouched
-            mix[REDUCED if family.kind == "reducer" else CURED] += ended
-            mix[SHARED] = np.maximum(1 - untouched - ended, 0)
-        return mixes @ self._joint
+            untouched, ended = chances @ left.prod(1), chances @ (1 - left).prod(1)
+            odds[CURED if family.kind == "gone" else FULL] += untouched
+            odds[REDUCED if family.kind == "reducer" else CURED] += ended
+            odds[SHARED] += max(chances.sum() - untouched - ended, 0)
+        return odds
 
     def rivals(self) -> Rivals:
         order = np.argsort(-self._chances, kind="stable")
@@ -98,6 +100,9 @@ class Belief:
         # One that is gone for good has been ended by the always-flipped row after the last toggle.
         toggles[self._kinds[rows] == "gone"] = len(self.evidence.names)
         return Rivals(weights / weights.sum(), toggles, effect)
+
+    def _by_family(self) -> Iterator[tuple[Family, Floats]]:
+        return zip(self._families, np.split(self._chances, self._starts[1:-1]), strict=True)
 
     @cached_property
     def _toggle_of(self) -> Ints:

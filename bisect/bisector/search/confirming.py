@@ -11,12 +11,13 @@ from bisector.search.evidence import exposure
 from bisector.search.history import Boot, tally
 from bisector.search.maths import stream
 from bisector.search.moves import Boundary, Start
-from bisector.search.position import CURE_DOUBT, DROP, FINISH, TAKE_UP, Position
+from bisector.search.position import CURE_DOUBT, DROP, FINISH, Position
 from bisector.search.rates import CURE
 from bisector.search.sampling import is_exhausted
-from bisector.search.scale import CURED, FULL, LEVELS, SHARED
+from bisector.search.scale import CURED, FULL, SHARED
 from bisector.search.wager import Arm, Bet, Trial, arm, choose_rule
 
+_FAINT_BOOTS = 12  # at a boundary's passing end, after which a fainter failure is beyond reach
 _LOTS = 0  # the random stream that nothing else draws from
 
 
@@ -40,32 +41,32 @@ class Confirmation:
     @property
     def is_done(self) -> bool:
         return (
-            self._to_narrow() is None
+            len(self.trials) == len(self._members)
             and not any(self.owed.values())
             and all(self._at.doubt(trial) <= CURE_DOUBT for trial in self.trials)
+            and not any(map(self._may_be_fading, self.trials))
         )
 
     def next_boot(self) -> Start:
         """The next boot of a confirmation that is not done."""
-        if toggle := self._to_narrow():
-            position = self._at.narrowing(self.causes, toggle).best_position()
-            return Start(dict(arm({**self._at.company(self.causes, toggle), toggle: position})))
+        on_trial = {trial.toggle for trial in self.trials}
+        for toggle in self._members:
+            if toggle not in on_trial:
+                position = self._at.narrowing(self.causes, toggle).best_position()
+                return Start(dict(arm({**self._at.company(self.causes, toggle), toggle: position})))
         if any(self.owed.values()):
             return self._bet()
         trial = max(self.trials, key=self._at.doubt)
-        return Start(dict(_thinner_arm(trial, *self._at.arms(trial))))
+        if self._at.doubt(trial) > CURE_DOUBT:
+            return Start(dict(_thinner_arm(trial, *self._at.arms(trial))))
+        return Start(dict(next(filter(self._may_be_fading, self.trials)).passes))
 
-    def _to_narrow(self) -> str | None:
-        """A member with no bracket yet, or with one that has won its bet but is still in doubt."""
-        on_trial = {trial.toggle: trial for trial in self.trials}
-        for toggle in self._members:
-            if toggle not in on_trial:
-                return toggle
-            if self._at.steps(toggle) > 1 and not any(self.owed.values()):
-                narrowing = self._at.narrowing(self.causes, toggle)
-                if narrowing.chance_of(boundary_of(on_trial[toggle])) < FINISH:
-                    return toggle
-        return None
+    def _may_be_fading(self, trial: Trial) -> bool:
+        """Whether a faint failure may be left at the passing end of a boundary."""
+        passes = boundary_of(trial).passes
+        if passes == self._at.steps(trial.toggle) or len(self._at.arms(trial)[1]) >= _FAINT_BOOTS:
+            return False
+        return bool(self._at.narrowing(self.causes, trial.toggle).expect(passes)[CURED] < FINISH)
 
     def _trial(self, toggle: str) -> Trial | None:
         company = self._at.company(self.causes, toggle)
@@ -82,7 +83,7 @@ class Confirmation:
         if under_way and narrowing.chance_of(under_way[0]) >= DROP:
             boundary: Boundary | None = under_way[0]
         else:
-            boundary = narrowing.settled(TAKE_UP)
+            boundary = narrowing.settled()
         # A bracket whose ends have proved too alike is widened until they are not.
         while boundary and boundary != whole and self._at.is_no_cure(across(boundary)):
             boundary = narrowing.wider(boundary)
@@ -99,9 +100,7 @@ class Confirmation:
         chances /= chances.sum()
 
         at = self._at
-        typical = at.seen.cells(
-            np.tile(at.belief.nuisances, (LEVELS, 1)), any(t.fails for t in self.trials)
-        )
+        typical = at.seen.cells(at.belief.nuisances, flipped=any(t.fails for t in self.trials))
         failing = typical[FULL if len(self.causes) == 1 else SHARED]
         rule = choose_rule(at.seen, failing, typical[CURED], self._run_size(arms))
         lot = int(stream(at.problem.seed, _LOTS, len(at.history)).choice(len(arms), p=chances))

@@ -75,7 +75,10 @@ class Designer:
         blame = self._blame(rivals)
         order = np.argsort(-blame, kind="stable")
         order = order[within[order] & (blame[order] > 0)]
-        designs = np.hstack([self._prefixes(order), self._prefixes(order[::-1])])
+        # Climb from the best of: the likeliest few, the same without the leaders, the least likely
+        # few, and each toggle by itself.
+        starts = [self._prefixes(each) for each in (order, order[1:], order[2:], order[::-1])]
+        designs = np.hstack([*starts, np.arange(len(within))[:, None] == order])
         best, gain = designs[:, 0], -1.0
         for _ in range(_CLIMBS):
             gains = self._gains(designs, rivals, channel)
@@ -103,11 +106,14 @@ class Designer:
                 barred |= self._clashes[toggle]
         return rank[:, None] <= np.arange(taken + 1)
 
-    def _neighbours(self, design: Bools, toggles: Ints) -> Bools:
-        """The design itself, and with one toggle dropped, or added in place of any it clashes with."""
-        designs = design[:, None] & ~self._clashes[:, toggles]
-        designs[toggles, np.arange(len(toggles))] = ~design[toggles]
-        return np.column_stack([design, designs[:, designs.sum(0) <= self._limit]])
+    def _neighbours(self, design: Bools, order: Ints) -> Bools:
+        """The design itself, and with one toggle dropped or added; room is made for an addition."""
+        designs = design[:, None] & ~self._clashes[:, order]
+        designs[order, np.arange(len(order))] = ~design[order]
+        crowded = designs.sum(0) > self._limit
+        if crowded.any():
+            designs[order[design[order]][-1], crowded] = False
+        return np.column_stack([design, designs])
 
     def _gains(self, designs: Bools, rivals: Rivals, channel: Floats) -> Floats:
         count = designs.shape[1]

@@ -9,7 +9,7 @@ from bisector.search.history import Boot, Flips, tally
 from bisector.search.maths import Bools, Floats, Ints, excess, normalised
 from bisector.search.problem import Problem
 from bisector.search.rates import Rates
-from bisector.search.scale import CURED, FULL, SHARED, Scale
+from bisector.search.scale import CURED, FREAK, FULL, SHARED, Scale
 from bisector.search.slowdowns import Slowdowns, readings
 
 CLEARLY = 6.0  # a G statistic: about one boot in a hundred reaches it by chance
@@ -35,9 +35,13 @@ def exposure(boot: Boot, problem: Problem) -> int:
     return len(readings(boot, problem.metric)) if problem.metric else boot.judged
 
 
-def shows_as_found(boot: Boot, problem: Problem) -> bool:
+def _shows_as_found(boot: Boot, problem: Problem) -> bool:
     """Whether it has measured the symptom with nothing flipped."""
     return not boot.applied and (exposure(boot, problem) > 1 if problem.metric else boot.failed > 0)
+
+
+def has_shown(history: Sequence[Boot], problem: Problem) -> bool:
+    return any(_shows_as_found(boot, problem) for boot in history)
 
 
 class Evidence:
@@ -64,11 +68,7 @@ class Evidence:
             self._usual_errors = latest  # errors have risen by themselves: blame no toggle
 
         self.masked = [b for b in history if b.applied and self.error_excess([b]) > CLEARLY]
-        self.worsened = [
-            boot
-            for boot in self.boots
-            if boot.applied and self.as_found and self.scale.is_worse(boot, self.as_found)
-        ]
+        self.worsened = [boot for boot in self.boots if self.worsening(boot) > CLEARLY]
         spoiled = {id(boot) for boot in self.masked + self.worsened}
         self.sound: Bools = np.array([id(boot) not in spoiled for boot in self.boots], dtype=bool)
         self.kept, self.fit, self._rough = self._fit()
@@ -86,15 +86,20 @@ class Evidence:
         seen = tally(boots)
         return self._more_errors(seen.errors, seen.total)
 
+    def worsening(self, boot: Boot) -> float:
+        """How clearly the boot's flips have made things worse than as found."""
+        if not boot.applied or not self.as_found:
+            return 0.0
+        return self.scale.worsening(boot, self.as_found)
+
     def exactly(self, flips: Flips) -> list[Boot]:
         """The sound boots that had these flips and no others."""
         pairs = zip(self.boots, self.sound, strict=True)
         return [boot for boot, sound in pairs if sound and boot.applied == flips]
 
-    def cells(self, joint: Floats, flipped: bool) -> Floats:
-        """[level, cell] from a belief over [level, nuisance]."""
-        cells = self.scale.nuisances.cells(flipped)[:, self.kept]
-        return (joint[:, None, :] @ cells)[:, 0].astype(float)
+    def cells(self, nuisances: Floats, flipped: bool) -> Floats:
+        """[level, cell], given a belief over the kept nuisances."""
+        return nuisances @ self.scale.nuisances.cells(flipped)[:, self.kept]
 
     def score(self, levels: Ints, boots: Bools | slice = slice(None)) -> Floats:
         """[explanation, nuisance]: log chance of the boots, given each explanation's levels."""
@@ -144,12 +149,9 @@ class Evidence:
             kernels = nuisances.cells(which).swapaxes(1, 2)
             fit[:, flipped == which] = seen[flipped == which] @ kernels
         # The boot that first shows the symptom defines it, so it is hardly ever a lucky one.
-        first = [i for i, boot in enumerate(self.boots) if shows_as_found(boot, self.problem)][:1]
+        first = [i for i, boot in enumerate(self.boots) if _shows_as_found(boot, self.problem)][:1]
         fit[FULL, first] = 0.98 * (seen[first] @ nuisances.unlucky.T) + 0.02 * fit[FULL, first]
-        # A boot drowned in errors can still show the failure, but never its absence.
-        fit[:, ~self.sound] = np.minimum(fit[:, ~self.sound] / fit[FULL, ~self.sound], 1)
-        worsened = {id(boot) for boot in self.worsened}
-        fit[:, [id(boot) in worsened for boot in self.boots]] = 1
+        self._discount(fit)
 
         shares = _SKETCHES[:, flipped.astype(int)]  # [sketch, boot, level]
         shares[:, first] = np.eye(levels)[FULL]
@@ -158,3 +160,20 @@ class Evidence:
         kept = np.argsort(-rough, kind="stable")[:_NUISANCES]
         kept = kept[rough[kept] > 1e-5 * rough.max()]
         return kept, np.log(fit[:, :, kept]), rough[kept]
+
+    def _discount(self, fit: Floats) -> None:
+        """Allow for flips that hide whether the failure has ended."""
+        # A boot drowned in errors can still show the failure, but never its absence.
+        fit[:, ~self.sound] = np.minimum(fit[:, ~self.sound] / fit[FULL, ~self.sound], 1)
+        if not self.worsened:
+            return
+        # A harmful flip may outweigh a cure beside it: for sure in a boot that it made worse, and
+        # perhaps in any that holds the toggles which such boots have most in common.
+        flipped = self.positions > 0
+        worse = np.array([boot in self.worsened for boot in self.boots])
+        votes = flipped[:, worse] * flipped[:, worse].sum(1, keepdims=True)
+        suspects = votes == votes.max(0)
+        hidden = 0.5 * (flipped.T @ (suspects / suspects.sum(0))).max(1)
+        fit += (hidden * (flipped.sum(0) > 1))[:, None] * np.maximum(fit[FULL] - fit, 0)
+        fit[:, worse] = 1
+        fit[CURED, worse & (flipped.sum(0) == 1)] = FREAK

@@ -19,7 +19,8 @@ from bisector.search.scale import CURED, FADED, FULL, LEVELS, REDUCED, SHARED
 
 _SHARP = 0.9  # the prior that the rate does not fade
 _POINTS = 8  # positions that stand for each gap between those tried
-_PROBES = 12  # refused positions in a bracket before the rest of it is taken to be the same
+_STALEMATE = 24  # boots inside a bracket that have failed to narrow it
+_PROBES = 16  # refused positions in a bracket before the rest of it is taken to be the same
 
 
 class Narrowing:
@@ -32,11 +33,11 @@ class Narrowing:
         telling = ~seen.positions[partners].any(0)
         for name, position in company.items():
             telling &= seen.positions[seen.index[name]] >= position
-        tried = seen.positions[seen.index[toggle], telling]
-        sound = seen.positions[seen.index[toggle], telling & seen.sound]
-        self._worked = np.unique([0, self._steps, *sound])
-        useless = [b for b in seen.history if b.refused or toggle in b.not_applied]
-        refused = [boot.flips.get(toggle, 0) for boot in useless + seen.masked + seen.worsened]
+        self._tried = seen.positions[seen.index[toggle], telling]
+        masked = np.array([boot in seen.masked for boot in seen.boots], dtype=bool)
+        self._worked = np.unique([0, self._steps, *seen.positions[seen.index[toggle], ~masked]])
+        useless = [boot for boot in seen.history if boot.refused or toggle in boot.not_applied]
+        refused = [boot.flips.get(toggle, 0) for boot in useless + seen.masked]
         self._refused = np.setdiff1d(np.array(refused, dtype=int), self._worked)
 
         points, spans = _points(np.union1d(self._worked, self._refused))
@@ -45,7 +46,7 @@ class Narrowing:
         self._ends = np.repeat(points, len(fade_prior))
         self._fades = np.minimum(np.tile(np.append(0, fades), len(points)), self._ends - 1)
         log_prior = np.log(np.outer(spans, fade_prior)).ravel().astype(np.float32)
-        joint = normalised(seen.score(self._levels(tried), telling) + log_prior[:, None])
+        joint = normalised(seen.score(self._levels(self._tried), telling) + log_prior[:, None])
         self._chances, self._nuisances = joint.sum(1).astype(float), joint.sum(0).astype(float)
         self._open = np.setdiff1d(np.append(0, points), self._refused)
         self._mixes = self._mixes_at(self._open)
@@ -57,45 +58,52 @@ class Narrowing:
         fails, passes = self._levels(np.array([boundary.fails, boundary.passes])).T
         return float(self._chances[(fails != CURED) & (fails != FADED) & (passes == CURED)].sum())
 
-    def settled(self, sure: float) -> Boundary | None:
-        """The bracket to confirm, once more boots would not make it much narrower."""
-        fading = self._chances[self._fades > 0].sum() > 0.5
-        bracket = self.bracket(0.997 if fading else (1 + sure) / 2)
-        inside = self._open[(self._open > bracket.fails) & (self._open < bracket.passes)]
-        refused = (self._refused > bracket.fails) & (self._refused < bracket.passes)
-        worked = np.isin(inside, self._worked)
-        if not len(inside) or (refused.sum() >= _PROBES and not worked.any()):
-            return bracket
-        fade = self._chances @ self._fades
-        if fading and (bracket.passes - bracket.fails <= 2 * fade + 1 or worked.sum() >= 8):
-            return bracket
-        return None
+    def expect(self, position: int) -> Floats:
+        """[level]: the chance of each at this position."""
+        return self._mixes_at(np.array([position]))[0]  # type: ignore[no-any-return]
 
-    def bracket(self, sure: float) -> Boundary:
-        """The nearest positions that plainly fail and that pass, each with this chance."""
-        cured = self._mixes[:, CURED]
-        plain = 1 - cured - self._mixes[:, FADED]
-        fails = self._open[plain >= min(sure, 0.95)].max(initial=0)
-        return Boundary(int(fails), int(self._open[cured >= sure].min(initial=self._steps)))
+    def settled(self) -> Boundary | None:
+        """The bracket to confirm, once more boots would not make it much narrower."""
+        sharp = self._bracket(0.9, 0.9)
+        inside = _between(self._open, sharp)
+        if not len(inside):
+            return sharp
+        refused, worked = _between(self._refused, sharp), _between(self._worked, sharp)
+        if len(refused) >= _PROBES and not len(worked):
+            return sharp
+        wide = self._bracket(0.95, 0.997)
+        fade = self._chances @ self._fades
+        tight = wide.passes - wide.fails <= 2 * fade + 1 or len(_between(self._worked, wide)) >= 8
+        if tight and self._chances[self._fades > 0].sum() > 0.9:
+            return wide
+        return (
+            wide if np.isin(self._tried, _between(self._open, wide)).sum() >= _STALEMATE else None
+        )
 
     def wider(self, boundary: Boundary) -> Boundary:
-        """About three times as wide."""
+        """At least three times as wide."""
         width = boundary.passes - boundary.fails
-        fails = self._open[self._open <= boundary.fails - width].max(initial=0)
-        passes = self._open[self._open >= boundary.passes + width].min(initial=self._steps)
+        fails = self._worked[self._worked <= boundary.fails - width].max(initial=0)
+        passes = self._worked[self._worked >= boundary.passes + width].min(initial=self._steps)
         return Boundary(int(fails), int(passes))
 
     def best_position(self) -> int:
         gains = information(self._mixes, channel(self._seen, self._nuisances))
-        return int(self._open[np.argmax(gains * self._will_work())])
+        if len(self._refused):  # unbuildable commits come in stretches, so keep away from them
+            distance = abs(self._open[:, None] - self._refused).min(1)
+            bracket = self._bracket(0.9, 0.9)
+            gains *= (
+                (gains > gains.max() / 8) * distance / (distance + bracket.passes - bracket.fails)
+            )
+        return int(self._open[np.argmax(gains)])
 
-    def _will_work(self) -> Floats:
-        """Unbuildable commits come in stretches, so keep away from those that were found."""
-        known = np.concatenate([self._worked, self._refused])
-        worked = np.arange(len(known)) < len(self._worked)
-        order = np.argsort(known)
-        chance: Floats = np.interp(self._open, known[order], worked[order])
-        return np.sqrt(chance) + 0.05
+    def _bracket(self, plainly_fails: float, passes: float) -> Boundary:
+        """The nearest positions, among those tried, that fail and pass with these chances."""
+        mixes = self._mixes[np.isin(self._open, self._worked)]
+        plain = 1 - mixes[:, CURED] - mixes[:, FADED]
+        low = self._worked[plain >= plainly_fails].max(initial=0)
+        high = self._worked[mixes[:, CURED] >= passes].min(initial=self._steps)
+        return Boundary(int(low), int(high))
 
     def _levels(self, positions: Ints) -> Ints:
         """[explanation, position]."""
@@ -110,6 +118,10 @@ class Narrowing:
         return np.column_stack(
             [self._chances[likely] @ (levels == level) for level in range(LEVELS)]
         )
+
+
+def _between(positions: Ints, boundary: Boundary) -> Ints:
+    return positions[(positions > boundary.fails) & (positions < boundary.passes)]
 
 
 def _points(edges: Ints) -> tuple[Ints, Ints]:

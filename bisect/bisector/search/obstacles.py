@@ -15,6 +15,7 @@ SURE = 0.95  # a toggle this likely to be an obstacle by itself is not flipped a
 _GUESSES = 128
 _PAIRS = 3000  # more suspect pairs than this are sampled
 _FLUKE = 0.004  # the chance that a boot is wasted for no lasting reason
+_EXCUSED = 0.005  # the chance that a boot is fine although it holds a culprit
 _TRIES = 6  # boots in which a flip may fail to apply before it is given up
 
 
@@ -99,16 +100,17 @@ def _blockers(ran: Sequence[Boot]) -> dict[str, set[str]]:
 
 
 def _suspects(bad: Bools, good: Bools, rng: np.random.Generator) -> tuple[Ints, Floats]:
-    """The toggles and pairs that were in a wasted boot and in no fine one, with their priors."""
+    """The toggles and pairs that were in a wasted boot, with their priors given the fine boots."""
     count = len(bad)
     in_bad, in_good = bad.astype(np.float32), good.astype(np.float32)
-    suspect = np.triu((in_bad @ in_bad.T > 0) & (in_good @ in_good.T == 0))
-    items = np.argwhere(suspect)
-    singles, pairs = items[items[:, 0] == items[:, 1]], items[items[:, 0] != items[:, 1]]
+    singles = np.flatnonzero(bad.any(1))
+    # A toggle may be fine in some company, so a fine boot does not quite clear it.
+    single_priors = 0.5 / max(count, 5) * _EXCUSED ** np.minimum(good[singles].sum(1), 8)
+    pairs = np.argwhere(np.triu((in_bad @ in_bad.T > 0) & (in_good @ in_good.T == 0), 1))
     pair_prior = 0.3 / max(count**2, 100) * max(len(pairs) / _PAIRS, 1)
     pairs = rng.permutation(pairs)[:_PAIRS]
-    priors = np.repeat([0.5 / max(count, 5), pair_prior], [len(singles), len(pairs)])
-    return np.vstack([singles, pairs]), priors
+    items = np.vstack([np.column_stack([singles, singles]), pairs])
+    return items, np.append(single_priors, np.full(len(pairs), pair_prior))
 
 
 def _guess(items: Ints, priors: Floats, bad: Bools, rng: np.random.Generator) -> Ints:

@@ -7,14 +7,16 @@ import numpy as np
 
 from bisector.search.belief import Belief, Causes
 from bisector.search.design import Designer
-from bisector.search.evidence import CLEARLY, Evidence
+from bisector.search.evidence import CLEARLY, Evidence, has_shown
 from bisector.search.history import Boot, Flips, tally
 from bisector.search.ledger import Ledger
-from bisector.search.maths import Bools, Floats
+from bisector.search.maths import Bools, Floats, normalised
 from bisector.search.narrowing import Narrowing
 from bisector.search.obstacles import Obstacles
 from bisector.search.problem import Problem
-from bisector.search.wager import Trial
+from bisector.search.sampling import Sampler
+from bisector.search.scale import REDUCED
+from bisector.search.wager import Arm, Trial, arm
 
 TAKE_UP, DROP, FINISH = 0.8, 0.3, 0.99  # beliefs in a claim
 CURE_DOUBT = 0.01
@@ -27,6 +29,7 @@ class Position:
         self.problem, self.history = problem, history
         self.seen = Evidence(problem, history)
         self._narrowings: dict[tuple[Causes, str], Narrowing] = {}
+        self._samplers: dict[Arm, Sampler] = {}
 
     @cached_property
     def obstacles(self) -> Obstacles:
@@ -74,6 +77,8 @@ class Position:
     @cached_property
     def claim(self) -> Causes | None:
         """The causes worth confirming. One under way is kept until it is clearly losing."""
+        if not has_shown(self.history, self.problem):
+            return None
         claims, last = self.belief.claims, self.ledger.last
         if last and claims.get(last.causes, 0) >= DROP:
             return last.causes
@@ -100,6 +105,34 @@ class Position:
             self._narrowings[causes, toggle] = narrowing
         return self._narrowings[causes, toggle]
 
+    def sampler(self, flips: Flips) -> Sampler:
+        """For a next boot with these flips."""
+        if (key := arm(flips)) not in self._samplers:
+            odds = self.belief.expect(flips)
+            for name, at in flips.items():
+                if at < self.steps(name) and self.claim and any(name in c for c in self.claim):
+                    odds = self.narrowing(self.claim, name).expect(at)
+            self._samplers[key] = Sampler(self.seen, self.belief.nuisances, odds, flips)
+        return self._samplers[key]
+
+    def reducers(self, causes: Causes) -> Floats:
+        """[toggle]: the chance that it lowers the rate, beside these confirmed causes if any."""
+        if not causes:
+            return self.belief.blame("reducer")
+        seen, count = self.seen, len(self.seen.names)
+        members = [seen.index[name] for cause in causes for name in cause]
+        telling = ~seen.positions[members].any(0)
+        flipped = np.vstack([seen.positions[:, telling] > 0, np.zeros(telling.sum(), dtype=bool)])
+        logs = seen.score(REDUCED * flipped, telling)[
+            :, ~seen.scale.nuisances.side_effects[seen.kept]
+        ]
+        if not logs.size:
+            return np.zeros(count)
+        prior = np.append(np.full(count, 0.2 / count), 0.8)
+        chances: Floats = normalised(logs + np.log(prior)[:, None]).sum(1)[:-1]
+        chances[members] = 0
+        return chances
+
     def arms(self, trial: Trial) -> tuple[list[Boot], list[Boot]]:
         """The boots made of the trial's failing arm and of its passing arm."""
         return self.seen.exactly(dict(trial.fails)), self.seen.exactly(dict(trial.passes))
@@ -119,5 +152,7 @@ class Position:
             return True
         if min(len(failing), len(passing)) < 4:  # fewer could all be lucky
             return False
-        sampled_out = len(passing) >= 16 or tally(passing).failed >= _TOO_CLOSE
+        left = tally(passing).failed
+        lingers = len(passing) >= 16 and (left >= 10 or self.problem.metric is not None)
+        sampled_out = lingers or left >= _TOO_CLOSE
         return self.doubt(trial) > (CURE_DOUBT if sampled_out else 1 - CURE_DOUBT)

@@ -50,12 +50,12 @@ class Rates:
         enough = np.interp(CURE * _RATES, _RATES, after.cumsum() - after / 2)
         return float(1 - before @ enough)
 
-    def is_worse(self, boot: Boot, as_found: Sequence[Boot]) -> bool:
-        # Boots differ by themselves, so it must be clearly above double.
-        return all(
-            excess(boot.failed, boot.judged, min(2 * usual.failed, usual.judged), usual.judged) > 4
-            for usual in as_found
-        )
+    def worsening(self, boot: Boot, as_found: Sequence[Boot]) -> float:
+        # Boots differ by themselves, so only what is beyond double counts. The doubled count is
+        # taken as surer than it is, or a short baseline could never be exceeded clearly.
+        worst = max(as_found, key=lambda usual: usual.failed / (usual.judged + 1))
+        doubled = min(2 * worst.failed, worst.judged)
+        return excess(boot.failed, boot.judged, 4 * doubled, 4 * worst.judged) if doubled else 0.0
 
 
 def _rate_belief(boots: Sequence[Boot]) -> Floats:
@@ -96,5 +96,6 @@ def _nuisances() -> Nuisances:
         log_prior,
         with_luck([full, *others], luck),
         with_luck([full * (1 - side) + moved * side, *others], luck),
+        temper == 2,
         full,
     )

@@ -3,10 +3,10 @@
 import numpy as np
 
 from bisector.search.evidence import CLEARLY, Evidence, exposure
-from bisector.search.history import Boot
+from bisector.search.history import Boot, Flips
 from bisector.search.maths import TINY, Floats, failure_counts, information
 from bisector.search.problem import Problem
-from bisector.search.scale import CURED, FULL, LEVELS
+from bisector.search.scale import CURED, FULL, REDUCED
 
 MOST_RUNS = 1000  # on one boot, unless `min_attempts` asks for more
 _BLIND_RUNS = 6  # runs that judge nothing before a boot is given up
@@ -60,7 +60,7 @@ def baseline_wants_more(boot: Boot, problem: Problem) -> bool:
 
 def channel(seen: Evidence, nuisances: Floats) -> Floats:
     """[level, outcome]: what a boot that is sampled for the usual time will show."""
-    cells = seen.cells(np.tile(nuisances, (LEVELS, 1)), flipped=True)
+    cells = seen.cells(nuisances, flipped=True)
     chances, _ = seen.scale.chances(cells[FULL], cells[CURED])
     return cells @ failure_counts(chances, round(12 / (cells[FULL] @ chances)))
 
@@ -68,17 +68,17 @@ def channel(seen: Evidence, nuisances: Floats) -> Floats:
 class Sampler:
     """Samples one boot while that teaches faster than another boot would."""
 
-    def __init__(self, before: Evidence, expected: Floats, flipped: bool) -> None:
-        """`expected` is the belief over [level, nuisance] from the boots `before` this one."""
+    def __init__(self, before: Evidence, nuisances: Floats, odds: Floats, flips: Flips) -> None:
+        """The belief in `nuisances` and the `odds` of each level rest on the boots `before`."""
         self._before = before
-        typical = before.cells(np.tile(expected.sum(0), (LEVELS, 1)), flipped)
+        typical = before.cells(nuisances, bool(flips))
         self._chances, _ = before.scale.chances(typical[FULL], typical[CURED])
         self._rate = float(typical[FULL] @ self._chances)
         # Expectations are softened: a boot that is cut short because it "must" be clean, or "must"
         # fail, proves nothing and has to be made again.
-        odds = expected.sum(1)
         softened = np.sqrt(odds)
         softened[[FULL, CURED]] += 0.1
+        softened[REDUCED] += 0.1 * (len(flips) > 1)
         self._cells = typical * softened[:, None]
 
     def wants_more(self, boot: Boot) -> bool:
@@ -91,6 +91,8 @@ class Sampler:
             return True
         if errors > 1 and not boot.failed and seen * self._rate < 15:
             return True  # the errors may be the failure in disguise
+        if 0.2 < self._before.worsening(boot) <= CLEARLY and seen * self._rate < 15:
+            return True
 
         # Look far enough ahead for a failure to have a fair chance, however small a run is.
         size = seen / runs

@@ -13,7 +13,7 @@ from typing import Protocol
 import numpy as np
 
 from bisector.search.history import Boot
-from bisector.search.maths import Floats
+from bisector.search.maths import Bools, Floats
 
 FULL = 0  # as bad as it was found
 SHARED = 1  # some of several independent causes are ended
@@ -31,6 +31,7 @@ class Nuisances:
     log_prior: Floats
     as_found: Floats  # [level, nuisance, cell], for a boot with nothing flipped
     flipped: Floats  # the same where toggles outside the explanation may have side effects
+    side_effects: Bools  # [nuisance]: whether it supposes that some toggle moves the rate
     unlucky: Floats  # [nuisance, cell], for a boot as found that is known not to be lucky
 
     def cells(self, flipped: bool) -> Floats:
@@ -53,8 +54,8 @@ class Scale(Protocol):
     def doubt(self, failing: Sequence[Boot], passing: Sequence[Boot]) -> float:
         """The chance that the step from the first boots to the second is too small for a cure."""
 
-    def is_worse(self, boot: Boot, as_found: Sequence[Boot]) -> bool:
-        """Whether the boot is clearly worse than any that had nothing flipped."""
+    def worsening(self, boot: Boot, as_found: Sequence[Boot]) -> float:
+        """How clearly the boot is worse than any as found: about a squared z-score, or 0."""
 
 
 def bell(cells: Floats, centres: Floats, spreads: Floats | float) -> Floats:

@@ -8,7 +8,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from statistics import NormalDist, fmean, median, stdev
+from statistics import NormalDist, fmean, median, median_low, stdev
 
 import numpy as np
 
@@ -77,9 +77,12 @@ class Slowdowns:
         gain = NormalDist(high - low, math.hypot(high_error, low_error))
         return gain.cdf(_ENOUGH * self._matters)
 
-    def is_worse(self, boot: Boot, as_found: Sequence[Boot]) -> bool:
+    def worsening(self, boot: Boot, as_found: Sequence[Boot]) -> float:
         worst = max(median(self._figures(usual)) for usual in as_found)
-        return median(self._figures(boot)) - worst > max(self._matters, 3 * self.noise)
+        figures = self._figures(boot)
+        beyond = max(median_low(figures) - worst - self._matters, 0)
+        # However far out, one or two runs may be hiccups.
+        return min((beyond / self.noise) ** 2, 2.5) * len(figures)
 
     def _typical(self, boots: Sequence[Boot]) -> tuple[float, float]:
         """The boots' mean figure and its standard error."""
@@ -136,4 +139,10 @@ def _nuisances(matters: float) -> Nuisances:
         0.85 * levels[0] + 0.15 * moved,
         *(0.97 * each + 0.03 * moved for each in levels[1:]),
     ]
-    return Nuisances(log_prior, with_luck(levels, luck), with_luck(flipped, luck), levels[0])
+    return Nuisances(
+        log_prior,
+        with_luck(levels, luck),
+        with_luck(flipped, luck),
+        np.zeros(len(log_prior), dtype=bool),
+        levels[0],
+    )

@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
+from bisector.search.belief import Causes
 from bisector.search.confirming import Confirmation, boundary_of
-from bisector.search.maths import Floats, entropy, normalised
+from bisector.search.maths import Floats, entropy
 from bisector.search.moves import Finding, Outcome, Verdict
 from bisector.search.obstacles import SURE
 from bisector.search.position import Position
@@ -25,7 +26,7 @@ def verdict(
     ranked = np.argsort(-blame, kind="stable")
     return Verdict(
         outcome,
-        _findings(at, blame, {trial.toggle for trial in trials}, len(causes)),
+        _findings(at, blame, causes),
         causes,
         {trial.toggle: boundary_of(trial) for trial in trials if at.steps(trial.toggle) > 1},
         {at.seen.names[i]: min(float(blame[i]), 1.0) for i in ranked if blame[i] >= _SUSPECT},
@@ -49,14 +50,14 @@ def boots_left(at: Position, confirmation: Confirmation | None) -> int:
     return max(math.ceil(bits / _BITS_A_BOOT), 1)
 
 
-def _findings(at: Position, blame: Floats, causes: set[str], count: int) -> dict[str, Finding]:
+def _findings(at: Position, blame: Floats, causes: Causes) -> dict[str, Finding]:
     obstacles = at.obstacles
     tried = {name for boot in at.history for name in boot.flips}
-    reduces = _reducers(at, causes) if count == 1 else at.belief.blame("reducer")
+    reduces = at.reducers(causes)
 
     def finding(i: int, name: str) -> Finding:
         short = at.fell_short.get(name)
-        if name in causes:
+        if any(name in cause for cause in causes):
             return "cause"
         if name not in tried:
             return "untested"
@@ -80,13 +81,3 @@ def _halves(at: Position, toggle: str) -> bool:
     alone = at.seen.positions[at.seen.index[toggle]] == at.seen.positions.sum(0)
     looks = np.log(at.seen.looks[:, alone & at.seen.positions.any(0)]).sum(1)
     return bool(looks[REDUCED] > looks[FULL])
-
-
-def _reducers(at: Position, cause: set[str]) -> Floats:
-    """[toggle]: the chance that it lowers the rate, from the boots that left the cause alone."""
-    seen = at.seen
-    telling = ~seen.positions[[seen.index[name] for name in cause]].any(0)
-    flipped = np.vstack([seen.positions[:, telling] > 0, np.zeros(telling.sum(), dtype=bool)])
-    prior = np.append(np.full(len(seen.names), 0.3 / len(seen.names)), 0.7)
-    joint = normalised(seen.score(REDUCED * flipped, telling) + np.log(prior)[:, None])
-    return joint.sum(1)[:-1]  # type: ignore[no-any-return]
