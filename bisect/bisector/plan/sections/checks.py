@@ -112,7 +112,9 @@ def _source(kind: str | None, entry: Field, plan: Field, timeout: float | None) 
         if not plan["repro"]:
             entry["repro"].error(f"{entry.key} runs the repro, and there is none. Add `repro`.")
         changed = entry["repro"].entries()
-        return ReproSource({v.key: read_override(v.key, v.key_spot, v, plan) for v in changed})
+        return ReproSource(
+            {v.key: read_override(v.key, v.key_spot, v, plan, is_trigger=False) for v in changed}
+        )
     return RunSource(entry["run"].command(timeout) or MISSING)
 
 

@@ -44,7 +44,7 @@ def read_repro(entry: Field, hosts: Hosts, folder: Path) -> Repro | None:
     )
 
 
-def read_override(name: str, spot: Spot, value: Field, plan: Field) -> str:
+def read_override(name: str, spot: Spot, value: Field, plan: Field, is_trigger: bool) -> str:
     """The value that a trigger or a check gives to the repro's variable `name`."""
     variables, repro = plan.variables, plan["repro"]
     chat = repro["chat"]
@@ -55,7 +55,8 @@ def read_override(name: str, spot: Spot, value: Field, plan: Field) -> str:
         advice = suggestion(name, variables.declared, "Declare it under `vars`.")
         plan.problems.error(spot, f"The variable {quoted(name)} is not declared. {advice}")
     elif not users and any(changeable):
-        plan.problems.error(
+        report = plan.problems.error if is_trigger else plan.problems.warn
+        report(
             spot,
             f"The repro does not use the variable {quoted(name)}, so changing it would do nothing. "
             f"Write ${{{{ {name} }}}} in the repro.",

@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from bisector.plan import limits
 from bisector.plan.field import Field
@@ -41,10 +41,14 @@ def read_requests(field: Field, folder: Path) -> tuple[Mapping[str, Any], ...]:
 
 
 def _request(line: str) -> dict[str, Any]:
-    request = json.loads(line)
+    request = json.loads(line, parse_constant=_refuse_constant)
     if not isinstance(request, dict):
         raise ValueError("it is not a JSON object")
     messages = request.get("messages")
     if not (messages and isinstance(messages, list) and all(isinstance(m, dict) for m in messages)):
         raise ValueError("it has no list of `messages`")
     return request
+
+
+def _refuse_constant(name: str) -> NoReturn:
+    raise ValueError(f"JSON has no {name}")

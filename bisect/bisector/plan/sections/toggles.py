@@ -61,9 +61,9 @@ class ToggleReader:
         name = entry["var"].filled()
         if name is None:
             return ()
-        to = read_override(name, entry["var"].spot, entry["to"], self.plan)
+        to = read_override(name, entry["var"].spot, entry["to"], self.plan, is_trigger=True)
         for item in entry["through"].each():
-            read_override(name, entry["var"].spot, item, self.plan)
+            read_override(name, entry["var"].spot, item, self.plan, is_trigger=True)
         found = self.plan.variables.value_of(name)
         return (VariableChange(Target(None, self.repro_place), name, found, to),)
 

@@ -14,10 +14,12 @@ import yaml
 from bisector.plan import limits
 from bisector.plan.source.node import Node, Source, Spot
 from bisector.plan.source.problems import CURLY_QUOTES, ODD_SPACES, Problems, quoted
-from bisector.plan.source.syntax import explain
+from bisector.plan.source.syntax import TOO_DEEP, explain
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]")
+# YAML refuses a tab even on a blank line or before a comment, where it can mean nothing.
+_IDLE_TABS = re.compile(r"^\t[ \t]*+(?=#|$)", re.MULTILINE)
 _HARMLESS_TAGS = {
     f"tag:yaml.org,2002:{tag}" for tag in ("str", "int", "float", "bool", "seq", "map")
 }
@@ -50,7 +52,9 @@ class _Composer:
     def __init__(self, source: Source, problems: Problems) -> None:
         self._source = source
         self._problems = problems
-        self._events: Iterator[Any] = yaml.parse(source.text, _LOADER)
+        self._events: Iterator[Any] = yaml.parse(
+            _IDLE_TABS.sub(lambda found: " " * len(found[0]), source.text), _LOADER
+        )
         self._anchors: dict[str, _Anchored] = {}
         self._values = self._characters = self._deepest = 0
 
@@ -68,8 +72,11 @@ class _Composer:
             )
         return first
 
+    def _spot(self, event: Any) -> Spot:
+        return Spot(self._source, event.start_mark.line + 1, event.start_mark.column + 1)
+
     def _node(self, event: Any, depth: int) -> Node:
-        spot = Spot(self._source, event.start_mark.line + 1, event.start_mark.column + 1)
+        spot = self._spot(event)
         if isinstance(event, yaml.AliasEvent):
             return self._alias(str(event.anchor), spot, depth)
         if event.tag and event.tag not in _HARMLESS_TAGS:
@@ -111,9 +118,7 @@ class _Composer:
         self._characters += characters
         self._deepest = max(self._deepest, depth)
         if depth > limits.DEPTH:
-            self._problems.fatal(
-                spot, f"This is nested deeper than the limit of {limits.DEPTH} levels. Flatten it."
-            )
+            self._problems.fatal(spot, TOO_DEEP)
         if self._values > limits.VALUES or self._characters > limits.CHARACTERS:
             self._problems.fatal(
                 spot,
@@ -124,16 +129,17 @@ class _Composer:
     def _mapping(self, spot: Spot, depth: int, in_braces: bool) -> Node:
         mapping = Node({}, spot)
         for event in self._inside():
-            key = self._node(event, depth + 1)
-            value_event = next(self._events)
-            value = self._node(value_event, depth + 1)
+            is_collection = isinstance(event, yaml.CollectionStartEvent)
+            key = Node(None, self._spot(event)) if is_collection else self._node(event, depth + 1)
             if not isinstance(key.value, str):
-                self._problems.error(
+                self._problems.fatal(
                     key.spot,
                     "YAML reads this as a key, and a key must be text. If it is part of a value, "
                     "such as {{ x }}, put the whole value in quotes.",
                 )
-            elif in_braces and value.value is None and not self._has_colon(event, value_event):
+            value_event = next(self._events)
+            value = self._node(value_event, depth + 1)
+            if in_braces and value.value is None and not self._has_colon(event, value_event):
                 mapping.has_stray_key = True
                 self._problems.error(
                     key.spot,

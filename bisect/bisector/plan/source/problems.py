@@ -6,15 +6,17 @@ import unicodedata
 from collections.abc import Iterable
 from typing import NoReturn
 
+from bisector.journal.redaction import Redactor
 from bisector.model.errors import Diagnostic, PlanError
 from bisector.plan import limits
-from bisector.plan.source.masking import mask_known, mask_line
+from bisector.plan.source.masking import mask_line
 from bisector.plan.source.node import Spot
 
 CURLY_QUOTES = "\u2018\u2019\u201a\u201c\u201d\u201e"
 ODD_SPACES = "\u00a0\u2002\u2003\u2007\u2009\u200b\u202f\u2060\u3000\ufeff"
 _LOOKALIKE = re.compile(f"[{CURLY_QUOTES}{ODD_SPACES}]")
 _SHOWN = 60
+_NEARBY = 100  # among thousands of names, comparing with all would take seconds
 
 
 class Problems:
@@ -49,12 +51,13 @@ class Problems:
         return self._shown(self._warnings)
 
     def _shown(self, diagnostics: Iterable[Diagnostic]) -> tuple[Diagnostic, ...]:
+        redact = Redactor(self.secrets)
         return tuple(
             Diagnostic(
                 found.position,
-                mask_known(found.message, self.secrets),
+                redact(found.message),
                 # Nothing far past the position is ever shown, and a line can be a whole file.
-                mask_line(mask_known(found.source[: found.position.column + 500], self.secrets)),
+                mask_line(found.source[: found.position.column + 500], redact),
             )
             for found in sorted(diagnostics, key=lambda found: found.position)
         )
@@ -73,7 +76,9 @@ def listed(words: Iterable[str], joint: str = "or") -> str:
 def suggestion(written: str, known: Iterable[str], otherwise: str) -> str:
     """`Did you mean ...?` if one of `known` is close to what was written."""
     by_folded = {name.casefold(): name for name in known}
-    close = difflib.get_close_matches(written[: limits.NAME_CHARACTERS].casefold(), by_folded, 1)
+    word, ordered = written[: limits.NAME_CHARACTERS].casefold(), sorted(by_folded)
+    at = sum(name < word for name in ordered)
+    close = difflib.get_close_matches(word, ordered[max(at - _NEARBY, 0) : at + _NEARBY], 1)
     return f"Did you mean {by_folded[close[0]]!r}?" if close else otherwise
 
 

@@ -7,14 +7,14 @@ because only then are its variables filled in.
 import json
 from collections.abc import Mapping
 from functools import cache
-from typing import Any, Literal
-
-from jsonschema import Draft202012Validator
-from referencing import Registry, Resource
+from typing import TYPE_CHECKING, Any, Literal
 
 from bisector.model.shipped import shipped
 from bisector.plan.source.node import Node, Spot
 from bisector.plan.source.problems import Problems, listed, quoted, suggestion
+
+if TYPE_CHECKING:
+    from jsonschema import Draft202012Validator
 
 Kind = Literal["plan", "site"]
 
@@ -27,7 +27,10 @@ def schema(kind: Kind) -> dict[str, Any]:
 
 
 @cache
-def validator(kind: Kind) -> Draft202012Validator:
+def validator(kind: Kind) -> "Draft202012Validator":
+    from jsonschema import Draft202012Validator
+    from referencing import Registry, Resource
+
     plan: Resource[Any] = Resource.from_contents(schema("plan"))
     registry: Registry[Any] = Registry().with_resource("plan.schema.json", plan)
     return Draft202012Validator(schema(kind), registry=registry)

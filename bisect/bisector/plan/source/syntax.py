@@ -4,8 +4,13 @@ import re
 
 import yaml
 
+from bisector.plan import limits
 from bisector.plan.source.node import Source, Spot
+from bisector.plan.source.problems import ODD_SPACES
 
+TOO_DEEP = f"This is nested deeper than the limit of {limits.DEPTH} levels. Flatten it."
+
+_FALSE_KEY = re.compile(rf"[ -]*+[\w.-]+:[{ODD_SPACES}]")
 _QUOTE = "Put the whole value in single quotes."
 _ADVICE = (  # by the parser's own words; the first that fits
     ("escape", "Inside double quotes a backslash starts an escape. Use single quotes for a regex."),
@@ -35,8 +40,18 @@ def explain(error: yaml.MarkedYAMLError, source: Source) -> tuple[Spot, str]:
         Spot(source, mark.line + 1, mark.column + 1) if mark else Spot(source)
         for mark in (error.problem_mark, error.context_mark or error.problem_mark)
     )
+    if "nesting depth" in words:  # the parser reads ahead, and may meet its own limit first
+        return seen, TOO_DEEP
     if re.match(r"[ -]*\t", seen.text) and not seen.text[: seen.column - 1].strip(" -\t"):
         return seen, "This line is indented with a tab, which YAML does not allow. Use spaces."
+    if seen.text.startswith("```"):
+        return seen, "This is a Markdown code fence, which is no part of the plan. Delete the line."
+    # The parser takes such a key for the start of a long value, and stumbles only on the next.
+    for line in range(seen.line - 1, 0, -1):
+        if found := _FALSE_KEY.match(source.line(line)):
+            return Spot(source, line, found.end()), "A key needs a plain space after its colon."
+        if source.line(line).partition("#")[0].strip():
+            break
     if "flow" in words and seen.text.startswith("${{", max(seen.column - 2, 0)):
         return seen, (
             'Inside {...} or [...], YAML needs quotes round a value with a variable: "${{ x }}".'
