@@ -158,6 +158,11 @@ def test_a_toggle_may_have_a_place_of_its_own(tmp_path):
     assert plan.toggles["a"].changes[0].target == Target("web", Place("db", "./bin"))
 
 
+def test_an_ordered_toggle_may_have_a_unit(tmp_path):
+    plan = load(tmp_path, "toggles: {a: {file: a.conf, key: size, to: 512mb, by: 64mb}}")
+    assert plan.toggles["a"].by == "64mb"
+
+
 def test_a_change_needs_no_repro(tmp_path):
     path = tmp_path / "My plan (2).yaml"
     path.write_text(

@@ -105,6 +105,7 @@ CASES = [
     ("toggles: {§a: {apply: 'x ${{ value }}', revert: y}}", "Add `to`"),
     ("toggles: {§a: {apply: x, revert: y, to: 5, by: 1}}", "Add `from`"),
     ("toggles: {§a: {env: A, remove: true, through: [1]}}", "Add `to`"),
+    ("toggles: {a: {env: A, to: §many, by: 1}}", "use `through`"),
     ("toggles: {a: {env: A, to: 5, by: §0}}", "step between"),
     ("toggles: {a: {all: [{env: A, to: 1}], §by: 1}}", "single setting"),
     (VAR + "toggles: {a: {all: [{var: §n, to: 1}]}}", "toggle of its own"),

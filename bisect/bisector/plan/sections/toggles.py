@@ -1,11 +1,12 @@
 """Reads `toggles`, of which those with `var` are triggers."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from bisector.model.level import Level
 from bisector.model.place import Place
-from bisector.plan.field import Field, number
+from bisector.plan.field import Field
 from bisector.plan.sections.changes import Part, read_change, read_form
 from bisector.plan.sections.checks import Checks
 from bisector.plan.sections.hosts import Hosts, read_place
@@ -122,13 +123,11 @@ def _check_order(entry: Field, form: str | None) -> None:
 
 
 def _step(text: str) -> str:
-    if text.endswith("%") or number(text) == 0:
-        raise ValueError("Give the step between two values, as in 1 or 0.05.")
-    return text.lstrip("+-")  # `to` gives the direction
+    if not re.search("[1-9]", text):
+        raise ValueError("Give the step between two values, as in 1, 0.05 or 64mb.")
+    return text
 
 
 def _bound(text: str) -> None:
-    try:
-        float(text)
-    except ValueError:
-        raise ValueError("`by` steps through plain numbers. For others, use `through`.") from None
+    if not re.search("[0-9]", text):
+        raise ValueError("`by` steps through numbers. For other values, use `through`.")
