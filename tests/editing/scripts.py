@@ -73,9 +73,21 @@ def _holder(rng, names, bash):
 def _launch(rng, flags):
     pair = f"{rng.choice(VARIABLES)}={_written(rng)}"
     start = rng.choice(
-        ["", "exec ", "exec ", f"{pair} ", f"{pair} exec ", f"exec env {pair} ", "nohup "]
-        + ["nice -n 1 ", "timeout 60 ", "env -u V_A ", "env -i ", "cd . && exec "]
-        + [". ./site.env && "]
+        [
+            "",
+            "exec ",
+            "exec ",
+            f"{pair} ",
+            f"{pair} exec ",
+            f"exec env {pair} ",
+            "nohup ",
+            "nice -n 1 ",
+            "timeout 60 ",
+            "env -u V_A ",
+            "env -i ",
+            "cd . && exec ",
+            ". ./site.env && ",
+        ]
     )
     gap = rng.choice([" ", " \\\n    ", " \\\n    ", "\t", " `# why` \\\n "])
     end = rng.choice(["", "", ' "$@"', " 2>&1 | cat", " \\\n  2>/dev/null", " &\nwait", " # go"])

@@ -164,6 +164,8 @@ def test_a_colleagues_edit_stops_everything_until_it_is_set_aside(top, commits, 
     edited = picture(top)
     done = ask(top, verb, commit=commits[0])
     assert done.returncode == 4 and path in done.stderr and "git stash" in done.stderr
+    do(top, "settle")
+    assert ask(top, "restore").returncode == 4
     assert picture(top) == edited
     git(top, "stash")
     do(top, "restore")

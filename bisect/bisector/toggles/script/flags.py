@@ -10,7 +10,6 @@ from bisector.toggles.script.picking import Launch
 from bisector.toggles.script.words import Home, Word, delete, meaning, quote, refusal
 
 _NUMBER = re.compile(r"-?[\d.]+")
-_NEEDS_NO_QUOTES = re.compile(r"[\w@%+=:,./-]+")
 
 
 @dataclass(frozen=True)
@@ -148,7 +147,7 @@ class Flags:
         if word.literal and use.value == value and not bare:
             return ()
         self._check_unpinned(word)
-        if word.home is Home.STRING and not _NEEDS_NO_QUOTES.fullmatch(value):
+        if word.home is Home.STRING and quote(value) != value:
             return None
         if use.operands:
             return self._document.change(word.start, word.end, quote(value, like=word.source))

@@ -34,14 +34,22 @@ class Launch:
     def words(self) -> tuple[Word, ...]:
         return (*self.call.leading, self.call.program, *self.call.target, *self.call.arguments)
 
+    @property
+    def in_background(self) -> bool:
+        return any(map(in_background, (self.node, *ancestors(self.node))))
 
-def pick(syntax: Syntax, command: str | None) -> list[Launch]:
-    """The launch; or several, of which any one run of the script reaches only one."""
-    found = [
+
+def candidates(syntax: Syntax) -> list[Launch]:
+    return [
         launch
         for node in syntax.commands
         if (launch := _read(syntax, node, [node])) and _may_be_server(syntax, launch)
     ]
+
+
+def pick(syntax: Syntax, command: str | None) -> list[Launch]:
+    """The launch; or several, of which any one run of the script reaches only one."""
+    found = candidates(syntax)
     found = _matching(found, " ".join(command.split())) if command else _without_setup(found)
     if not found:
         raise _none_found(syntax, command)
@@ -57,7 +65,7 @@ def pick(syntax: Syntax, command: str | None) -> list[Launch]:
             reason = f"the server is started through {launch.call.name}, which reads its text again"
             raise refusal(syntax.document, launch.node.start_byte, reason)
     nodes = [launch.node for launch in found]
-    return _share_doubts([launch for node in nodes if (launch := _read(syntax, node, nodes))])
+    return _share_doubts([again for node in nodes if (again := _read(syntax, node, nodes))])
 
 
 def _share_doubts(launches: Sequence[Launch]) -> list[Launch]:
@@ -118,7 +126,7 @@ def _without_setup(found: Sequence[Launch]) -> list[Launch]:
         for launch in found
         if "exec" in launch.call.wrappers
         or exclusive(launch.node, last.node)
-        or any(map(in_background, (launch.node, *ancestors(launch.node))))
+        or launch.in_background
     ]
 
 

@@ -22,10 +22,13 @@ _LOCK_PATIENCE = 3.0  # seconds; an editor's `git status` holds index.lock for l
 
 
 def checkout(repository: Repository, revision: str) -> None:
+    saved = Saved.load(repository)
+    if saved:
+        saved.state.building = False
+        saved.store()
     commit = repository.commit(revision)
     if _index_is_busy(repository):
         raise Refusal(f"{repository.index}.lock exists. If no git is running there, remove it.")
-    saved = Saved.load(repository)
     if saved is None:
         repository.check_finished()
         saved = Saved.create(repository)
@@ -59,13 +62,14 @@ def checkout(repository: Repository, revision: str) -> None:
     _put_files(repository.top, source, versions)
     repository.run("update-index", "-q", "--ignore-submodules", "--refresh", index=index)
     files.copy(index, repository.index, keep_times=True)
+    saved.state.building = True
     _move_head(saved, commit, None)
 
 
 def settle(repository: Repository) -> None:
     """Takes the present changes to tracked files for the build's."""
     saved = Saved.load(repository)
-    if saved is None:
+    if saved is None or not saved.state.building:
         return
     others.check_history(saved)
     changed = others.unexplained_files(saved)
@@ -79,6 +83,7 @@ def settle(repository: Repository) -> None:
     for path in changed:
         saved.expect(path, files.fingerprint(repository.top, path))
     saved.expect_index(repository.index)
+    saved.state.building = False
     saved.store()
 
 

@@ -27,6 +27,7 @@ class State:
     indexes: list[str] = field(default_factory=list)
     versions: dict[str, list[str]] = field(default_factory=dict)  # by path; as found comes first
     folders: dict[str, int | None] = field(default_factory=dict)  # as-found mode, if it was there
+    building: bool = False  # between a checkout that worked and its `settle`
     moving_head: bool = False  # so a HEAD.lock is our own
 
 

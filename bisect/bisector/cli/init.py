@@ -1,0 +1,84 @@
+"""`bisect init`."""
+
+import os
+import shlex
+from pathlib import Path
+
+import click
+
+from bisector.model.errors import UsageError
+
+
+@click.command()
+@click.argument("source", required=False, type=click.Path(readable=False))
+@click.option(
+    "--good",
+    type=click.Path(readable=False),
+    metavar="FILE",
+    help="A copy of SOURCE that worked. Each difference becomes a toggle.",
+)
+@click.option("--ssh", metavar="DEST", help="The host that SOURCE is on, as typed after ssh.")
+@click.option(
+    "--ssh-config",
+    type=click.Path(exists=True, dir_okay=False, resolve_path=True),
+    help="Use this ssh_config.",
+)
+@click.option("--sudo", is_flag=True, help="Read, and later work, as root.")
+@click.option(
+    "--output",
+    "-o",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="The plan to write.  [default: bisect.yaml]",
+)
+@click.option("--example", metavar="NAME", help="Copy a shipped plan, and all it needs, to plans/.")
+def init(
+    source: str | None,
+    good: str | None,
+    ssh: str | None,
+    ssh_config: str | None,
+    sudo: bool,
+    output: Path | None,
+    example: str | None,
+) -> None:
+    """Write a first plan for SOURCE.
+
+    SOURCE is a launch script, a systemd unit (its file or its name) or a config file. It is only
+    read. Without one, the plan is a skeleton. No file is ever overwritten.
+    """
+    if example is not None:
+        if any((source, good, ssh, ssh_config, sudo, output)):
+            raise UsageError("--example copies a finished plan. Give it alone.")
+        _copy(example)
+        return
+    if good and not source:
+        raise UsageError("--good needs the copy that fails, as in: bisect init BAD --good GOOD")
+    if ssh_config and not ssh:
+        raise UsageError("--ssh-config has no use without --ssh. Add --ssh DEST.")
+
+    from bisector.model.place import LOCAL, HostSpec
+    from bisector.plan.starter.creation import create_plan
+    from bisector.plan.starter.wording import tasks
+
+    output = output or Path("bisect.yaml")
+    host = HostSpec(ssh or LOCAL, "." if ssh else os.getcwd(), ssh, ssh_config, sudo)
+    draft = create_plan(output, source, good, host)
+    count = len(draft.toggles)
+    name = shlex.quote(click.format_filename(output))
+    click.echo(f"Wrote {name}, with {count} toggle{'s' * (count != 1)}.")
+    for note in draft.notes:
+        click.echo(note)
+    click.echo("Still to do, each marked TODO:")
+    for key, task in tasks(draft).items():
+        click.echo(f"  {key}: {task}")
+    click.echo(f"Then: bisect run {name} --dry-run")
+
+
+def _copy(example: str) -> None:
+    from bisector.plan.starter.creation import copy_example
+
+    copied = copy_example(example)
+    click.echo(f"Wrote {copied.plan}, and the files that it needs.")
+    for path in copied.kept:
+        click.echo(f"Kept your {path}, which differs from the shipped one.")
+    click.echo(f"Next: bisect run {copied.plan}")

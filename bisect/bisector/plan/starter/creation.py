@@ -1,0 +1,127 @@
+"""Creates a starter plan, or a copy of a shipped one. No file is ever overwritten."""
+
+import os
+import shlex
+import stat
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from bisector.hosts.link import Link
+from bisector.hosts.reader import Reader
+from bisector.model.errors import PlanError, UsageError
+from bisector.model.place import HostSpec
+from bisector.model.shipped import shipped
+from bisector.plan.load import load_plan
+from bisector.plan.starter.draft import Draft, unfilled
+from bisector.plan.starter.drafting import draft_from
+from bisector.plan.starter.machine import File, Machine
+from bisector.plan.starter.wording import SCHEMA, plan_text
+
+
+def create_plan(output: Path, source: str | None, good: str | None, host: HostSpec) -> Draft:
+    """With no source, a skeleton."""
+    if os.path.lexists(output):
+        raise UsageError(f"{output} exists already. Name another file with --output.")
+    draft = _read(source, good, host) if source else _skeleton()
+    text = plan_text(draft, shlex.quote(str(output)), _host_form(host, draft, output))
+    _create(output, text.encode())
+    if not os.path.lexists(output.with_name(SCHEMA)):
+        _create(output.with_name(SCHEMA), (shipped("schemas") / SCHEMA).read_bytes())
+    return draft
+
+
+def _skeleton() -> Draft:
+    return Draft(
+        "service",
+        manager={"commands": {"restart": unfilled("restart")}},
+        manager_doubt="say how the server is restarted",
+    )
+
+
+def _read(source: str, good: str | None, host: HostSpec) -> Draft:
+    with closing(Link(host)) as link:
+        machine = Machine(Reader(link), host.dir)
+        return draft_from(machine, source, _good_copy(machine, good, host) if good else None)
+
+
+def _good_copy(machine: Machine, path: str, host: HostSpec) -> File:
+    """On the same host as the bad one, or else on this machine."""
+    file = machine.read(path)
+    if file is None and host.ssh:
+        here = HostSpec("local", os.getcwd())
+        with closing(Link(here)) as link:
+            file = Machine(Reader(link), here.dir).read(path)
+    if file is None:
+        raise UsageError(f"There is no file {path}. Give --good a copy with which all was well.")
+    return file
+
+
+def _host_form(host: HostSpec, draft: Draft, output: Path) -> dict[str, str]:
+    home = output.resolve().parent
+
+    def near(path: str) -> str:
+        return str(Path(path).relative_to(home)) if Path(path).is_relative_to(home) else path
+
+    form = {
+        "ssh": host.ssh,
+        "ssh_config": host.ssh_config and near(host.ssh_config),
+        "sudo": "true" if host.sudo else None,
+        "dir": draft.folder if host.ssh else near(draft.folder),
+    }
+    return {key: value for key, value in form.items() if value and value != "."}
+
+
+@dataclass(frozen=True)
+class Copied:
+    plan: Path
+    kept: tuple[Path, ...]  # there already, and different from the shipped ones
+
+
+def copy_example(name: str) -> Copied:
+    """Copies into `plans/` and `schemas/` of the working folder."""
+    plans = {path.stem: path for path in sorted(shipped("plans").glob("*.yaml"))}
+    plan = plans.get(name.removesuffix(".yaml"))
+    if plan is None:
+        raise UsageError(f"There is no example {name!r}. Choose from: {', '.join(plans)}.")
+    root = shipped("plans").parent
+    sources = {path.relative_to(root): path for path in (plan, *_needs(plan))}
+    kept = tuple(
+        target
+        for target, source in sources.items()
+        if os.path.lexists(target)
+        and not (target.is_file() and target.read_bytes() == source.read_bytes())
+    )
+    if plan.relative_to(root) in kept:
+        raise UsageError(f"{kept[0]} exists already, and differs. Move it, or use another folder.")
+    for target, source in sources.items():
+        if not os.path.lexists(target):
+            _create(target, source.read_bytes(), stat.S_IMODE(source.stat().st_mode) | stat.S_IWUSR)
+    return Copied(plan.relative_to(root), kept)
+
+
+def _needs(path: Path) -> Iterator[Path]:
+    plan = load_plan(path, require_env=False)
+    yield from shipped("schemas").glob("*.json")
+    if plan.origin.site_path:
+        yield plan.origin.site_path
+        for site in path.parent.glob("sites/*.example.yaml"):
+            with suppress(PlanError):  # a site for another plan
+                load_plan(path, site=site, require_env=False)
+                yield site
+    for host in plan.hosts.values():
+        if not host.ssh and path.parent in Path(host.dir).parents:
+            files = (file for file in Path(host.dir).rglob("*") if file.is_file())
+            yield from (file for file in files if "__pycache__" not in file.parts)
+
+
+def _create(path: Path, data: bytes, mode: int = 0o666) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with open(path, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as stream:
+            stream.write(data)
+    except OSError as error:
+        raise UsageError(
+            f"{path} cannot be written: {error.strerror}. Try another folder."
+        ) from None

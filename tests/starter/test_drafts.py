@@ -1,0 +1,124 @@
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from bisector.model.errors import UsageError
+from tests.starter.starting import plan_from, put, run, service, toggles
+
+SCRIPT = """#!/bin/bash
+export HF_TOKEN=hf_abcdefghijklmnop USE_FAST=1 CUDA_VISIBLE_DEVICES=0
+export OVERLAP="${OVERLAP:-True}" DB=postgres://app:hunter22@db.example/x
+source .env
+python3 migrate.py
+python3 -m shop.server --port 8123 --tp 1 --cache=off --eager --api-key 424242 -p opensesame
+"""
+
+
+def test_a_script_gives_its_switches_and_no_secret():
+    put({"app/serve.sh": SCRIPT, "app/.env": "RETRY=yes\nPASSWORD=letmein99\n"})
+    plan = plan_from("app/serve.sh")
+    assert toggles(plan) == [
+        {"env": "USE_FAST", "to": "0"},
+        {"env": "OVERLAP", "to": "False"},
+        {"flag": "--cache", "to": "on"},
+        {"flag": "--eager", "remove": "true"},
+        {"file": ".env", "key": "RETRY", "to": "no"},
+    ]
+    assert plan["hosts"] == {"server": {"dir": "app"}}
+    assert service(plan)["process"] == "bash serve.sh"
+    assert service(plan)["launch"] == {"file": "serve.sh", "command": "shop.server"}
+    assert "8123" in plan["checks"]["answers"]["run"]
+    text = Path("bisect.yaml").read_text()
+    for secret in ("HF_TOKEN", "hf_abc", "hunter22", "api-key", "424242", "opensesame", "letmein"):
+        assert secret not in text
+    assert "# tp: {flag: --tp" in text
+
+
+def test_a_script_that_detaches_needs_a_stop_command():
+    put({"start it.sh": "#!/bin/sh\nnohup server --fast >log 2>&1 &\n"})
+    commands = service(plan_from("start it.sh"))["commands"]
+    assert commands["start"] == "sh 'start it.sh'" and "Fill in stop" in commands["stop"]
+
+
+def test_a_script_that_cannot_be_edited_still_gives_a_plan_that_says_why():
+    put({"serve.sh": 'CMD="server --fast"\neval "$CMD"\n'})
+    assert toggles(plan_from("serve.sh")) == []
+    assert "serve.sh:2: the server is started through eval" in Path("bisect.yaml").read_text()
+
+
+def test_a_unit_leads_to_its_script_drop_ins_and_environment_file(tmp_path):
+    put(
+        {
+            "app/run": "#!/bin/sh\nexec server --fast\n",
+            "app/vars": "POOL=off\n",
+            "shop.service": f"[Service]\nWorkingDirectory={tmp_path}/app\n"
+            f'Environment="A=1" \\\n  B=no\nEnvironmentFile=-{tmp_path}/app/vars\n'
+            f"ExecStart=/bin/sh {tmp_path}/app/run\n",
+            "shop.service.d/more.conf": "[Service]\nEnvironment=B=yes\n",
+        }
+    )
+    plan = plan_from("shop.service")
+    assert (service(plan)["systemd"], service(plan)["launch"]) == ("shop", {"file": "run"})
+    assert toggles(plan) == [
+        {"flag": "--fast", "remove": "true"},
+        {"env": "A", "to": "0"},
+        {"env": "B", "to": "no"},
+        {"file": "vars", "key": "POOL", "to": "on"},
+    ]
+
+
+def test_a_unit_without_a_script_has_its_own_flags_offered():
+    put({"shop.service": "[Service]\nExecStart=/bin/true --port 9000 --fast\n"})
+    plan = plan_from("shop.service")
+    assert toggles(plan) == [{"file": "shop.service", "find": "--fast", "replace": ""}]
+    assert "9000" in plan["checks"]["answers"]["run"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "latin-1"])
+def test_a_config_file_however_it_was_saved(encoding):
+    text = "# é\nport 7001\ntimeout 0\ndaemonize no\nrequirepass yes\nlazy 'yes'\nx on\nx on"
+    put({"redis.conf": text.replace("\n", "\r\n").encode(encoding)})
+    plan = plan_from("redis.conf")
+    assert toggles(plan) == [{"file": "redis.conf", "key": "lazy", "to": "'no'"}]
+    assert service(plan)["process"].startswith("redis-server ./redis.conf")
+    assert "x (redis.conf:7) is left out" in Path("bisect.yaml").read_text()
+
+
+def test_names_that_clash_are_numbered():
+    put({"a: #b.ini": "a-b = on\na_b_2 = on\na.b = on\n"})
+    assert list(plan_from("a: #b.ini")["toggles"]) == ["a_b", "a_b_2", "a_b_3"]
+
+
+def test_the_skeleton_names_its_gaps_and_its_schema():
+    plan = plan_from(output="new/plan.yaml")
+    text = Path("new/plan.yaml").read_text()
+    schema = text.splitlines()[0].removeprefix("# yaml-language-server: $schema=")
+    assert "toggles" in json.loads(Path("new", schema).read_text())["properties"]
+    assert text.count("# TODO") == 4
+    assert subprocess.run(["sh", "-c", plan["repro"]["run"]], capture_output=True).returncode == 127
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["a.conf", "--output", "mine.yaml"], "exists already"),
+        (["--output", "mine.yaml/plan.yaml"], "cannot be written"),
+        (["missing/serve.sh"], "no file or systemd unit"),
+        (["."], "not a regular file"),
+        (["./program"], "not text"),
+        (["a.conf", "--good", "missing"], "no file missing"),
+        (["a.conf", "--good", "a.conf"], "same settings"),
+        (["--good", "a.conf"], "needs the copy that fails"),
+        (["a.conf", "--example", "x"], "alone"),
+        (["--example", "../x"], "Choose from: .*dsv4_corruption"),
+    ],
+)
+def test_mistakes_write_nothing(arguments, message):
+    files = {"mine.yaml": "mine", "a.conf": "a on\n", "program": b"\x7fELF\0"}
+    put(files)
+    with pytest.raises(UsageError, match=message):
+        run(*arguments)
+    assert sorted(os.listdir()) == sorted(files) and Path("mine.yaml").read_text() == "mine"
