@@ -26,7 +26,7 @@ _GONE_AT_ONCE, _GONE_LATER = 0.02, 0.003  # at the first restart; at each later 
 _TOGETHER = ((0.45, 0), (0.15, 400), (0.07, 900), (0.01, 200), (0.002, 0), (5e-4, 0), (2e-4, 0))
 # Prior, sets to sample, and the ways to split a set into independent causes.
 _APART = (
-    (0.05, 400, [[[0], [1]]]),
+    (0.06, 400, [[[0], [1]]]),
     (0.004, 100, [[[0], [1], [2]]]),
     (0.006, 100, [[[0, 1], [2, NOBODY]], [[0, 2], [1, NOBODY]], [[1, 2], [0, NOBODY]]]),
 )

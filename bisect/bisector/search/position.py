@@ -112,7 +112,7 @@ class Position:
             for name, at in flips.items():
                 if at < self.steps(name) and self.claim and any(name in c for c in self.claim):
                     odds = self.narrowing(self.claim, name).expect(at)
-            self._samplers[key] = Sampler(self.seen, self.belief.nuisances, odds, flips)
+            self._samplers[key] = Sampler(self.belief, odds, bool(flips))
         return self._samplers[key]
 
     def reducers(self, causes: Causes) -> Floats:

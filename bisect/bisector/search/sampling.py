@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from bisector.search.belief import Belief
 from bisector.search.evidence import CLEARLY, Evidence, exposure
-from bisector.search.history import Boot, Flips
+from bisector.search.history import Boot
 from bisector.search.maths import TINY, Floats, failure_counts, information
 from bisector.search.problem import Problem
-from bisector.search.scale import CURED, FULL, REDUCED
+from bisector.search.scale import CURED, FADED, FULL, REDUCED
 
 MOST_RUNS = 1000  # on one boot, unless `min_attempts` asks for more
 _BLIND_RUNS = 6  # runs that judge nothing before a boot is given up
@@ -16,8 +17,9 @@ _RESTART_WEIGHT = 12
 # A boot that has shown nothing is given this many attempts, or runs. Five such boots catch a rate
 # of 0.6% with 20 attempts a run, and 2% with one, more than 99 times in 100.
 _QUIET_ATTEMPTS, _QUIET_RUNS = 200, 50
-_BASELINE_FAILURES = 14  # pins the rate to about a quarter of itself
-_BASELINE_FIGURES = 6
+_BASELINE_FAILURES = 20  # pins the rate to about a quarter of itself
+_BASELINE_FIGURES, _FEWEST_FIGURES = 8, 3  # of a metric, where any one run may be a hiccup
+_CLOSER_LOOK = 24  # failures that an ordinary boot would have shown, at most, on an odd one
 
 
 def restart_in_runs(problem: Problem) -> float:
@@ -68,39 +70,47 @@ def channel(seen: Evidence, nuisances: Floats) -> Floats:
 class Sampler:
     """Samples one boot while that teaches faster than another boot would."""
 
-    def __init__(self, before: Evidence, nuisances: Floats, odds: Floats, flips: Flips) -> None:
-        """The belief in `nuisances` and the `odds` of each level rest on the boots `before`."""
-        self._before = before
-        typical = before.cells(nuisances, bool(flips))
-        self._chances, _ = before.scale.chances(typical[FULL], typical[CURED])
-        self._rate = float(typical[FULL] @ self._chances)
+    def __init__(self, before: Belief, odds: Floats, flipped: bool) -> None:
+        """`odds` are of each level for this boot, given the boots `before` it."""
+        self._seen = seen = before.evidence
+        self._typical = seen.cells(before.nuisances, flipped)
+        self._chances, _ = seen.scale.chances(self._typical[FULL], self._typical[CURED])
+        self._rate = float(self._typical[FULL] @ self._chances)
         # Expectations are softened: a boot that is cut short because it "must" be clean, or "must"
         # fail, proves nothing and has to be made again.
-        softened = np.sqrt(odds)
-        softened[[FULL, CURED]] += 0.1
-        softened[REDUCED] += 0.1 * (len(flips) > 1)
-        self._cells = typical * softened[:, None]
+        self._odds = np.sqrt(odds)
+        self._odds[[FULL, CURED]] += 0.1
+        self._odds[FADED] = odds[FADED]
+        # With no cure in sight, what is left to learn lies in modest differences of rate.
+        self._care = 3 if before.chance_of("nothing", "reducer") > 0.3 else 1
 
     def wants_more(self, boot: Boot) -> bool:
-        problem, runs = self._before.problem, len(boot.runs)
-        errors = self._before.error_excess([boot]) if boot.applied else 0
+        problem, runs = self._seen.problem, len(boot.runs)
+        errors = self._seen.error_excess([boot]) if boot.applied else 0
         if is_exhausted(boot, problem) or errors > 2 * CLEARLY:
             return False
-        seen = exposure(boot, problem)
-        if not seen or is_too_young(boot, problem):
+        count = exposure(boot, problem)
+        if count < (_FEWEST_FIGURES if problem.metric else 1) or is_too_young(boot, problem):
             return True
-        if errors > 1 and not boot.failed and seen * self._rate < 15:
-            return True  # the errors may be the failure in disguise
-        if 0.2 < self._before.worsening(boot) <= CLEARLY and seen * self._rate < 15:
+        cells = self._typical * self._seen.scale.likelihood(boot)
+        if count * self._rate < _CLOSER_LOOK and self._is_odd(boot, errors, cells.sum(1)):
             return True
 
         # Look far enough ahead for a failure to have a fair chance, however small a run is.
-        size = seen / runs
+        size = count / runs
         attempts = min(max(size, 3 / self._rate), 12 / self._rate)
         ahead = max(attempts / size, 1)
-        cells = self._cells * self._before.scale.likelihood(boot)
         outcomes = cells @ failure_counts(self._chances, round(attempts))
-        mix = outcomes.sum(1)
-        bits = information(mix / mix.sum(), outcomes / np.maximum(mix, TINY)[:, None])
+        fits = np.maximum(outcomes.sum(1), TINY)
+        bits = information(fits * self._odds / (fits @ self._odds), outcomes / fits[:, None])
         elsewhere = 0.7 * ahead / (restart_in_runs(problem) + runs + ahead)
-        return bool(bits > min(elsewhere, 0.06))
+        return bool(bits * self._care > min(elsewhere, 0.06))
+
+    def _is_odd(self, boot: Boot, errors: float, fits: Floats) -> bool:
+        """Whether some flip may be hiding the failure, worsening it or reducing it."""
+        if errors > 1 and not boot.failed:
+            return True
+        if 0.2 < self._seen.worsening(boot) <= CLEARLY:
+            return True
+        dim = fits[REDUCED] > max(1.5 * fits[FULL], 4 * fits[CURED])
+        return bool(dim and len(boot.applied) > 1 and fits[REDUCED] < 20 * fits[FULL])

@@ -8,7 +8,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from statistics import NormalDist, fmean, median, median_low, stdev
+from statistics import NormalDist, median, median_high, median_low
 
 import numpy as np
 
@@ -78,18 +78,20 @@ class Slowdowns:
         return gain.cdf(_ENOUGH * self._matters)
 
     def worsening(self, boot: Boot, as_found: Sequence[Boot]) -> float:
-        worst = max(median(self._figures(usual)) for usual in as_found)
+        usual = [median_low(self._figures(each)) for each in as_found]
+        worst = max(median_high(usual), usual[-1])  # the machine may have slowed since the others
         figures = self._figures(boot)
         beyond = max(median_low(figures) - worst - self._matters, 0)
         # However far out, one or two runs may be hiccups.
         return min((beyond / self.noise) ** 2, 2.5) * len(figures)
 
     def _typical(self, boots: Sequence[Boot]) -> tuple[float, float]:
-        """The boots' mean figure and its standard error."""
+        """The boots' median figure and its standard error."""
         figures = [self._figures(boot) for boot in boots]
-        middles = [median(each) for each in figures]
-        between = stdev(middles) / math.sqrt(len(middles)) if len(middles) > 1 else 0
-        return fmean(middles), max(between, self.noise / math.sqrt(sum(map(len, figures))))
+        middles = [median_low(each) for each in figures]
+        typical = median(middles)
+        between = 1.5 * median(abs(middle - typical) for middle in middles) / len(middles) ** 0.5
+        return typical, 1.25 * max(between, self.noise / math.sqrt(sum(map(len, figures))))
 
     def _figures(self, boot: Boot) -> list[float]:
         ratios = (1 + (value - self.anchor) / self._unit for value in readings(boot, self.metric))
@@ -133,6 +135,8 @@ def _nuisances(matters: float) -> Nuisances:
     shared = np.where((gain > 1.8 * matters)[:, None], around(0.5, 0.15), around(0, 0.08))
     reduced = bell(_cells(matters), usual - 0.45 * matters, spread)
     levels = [around(1, 0), shared, reduced, around(0, 0.08), around(0.2, 0.1)]
+    upset = bell(_cells(matters), usual, np.full(len(usual), 0.8))  # the machine was busy
+    levels = [0.98 * level + 0.02 * upset for level in levels]
     # Most settings move a timing a little, and a few enough to hide a cure.
     moved = bell(_cells(matters), usual, np.hypot(spread, 0.6 * matters))
     flipped = [

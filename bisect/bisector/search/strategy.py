@@ -21,7 +21,8 @@ _QUIET_BOOTS = 5  # even if 3 boots in 10 are lucky, five in a row are so once i
 # Belief needed for `no_cure`. A reducer that is nearly a cure could be argued over for ever, so
 # less will do once the search has had `_PATIENCE` boots more than it could have needed.
 _NO_CURE, _NO_CURE_LATE, _PATIENCE = 0.98, 0.9, 4
-_REDUCER_BOOTS = 3  # spent after a cause is confirmed, on naming a reducer that is plainly there
+# Once a cause is confirmed, naming a reducer is only worth a few boots and a little downtime.
+_REDUCER_BOOTS, _REDUCER_SECONDS = 6, 60
 
 
 def decide(at: Position) -> Start | Verdict:
@@ -60,6 +61,8 @@ def _explore(at: Position) -> Start | Verdict | None:
         return verdict(at, "inconclusive", note=note)
 
     no_cure = belief.chance_of("nothing", "reducer")
+    if no_cure > 0.7 and (split := _split_the_offsets(at)):
+        return split
     patient = len(at.history) < _fewest_boots(at.problem) + _PATIENCE
     named = max(belief.chance_of("nothing"), belief.blame("reducer").max(initial=0))
     if no_cure < (_NO_CURE if patient else _NO_CURE_LATE) or (patient and named < SEEN_TO_REDUCE):
@@ -67,7 +70,7 @@ def _explore(at: Position) -> Start | Verdict | None:
             return Start({})
         if (move := _most_telling(at, belief.rivals())) or no_cure < 0.5:
             return move
-    if move := _clear_the_rest(at, None) or _split_the_offsets(at):
+    if move := _clear_the_rest(at, None):
         return move
     if at.held_back.any():
         return at.designer.widest(at.held_back.astype(float))
@@ -93,8 +96,9 @@ def _tidy_up(at: Position, confirmed: Confirmation) -> Start | None:
     if move := _clear_the_rest(at, confirmed):
         return move
     reducers = at.reducers(confirmed.causes)
-    since = sum(1 for _ in takewhile(lambda boot: not boot.wager, reversed(at.history)))
-    if since < _REDUCER_BOOTS and reducers.max() < SEEN_TO_REDUCE <= reducers.sum():
+    spent = 1 + sum(1 for _ in takewhile(lambda boot: not boot.wager, reversed(at.history)))
+    cheap = spent <= _REDUCER_BOOTS and spent * at.problem.restart_seconds <= _REDUCER_SECONDS
+    if cheap and reducers.sum() > 0.4 and reducers.max() < SEEN_TO_REDUCE:
         return _most_telling(at, _one_of(reducers, [], REDUCED))
     return None
 
