@@ -26,7 +26,7 @@ import os, sys
 left = {}
 def count(event, arguments):
     global left
-    moves_head = event == "subprocess.Popen" and "-m" in arguments[1]
+    moves_head = event == "subprocess.Popen" and {{"-m", "HEAD"}} <= set(arguments[1])
     removes = event == "os.remove" and os.path.lexists(arguments[0])
     if moves_head or removes or event == "os.rename":
         left -= 1

@@ -71,7 +71,7 @@ def test_scripts_differ_by_variables_and_flags_in_any_order():
         ("a.yaml", "a:\n  b: 1\n  c: [1]\n", "a:\n  b: 2\n  d:\n    - x\n", 2),
         ("s.sh", "ulimit -n 1\nexec s old --a 1\n", "ulimit -n 9\nexec s new --a 2\n", 3),
         ("s.sh", "export A=1\nexec s --a 1\n", 'export A="$HOME"\nexec s --a $N\n', 2),
-        ("s.sh", "cd /\nexec s --a 1\n", "cd /\nulimit -n 9\nexec s --a 1 --b $N\n", 2),
+        ("s.sh", "cd /\nexec s --a 1\n", "cd /\nulimit -n 9\nexec s --b $N --a 1\n", 2),
         ("s.sh", "cd /\nexec s\n", "if true; then\ncd /\nfi\nexec s\n", 1),
         ("s.sh", 'eval "s" --a 1 --b 1\n', 'eval "s" --a 2 --b 2\n', 2),
     ],
