@@ -1,21 +1,162 @@
 """The dry run, for a reviewer to approve from one read."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import msgspec
 from rich.console import Console
+from rich.text import Text
 
-from bisector.views.preview import Preview
+from bisector.journal.outline import Outline, ToggleOutline
+from bisector.model.durations import show_duration
+from bisector.views.diffs import diff_lines
+from bisector.views.document import (
+    Bullets,
+    Paragraph,
+    Phrase,
+    Table,
+    Tone,
+    joined,
+    names,
+    say,
+    styled,
+)
+from bisector.views.preview import Cost, Preview
+from bisector.views.printing import (
+    diff_line,
+    print_blocks,
+    print_heading,
+    print_lines,
+    print_verbatim,
+)
+from bisector.views.result import FORMAT
+from bisector.views.wording import settings
+from bisector.views.wording.figures import count
 
-
-def print_dry_run(console: Console, preview: Preview) -> None:
-    console.print(dry_run_json(preview))
+_LEVELS: dict[str, Tone] = {"read_only": "good", "load": "warning", "restart": "notable"}
 
 
 def dry_run_json(preview: Preview) -> dict[str, Any]:
-    return dict(msgspec.to_builtins(preview))
+    return {"format": FORMAT, **msgspec.json.decode(msgspec.json.encode(preview))}
 
 
 def mermaid(preview: Preview) -> str:
-    edges = (f"  {need} --> {node.name}" for node in preview.nodes for need in node.needs)
-    return "\n".join(("flowchart TD", *edges))
+    """Nodes that the allowed level leaves out are dashed."""
+    ids = {node.name: f"n{index}" for index, node in enumerate(preview.nodes)}
+    lines = ["flowchart TD"]
+    for node in preview.nodes:
+        name = "".join(c if c.isalnum() or c in " _-:." else f"#{ord(c)};" for c in node.name)
+        barred = "" if node.allowed else ":::not_allowed"
+        lines.append(f'  {ids[node.name]}["{name}<br>{node.level}"]{barred}')
+    lines += [f"  {ids[need]} --> {ids[n.name]}" for n in preview.nodes for need in n.needs]
+    if not all(node.allowed for node in preview.nodes):
+        lines.append("  classDef not_allowed stroke-dasharray: 4 4")
+    return "\n".join(lines)
+
+
+def print_dry_run(console: Console, preview: Preview) -> None:
+    outline = preview.outline
+    opening = say("Dry run of `{}`. Nothing was run or written.", outline.name)
+    print_blocks(console, [Paragraph(opening, "lead")])
+    if outline.question:
+        print_blocks(console, [Paragraph(styled(outline.question))])
+    _table(console, "Hosts", {name: styled(where) for name, where in preview.hosts.items()})
+    _order(console, preview)
+    for service in preview.services:
+        print_heading(console, f"One restart of {service.name}, on {service.host}")
+        print_verbatim(console, "\n".join(service.restart), 2)
+    claims = {
+        name: joined((styled(h.claim), say("({})", names(h.toggles, 8)) if h.toggles else ()))
+        for name, h in outline.hypotheses.items()
+    }
+    _table(console, "Hypotheses", claims)
+    _toggles(console, "Triggers, which change only the load", outline, outline.triggers)
+    changed = {name: outline.toggles[name] for name in outline.change or outline.toggles}
+    _toggles(console, "The change" if outline.change else "Toggles", outline, changed)
+    _bullets(console, "Gates", preview.gates)
+    _bullets(console, "How it is put back", preview.restore)
+    _bullets(console, "What a restore cannot bring back", preview.not_restored)
+    _costs(console, preview)
+    _bullets(console, "Warnings", preview.warnings, "warning")
+    print_heading(console, "To approve")
+    template = "The digest is `{}`. This runs just what is shown here, at no more than {}:"
+    print_blocks(console, [Paragraph(say(template, preview.digest, _level(preview.allow)))], 2)
+    print_verbatim(console, preview.approve, 4, "bold")
+
+
+def _level(level: str) -> Phrase:
+    return styled(level, _LEVELS.get(level, "bad"))
+
+
+def _order(console: Console, preview: Preview) -> None:
+    print_heading(console, f"Order, allowed up to {preview.allow}")
+    previous: tuple[str, ...] = ()
+    for number, node in enumerate(preview.nodes, 1):
+        after = say("after {}", names(node.needs, 6)) if node.needs not in ((), previous) else ()
+        barred = () if node.allowed else styled("not allowed, so it asks or stops here", "bad")
+        notes = joined((_level(node.level), after, barred), ", ")
+        label = say("{}. `{}`", f"{number:>2}", node.name)
+        print_blocks(console, [Table((), [(label, notes)])], 1)
+        if node.commands:
+            print_verbatim(console, "\n".join(node.commands), 7)
+        previous = (node.name,)
+
+
+def _toggles(
+    console: Console, title: str, outline: Outline, toggles: Mapping[str, ToggleOutline]
+) -> None:
+    if toggles:
+        print_heading(console, title)
+    for name, toggle in toggles.items():
+        where = say(" of {}", ", ".join(toggle.services)) if toggle.services else ()
+        notes = [say("`{}`  {}{}: {}", name, _level(toggle.level), where, _flip(outline, name))]
+        print_blocks(console, [Bullets(notes)], 2)
+        _changed_lines(console, toggle.diff)
+        for label, commands in (("does", toggle.commands), ("undo", toggle.reverts)):
+            for command in commands:
+                print_verbatim(console, f"{label}: {command}", 6)
+
+
+def _flip(outline: Outline, name: str) -> Phrase:
+    toggle = outline.toggles.get(name) or outline.triggers[name]
+    if toggle.changes_nothing:
+        return styled("changes nothing, so it is never flipped", "warning")
+    between = say("through {}", names(toggle.values[1:-1], 6)) if toggle.values[1:-1] else ()
+    return joined((settings.action(outline, [name]), between), ", ")
+
+
+def _changed_lines(console: Console, diff: str) -> None:
+    """Without their context, which would bury them: most toggles edit the same few files."""
+    margin, in_change = Text(" " * 6), False
+    for line in diff_lines(diff):
+        if is_change := line.kind in ("added", "removed"):
+            place = [] if in_change else [margin + Text(line.place, "dim")]
+            print_lines(console, [*place, margin + diff_line(line)])
+        in_change = is_change
+
+
+def _costs(console: Console, preview: Preview) -> None:
+    print_heading(console, "Cost")
+    costs = {"expected": preview.expected, **preview.scenarios, "worst case": preview.worst}
+    rows = [(styled(name), *_cost(cost)) for name, cost in costs.items()]
+    print_blocks(console, [Table((), rows), Paragraph(styled(preview.cost_basis), "note")], 2)
+
+
+def _cost(cost: Cost) -> tuple[Phrase, ...]:
+    return (
+        styled(count(round(cost.restarts), "restart")),
+        say("{} down", show_duration(cost.downtime)),
+        say("{} in all", show_duration(cost.time)),
+    )
+
+
+def _table(console: Console, title: str, rows: Mapping[str, Phrase]) -> None:
+    if rows:
+        print_heading(console, title)
+        print_blocks(console, [Table((), [(styled(k, "code"), v) for k, v in rows.items()])], 2)
+
+
+def _bullets(console: Console, title: str, items: tuple[str, ...], tone: Tone = "plain") -> None:
+    if items:
+        print_heading(console, title)
+        print_blocks(console, [Bullets([styled(item, tone) for item in items])], 2)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from bisector.journal.events import CureTried, Ended, Role
+from bisector.journal.events import Began, CureTried, Ended, Role
 from bisector.journal.outline import HypothesisOutline
 from bisector.journal.state import State
 from bisector.model.answer import Answer
@@ -129,7 +129,17 @@ def restarts_left(state: State) -> int | None:
 
 def stop(state: State) -> Ended | None:
     """Why the latest command ended early. A controller that was killed gave no reason."""
-    return state.ended if state.ended and state.ended.reason else None
+    for _, event in reversed(state.timeline):
+        if isinstance(event, Ended) and event.reason:
+            return event
+        # A restore that succeeded does not finish the campaign, so the earlier reason stands.
+        if isinstance(event, Began) and (event.command != "restore" or state.complete):
+            break
+    return None
+
+
+def passed(cure: CureTried) -> bool:
+    return not (cure.rejected_by or cure.detail)
 
 
 def guard_answers(state: State, cure: CureTried) -> dict[str, Answer]:

@@ -1,7 +1,6 @@
 """What the repro saw, added up for each configuration."""
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import NormalDist
@@ -77,18 +76,31 @@ class Configuration(Tally):
     trigger: str | None
 
 
-def configurations(state: State) -> list[Configuration]:
-    """Those in which something was measured: as found first, then by the number of flips."""
-    groups: dict[tuple[str | None, frozenset[tuple[str, int]]], list[BootRecord]] = {}
-    for boot in measured(state.boots.values()):
-        key = boot.start.trigger, frozenset(boot.start.flips.items())
-        groups.setdefault(key, []).append(boot)
+def configurations(state: State, trigger: str | None) -> list[Configuration]:
+    """Those of one trigger, or of the toggles, in which something was measured. As found first."""
+    groups: dict[frozenset[tuple[str, int]], list[BootRecord]] = {}
+    for boot in state.boots.values():
+        measured = boot.runs or any(read.role == "record" for read in boot.checks)
+        if measured and boot.start.trigger == trigger:
+            groups.setdefault(frozenset(boot.start.flips.items()), []).append(boot)
     found = [
-        Configuration(tuple(boots), boots[0].start.flips, trigger)
-        for (trigger, _), boots in groups.items()
+        Configuration(tuple(boots), boots[0].start.flips, trigger) for boots in groups.values()
     ]
-    return sorted(found, key=lambda c: (c.trigger or "", len(c.flips), sorted(c.flips.items())))
+    return sorted(found, key=lambda configuration: len(configuration.flips))
 
 
-def measured(boots: Iterable[BootRecord]) -> list[BootRecord]:
-    return [b for b in boots if b.runs or any(read.role == "record" for read in b.checks)]
+def as_found(state: State) -> Tally:
+    return Tally(tuple(boot for boot in state.real_boots() if boot.runs and not boot.start.flips))
+
+
+def cured(state: State, boot: BootRecord) -> bool:
+    """Whether the boot's flips end every confirmed cause."""
+    verdict = state.verdict
+    if not (verdict and verdict.causes):
+        return False
+
+    def ends(name: str) -> bool:
+        far_enough = verdict.boundaries[name].passes if name in verdict.boundaries else 1
+        return boot.start.flips.get(name, 0) >= far_enough and name not in boot.not_applied
+
+    return all(any(map(ends, cause)) for cause in verdict.causes)

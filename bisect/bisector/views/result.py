@@ -46,7 +46,11 @@ def result(state: State) -> Json:
             ]
             for name, toggle in {**outline.toggles, **outline.triggers}.items()
         },
-        "rates": [_rate(state, configuration) for configuration in configurations(state)],
+        "rates": [
+            _rate(state, configuration)
+            for trigger in (None, *outline.triggers)
+            for configuration in configurations(state, trigger)
+        ],
         "audits": _answers({name: read.answer for name, read in state.audits.items()}),
         "cures": [
             {

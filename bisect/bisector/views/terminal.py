@@ -1,27 +1,121 @@
-"""The ending and the status, at a terminal."""
+"""The console, and a campaign's ending and status on it."""
 
+import errno
+import os
+import shlex
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
-from typing import TextIO
+from typing import TextIO, cast
 
 from rich.console import Console
 
 from bisector.journal.state import State
 from bisector.views import findings
+from bisector.views.document import Diff, Paragraph, Phrase, Prose, joined, say, styled
+from bisector.views.printing import print_blocks, print_heading, print_verbatim
+from bisector.views.wording import ending
+from bisector.views.wording.answer import answer
+from bisector.views.wording.figures import word
+from bisector.views.wording.standing import standing
+
+_KILLED = "The controller was killed before it could finish. This is the last that it recorded."
+_SELF_RESTORE = "The host restores itself when its lease runs out, but nobody has verified that."
+
+
+class _Forgiving:
+    """A stream that never raises, because a lost terminal must not stand in a restore's way."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+        self.encoding = stream.encoding or "utf-8"
+
+    def write(self, text: str) -> int:
+        fitting = text.encode(self.encoding, "backslashreplace").decode(self.encoding)
+        self._try(lambda: self._stream.write(fitting))
+        return len(text)
+
+    def flush(self) -> None:
+        self._try(self._stream.flush)
+
+    def _try(self, action: Callable[[], object]) -> None:
+        with suppress(OSError, ValueError):
+            try:
+                action()
+            except OSError as error:
+                # Python flushes once more as it exits, and would turn the exit code into 120.
+                if error.errno in (errno.EPIPE, errno.EIO):
+                    with open(os.devnull, "wb") as nowhere:
+                        os.dup2(nowhere.fileno(), self._stream.fileno())
 
 
 def make_console(stream: TextIO) -> Console:
-    return Console(file=stream, markup=False, emoji=False, highlight=False, soft_wrap=True)
-
-
-def print_summary(console: Console, state: State, folder: Path) -> None:
-    console.print(findings.outcome(state), findings.causes(state), findings.fix(state), folder)
-    console.print(state.ended, state.trouble)
+    is_terminal = stream.isatty() and os.environ.get("TERM") != "dumb"
+    return Console(
+        file=cast(TextIO, _Forgiving(stream)),
+        force_terminal=is_terminal,
+        force_interactive=is_terminal,
+        color_system="auto" if is_terminal and not os.environ.get("NO_COLOR") else None,
+        soft_wrap=not is_terminal,
+        markup=False,
+        emoji=False,
+        highlight=False,
+    )
 
 
 def print_diff(console: Console, diff: str) -> None:
-    console.print(diff)
+    print_blocks(console, [Diff(diff)])
+
+
+def print_summary(console: Console, state: State, folder: Path) -> None:
+    console.print()
+    _print(console, _title(state, word(findings.outcome(state))))
+    console.print()
+    print_blocks(console, answer(state))
+    _print_section(console, "Change" if state.change else "Fix", ending.fix(state))
+    _print_section(console, "Rejected cures", ending.cures(state, briefly=True))
+    _print_section(console, "Stages", ending.stages(state, briefly=True) if state.change else [])
+    console.print()
+    _print(console, ending.service(state))
+    if reports := [f for f in (folder / "report.html", folder / "report.md") if os.path.exists(f)]:
+        _print(console, say("Reports:"))
+        print_verbatim(console, "\n".join(map(str, reports)), 2)
+    _print_next(console, state, folder)
 
 
 def print_status(console: Console, state: State, folder: Path, running: bool, now: float) -> None:
-    console.print(state.node, state.flipped, running)
-    print_summary(console, state, folder)
+    if state.ended and not running:
+        print_summary(console, state, folder)
+        return
+    _print(console, _title(state, styled("running", "good") if running else word("killed")))
+    since = now - state.timeline[-1][0] if running and state.timeline else 0
+    print_blocks(console, [standing(state).table(since)], 2)
+    if not running:
+        console.print()
+        _print(console, say(_KILLED))
+        _print(console, ending.service(state))
+        if not state.as_found:
+            _print(console, say(_SELF_RESTORE))
+        _print_next(console, state, folder)
+
+
+def _title(state: State, status: Phrase) -> Phrase:
+    name = say("`{}`: {}", state.outline.name, status)
+    return joined((name, ending.cost(state) if state.ended else ()), ", after ")
+
+
+def _print(console: Console, phrase: Phrase) -> None:
+    print_blocks(console, [Paragraph(phrase)])
+
+
+def _print_section(console: Console, title: str, blocks: list[Prose]) -> None:
+    if blocks:
+        print_heading(console, title)
+        print_blocks(console, blocks, 2)
+
+
+def _print_next(console: Console, state: State, folder: Path) -> None:
+    if step := ending.next_command(state, shlex.quote(str(folder))):
+        purpose, command = step
+        _print(console, say("{}:", purpose))
+        print_verbatim(console, command, 2, "bold")

@@ -1,0 +1,148 @@
+"""What every view is made of. Text gets in through `say`, so none of it is ever markup."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+Tone = Literal["plain", "quiet", "good", "bad", "warning", "notable"]
+
+
+@dataclass(frozen=True)
+class Span:
+    text: str
+    style: Tone | Literal["code", "break"] = "plain"
+
+
+Phrase = tuple[Span, ...]
+BREAK: Phrase = (Span("\n", "break"),)
+
+
+def harmless(text: str) -> str:
+    """Spells out whatever a terminal would obey or a page would hide."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() or c == "\t" else ascii(c)[1:-1] for c in text)
+
+
+def styled(text: str, style: Tone | Literal["code"] = "plain") -> Phrase:
+    rows = text.replace("\r\n", "\n").split("\n")
+    return joined(((Span(harmless(row), style),) for row in rows if row), BREAK)
+
+
+def say(template: str, *values: Phrase | str | int) -> Phrase:
+    """Fills each {} in turn. Backticks mark code in the template, and mean nothing in a value."""
+    spans: list[Span] = []
+    remaining = iter(values)
+    for index, part in enumerate(template.split("`")):
+        pieces = part.split("{}")
+        for piece in (pieces[0], *(x for after in pieces[1:] for x in (next(remaining), after))):
+            style: Literal["code", "plain"] = "code" if index % 2 else "plain"
+            spans += piece if isinstance(piece, tuple) else styled(str(piece), style)
+    return tuple(spans)
+
+
+def joined(phrases: Iterable[Phrase], between: str | Phrase = " ") -> Phrase:
+    """Empty phrases are left out."""
+    separator = (Span(between),) if isinstance(between, str) else between
+    spans: list[Span] = []
+    for phrase in filter(None, phrases):
+        spans += (*separator, *phrase) if spans else phrase
+    return tuple(spans)
+
+
+def listed(phrases: Sequence[Phrase], most: int | None = None) -> Phrase:
+    """`a, b and c`, or `a, b and 9 more`."""
+    if most is not None and len(phrases) > most:
+        phrases = [*phrases[: most - 1], say("{} more", len(phrases) - most + 1)]
+    return joined((joined(phrases[:-1], ", "), *phrases[-1:]), " and ")
+
+
+def names(these: Iterable[str], most: int | None = None) -> Phrase:
+    return listed([styled(name, "code") for name in these], most)
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    text: Phrase
+    weight: Literal["lead", "body", "note"] = "body"
+
+
+@dataclass(frozen=True)
+class Bullets:
+    items: Sequence[Phrase]
+
+
+@dataclass(frozen=True)
+class Table:
+    head: Sequence[str]
+    rows: Sequence[Sequence[Phrase]]
+
+
+@dataclass(frozen=True)
+class Diff:
+    text: str
+
+
+@dataclass(frozen=True)
+class Bar:
+    """A row of a chart. Positions run from 0 to 1 along the axis; None has nothing to draw."""
+
+    label: Phrase
+    point: float | None
+    low: float
+    high: float
+    boots: Sequence[float]
+    tone: Tone
+    figures: Sequence[Phrase]
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    ticks: Sequence[tuple[float, str]]
+    head: Sequence[str]  # of each bar's figures
+    bars: Sequence[Bar]
+
+
+@dataclass(frozen=True)
+class Mark:
+    glyph: str
+    tone: Tone
+    meaning: str
+
+
+@dataclass(frozen=True)
+class GridRow:
+    name: str
+    tone: Tone
+    marks: Sequence[Mark]
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A column for each boot."""
+
+    numbers: Sequence[str]
+    summaries: Sequence[GridRow]  # of the boot as a whole
+    toggles: Sequence[GridRow]
+    legend: Sequence[Mark]
+
+
+Prose = Paragraph | Bullets | Table | Diff  # all that a terminal shows
+Block = Prose | Chart | Grid
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    blocks: Sequence[Block]
+
+
+@dataclass(frozen=True)
+class Report:
+    name: Phrase
+    question: Phrase
+    outcome: Span
+    answer: Sequence[Block]
+    cost: Phrase
+    sections: Sequence[Section]

@@ -1,0 +1,105 @@
+"""What to do about the answer: the fix, the state of the service, and the next command."""
+
+from bisector.journal.events import CureTried
+from bisector.journal.state import State
+from bisector.model.durations import show_duration
+from bisector.views import findings
+from bisector.views.document import (
+    BREAK,
+    Diff,
+    Paragraph,
+    Phrase,
+    Prose,
+    Table,
+    joined,
+    listed,
+    names,
+    say,
+    styled,
+)
+from bisector.views.wording import settings
+from bisector.views.wording.figures import checked, count, cure_verdict, word
+
+
+def fix(state: State) -> list[Prose]:
+    if state.change:
+        return [Diff(state.change.diff)] if state.change.diff else []
+    if not (state.fix and findings.causes(state)):
+        return []
+    if not state.fix.fix:
+        return [Paragraph(say("There is no fix: no cure passed every guard."))]
+    guards = state.outline.guards
+    kept = say("It passes {}.", names(guards)) if guards else say("The plan has no guards to pass.")
+    action = settings.action(state.outline, state.fix.fix)
+    blocks: list[Prose] = [Paragraph(say("To fix it, {}. {}", action, kept))]
+    return [*blocks, Diff(state.fix.diff)] if state.fix.diff else blocks
+
+
+def cures(state: State, briefly: bool) -> list[Prose]:
+    """Each cure that was tried, with its guards' answers. Briefly, only those that failed."""
+    rows = [
+        (names(cure.toggles), _cure(state, cure, briefly))
+        for cure in state.cures
+        if not (briefly and findings.passed(cure))
+    ]
+    return [Table(("Cure", "Guards"), rows)] if rows else []
+
+
+def _cure(state: State, cure: CureTried, briefly: bool) -> Phrase:
+    answers = findings.guard_answers(state, cure)
+    shown = [
+        checked(name, said, briefly)
+        for name, said in answers.items()
+        if not (briefly and said.passed)
+    ]
+    action = settings.action(state.outline, cure.toggles)
+    return joined((say("{}: {}", cure_verdict(cure), action), styled(cure.detail), *shown), BREAK)
+
+
+def stages(state: State, briefly: bool) -> list[Prose]:
+    rows = [
+        (
+            styled(stage, "code"),
+            word(findings.stage_finding(answers)),
+            joined((checked(name, said, briefly) for name, said in answers.items()), BREAK),
+        )
+        for stage, answers in findings.stages(state).items()
+    ]
+    return [Table(("Stage", "Result", "Checks"), rows)] if rows else []
+
+
+def service(state: State) -> Phrase:
+    subject = "The service" if state.outline.services else "The target"
+    if not state.as_found or state.keeping:
+        flips = say("Flipped last: {}.", names(state.flipped, 8)) if state.flipped else ()
+        warning = styled(f"{subject} may not be as found.", "bad")
+        return joined((warning, styled(state.trouble), flips))
+    if state.kept:
+        backups = [say("`{}` on `{}`", path, host) for host, path in state.kept.backups.items()]
+        where = say("The files as found are in {}.", listed(backups)) if backups else ()
+        return joined((styled("The change is in place, and stays.", "notable"), where))
+    found = styled(f"{subject} is as found.", "good")
+    if state.rolled_back:
+        return say("{} The change was rolled back.", found)
+    if any(boot.start.flips for boot in state.real_boots()):
+        return say("{} Everything was put back, and the restore is verified.", found)
+    return say("{} No toggle was flipped.", found)
+
+
+def next_command(state: State, folder: str) -> tuple[str, str] | None:
+    """What it is for, and the command."""
+    if not state.as_found or state.keeping:
+        return "To put it back and verify that", f"bisect restore {folder}"
+    if findings.outcome(state) == "stopped":
+        return "To go on", f"bisect resume {folder}"
+    if state.kept:
+        return "To undo it", f"bisect rollback {folder}"
+    if findings.fix(state):
+        what = "change" if state.change else "fix"
+        return f"To make the {what} permanent", f"bisect apply {folder}"
+    return None
+
+
+def cost(state: State) -> Phrase:
+    down = f" ({show_duration(state.downtime)} down)" if state.downtime else ""
+    return say("{}{} in {}", count(state.restarts, "restart"), down, show_duration(state.elapsed))

@@ -1,0 +1,173 @@
+"""Each hypothesis, toggle and audit, with what was seen of it."""
+
+from collections import defaultdict
+
+from bisector.journal.outline import HypothesisOutline
+from bisector.journal.state import BootRecord, State
+from bisector.views import findings
+from bisector.views.document import (
+    BREAK,
+    Block,
+    Bullets,
+    Paragraph,
+    Phrase,
+    Table,
+    joined,
+    names,
+    say,
+    styled,
+)
+from bisector.views.rates import Tally, configurations, cured
+from bisector.views.wording import settings
+from bisector.views.wording.figures import checked, count, reading, seen, seen_over, word
+
+_MOST_ROWS = 60
+_MOST_OF_A_HYPOTHESIS = 8
+_BY_INTEREST = ("cause", "reduces", "masks", "did_not_start", "not_applied", "inconclusive")
+_MEANING = {
+    "masks": "its failures turn into errors",
+    "did_not_start": "the service did not start with it",
+    "not_applied": "the flip had no effect, so it was not tested",
+    "untested": "never flipped",
+}
+
+
+def by_interest(state: State) -> dict[str, str]:
+    """Each toggle's finding, the causes first and the cleared and untested last."""
+    rank = {finding: i for i, finding in enumerate((*_BY_INTEREST, "cleared", "untested"))}
+    suspects = findings.suspects(state)
+    said = findings.toggles(state).items()
+    return dict(sorted(said, key=lambda item: (rank[item[1]], -suspects.get(item[0], 0))))
+
+
+class Evidence:
+    """Sorts the boots by toggle once, so that the cost stays linear."""
+
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._findings = by_interest(state)
+        self._unverified = set(findings.unverified(state))
+        self._boots: dict[str, list[BootRecord]] = defaultdict(list)
+        for boot in state.real_boots():
+            is_cured = cured(state, boot)
+            for name in boot.start.flips.keys() - boot.not_applied if boot.runs else ():
+                # A boot in which the cause was ended says nothing of the other toggles.
+                if is_cured == (self._findings[name] == "cause"):
+                    self._boots[name].append(boot)
+
+    def hypotheses(self) -> list[Block]:
+        said = findings.hypotheses(self._state)
+        rows = [
+            (say("`{}` {}", name, hypothesis.claim), word(said[name]), self._of(hypothesis))
+            for name, hypothesis in self._state.outline.hypotheses.items()
+        ]
+        return [Table(("Hypothesis", "Finding", "Evidence"), rows)] if rows else []
+
+    def _of(self, hypothesis: HypothesisOutline) -> Phrase:
+        audits = self._state.audits
+        lines = [
+            say("{} audit {}", role, checked(name, audits[name].answer if name in audits else None))
+            for role, checks in (
+                ("Refuting", hypothesis.refuted_by),
+                ("Supporting", hypothesis.supported_by),
+            )
+            for name in checks
+        ]
+        triggers = findings.triggers(self._state)
+        lines += [
+            say("`{}` {}", name, word(triggers[name]))
+            for name in hypothesis.toggles
+            if name in triggers
+        ]
+        toggles = [name for name in self._findings if name in hypothesis.toggles]
+        lines += [
+            say("`{}` {}: {}", name, self._finding(name), self._seen(name))
+            for name in toggles[:_MOST_OF_A_HYPOTHESIS]
+        ]
+        if rest := toggles[_MOST_OF_A_HYPOTHESIS:]:
+            lines.append(say("and {} more", count(len(rest), "toggle")))
+        return joined(lines, BREAK) or say("The plan gives it no toggle and no audit.")
+
+    def toggles(self) -> list[Block]:
+        outline, ranked = self._state.outline, list(self._findings)
+        rows = [
+            (
+                joined((styled(name, "code"), self._services(name)), BREAK),
+                settings.action(outline, [name]),
+                self._finding(name),
+                self._seen(name),
+            )
+            for name in ranked[:_MOST_ROWS]
+        ]
+        rest: dict[Phrase, list[str]] = defaultdict(list)
+        for name in ranked[_MOST_ROWS:]:
+            rest[self._finding(name)].append(name)
+        return [
+            *([Table(("Toggle", "Flip", "Finding", "While flipped"), rows)] if rows else []),
+            *(
+                Paragraph(say("Also {}: {}.", finding, names(these)), "note")
+                for finding, these in rest.items()
+            ),
+        ]
+
+    def _services(self, name: str) -> Phrase:
+        outline = self._state.outline
+        several = len(outline.services) > 1
+        return styled(", ".join(outline.toggles[name].services), "quiet") if several else ()
+
+    def _finding(self, name: str) -> Phrase:
+        finding = self._findings[name]
+        if finding == "reduces":
+            return say("{} (seen, not confirmed)", word(finding))
+        return say("{}{}", word(finding), " (unverified)" if name in self._unverified else "")
+
+    def _seen(self, name: str) -> Phrase:
+        finding, boots = self._findings[name], self._boots[name]
+        if finding in _MEANING:
+            return styled(_MEANING[finding])
+        if boots:
+            return seen_over(Tally(tuple(boots)), self._state.outline.metric)
+        return say(
+            "flipped only beside a cause" if findings.causes(self._state) else "not measured"
+        )
+
+
+def trigger_values(state: State, name: str) -> list[Phrase]:
+    """A line for each value, however many groups of runs there were."""
+    tried = sorted(configurations(state, name), key=lambda c: c.flips.get(name, 0))
+    return [
+        say("{} {}", settings.trigger_value(state, name, c.flips), seen(c, state.outline.metric))
+        for c in tried
+    ]
+
+
+def triggers(state: State) -> list[Block]:
+    rows = [
+        (
+            styled(name, "code"),
+            word(finding),
+            joined((settings.boundary(state, name), *trigger_values(state, name)), BREAK)
+            or say("not examined"),
+        )
+        for name, finding in findings.triggers(state).items()
+    ]
+    return [Table(("Trigger", "Finding", "Evidence"), rows)] if rows else []
+
+
+def audits(state: State) -> list[Block]:
+    rows = [
+        (
+            styled(name, "code"),
+            word(read.answer.status),
+            joined((reading(read.answer), styled(read.evidence or "", "quiet")), BREAK),
+        )
+        for name, read in sorted(state.audits.items())
+    ]
+    saved = [
+        say("`{}` on `{}` is saved as `{}` (`{}`).", c.repo, c.host, c.ref, c.commit[:12])
+        for c in state.checkpoints
+    ]
+    return [
+        *([Table(("Audit", "Answer", "What it saw"), rows)] if rows else []),
+        *([Bullets(saved)] if saved else []),
+    ]

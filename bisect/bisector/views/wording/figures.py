@@ -1,0 +1,81 @@
+"""Numbers, findings and checks' answers, as they are shown."""
+
+from collections.abc import Sequence
+from statistics import fmean
+
+from bisector.journal.events import CureTried
+from bisector.model.answer import Answer
+from bisector.model.run import Metric
+from bisector.views import findings
+from bisector.views.document import BREAK, Phrase, Tone, joined, names, say, styled
+from bisector.views.rates import Tally
+
+TONES: dict[str, Tone] = {
+    **dict.fromkeys(("pass", "passed", "cause_found", "change_accepted"), "good"),
+    **dict.fromkeys(("fail", "failed", "rejected", "change_rejected"), "bad"),
+    **dict.fromkeys(("cause", "confirmed", "needed"), "notable"),
+    **dict.fromkeys(("cleared", "refuted", "not_needed", "untested", "not_reached"), "quiet"),
+}
+
+
+def word(finding: str) -> Phrase:
+    """One of the contract's words. Those that leave something open are warnings."""
+    return styled(finding.replace("_", " "), TONES.get(finding, "warning"))
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def figure(value: float) -> str:
+    return f"{value:,.0f}" if 999.5 <= abs(value) < 1e15 else f"{value:.3g}"
+
+
+def percent(share: float) -> str:
+    """Never rounds to 0% or 100% what is neither."""
+    if 0.99 < share < 1:
+        return f"{min(share * 100, 99.99):.4g}%"
+    return f"{share:.0%}" if share >= 0.0995 else f"{share * 100:.2g}%"
+
+
+def spread(values: Sequence[float]) -> str:
+    low, high = figure(min(values)), figure(max(values))
+    return figure(fmean(values)) + (f" ({low} to {high})" if low != high else "")
+
+
+def seen(tally: Tally, metric: Metric | None) -> Phrase:
+    """What the repro saw."""
+    errors = f", {count(tally.errors, 'error')}" if tally.errors else ""
+    if metric and (values := tally.metrics.get(metric.name)):
+        return say("`{}` {}{}", metric.name, spread(values), errors)
+    if not tally.rate:
+        judged = f"0 of {tally.judged:,} failed" if tally.judged else "nothing judged"
+        return say("{}{}", styled(judged, "good" if tally.judged else "warning"), errors)
+    failed = styled(f"{tally.failed:,} of {tally.judged:,} failed", "bad")
+    return say("{} ({}){}", failed, percent(tally.rate), errors)
+
+
+def seen_over(tally: Tally, metric: Metric | None) -> Phrase:
+    return say("{} over {}", seen(tally, metric), count(len(tally.boots), "boot"))
+
+
+def reading(answer: Answer) -> Phrase:
+    """A comparison with the baseline also shows how far the readings of each side ranged."""
+    if not (answer.samples and answer.baseline):
+        return styled(answer.detail)
+    before, after = fmean(answer.baseline), fmean(answer.samples)
+    change = f"{after / before - 1:+.1%}: " if before > 0 else ""
+    both = f"{change}{spread(answer.samples)} against {spread(answer.baseline)} as found"
+    return joined((styled(answer.detail), styled(both, "quiet")), BREAK)
+
+
+def checked(name: str, answer: Answer | None, briefly: bool = False) -> Phrase:
+    if answer is None:
+        return say("`{}` {}", name, word("not_reached"))
+    detail = styled(answer.detail) if briefly else reading(answer)
+    return joined((say("`{}` {}", name, word(answer.status)), detail), ": ")
+
+
+def cure_verdict(cure: CureTried) -> Phrase:
+    by = say(" by {}", names(cure.rejected_by)) if cure.rejected_by else ()
+    return say("{}{}", word("passed" if findings.passed(cure) else "rejected"), by)

@@ -1,0 +1,143 @@
+"""A line for each notable event: the same in the progress log and in the report's timeline."""
+
+import time
+from dataclasses import dataclass
+
+from bisector.journal import events as e
+from bisector.journal.state import BootRecord, State
+from bisector.views import findings
+from bisector.views.document import (
+    BREAK,
+    Block,
+    Paragraph,
+    Phrase,
+    Table,
+    joined,
+    names,
+    say,
+    styled,
+)
+from bisector.views.rates import Tally
+from bisector.views.wording import settings
+from bisector.views.wording.evidence import trigger_values
+from bisector.views.wording.figures import checked, count, cure_verdict, seen, word
+
+_MOST_ROWS = 200
+_SILENT_NODES = ("audits", "checkpoint", "baseline", "triggers", "report")
+_NODES = {
+    "search": "flipping toggles, then confirming what is suspected",
+    "guards": "trying each cure",
+    "change": "flipping it, then checking each stage",
+}
+_PURPOSES = {
+    "guard": "for the guards",
+    "change": "to verify the change",
+    "apply": "to apply the change",
+    "rollback": "to roll back",
+}
+_STATUSES = {"no_start": "did not start", "rejected": "refused", "interrupted": "interrupted"}
+
+
+@dataclass(frozen=True)
+class Entry:
+    subject: str
+    text: Phrase
+
+
+def narrate(event: e.Event, state: State) -> Entry | None:
+    """`state` may be the one just after the event, or any later one."""
+    return _of_findings(event, state) or _of_custody(event, state)
+
+
+def _of_findings(event: e.Event, state: State) -> Entry | None:
+    match event:
+        case e.NodeStarted(node=node) if node in _NODES:
+            idle = node == "guards" and not (state.outline.guards and findings.causes(state))
+            return None if idle else Entry(node, styled(_NODES[node]))
+        case e.NodeStarted(node=node) if not (node in _SILENT_NODES or node.startswith("audit:")):
+            return Entry("step", styled(node, "code"))
+        case e.Checked(role="audit" | "guard" | "stage" | "baseline"):
+            return Entry(event.role, checked(event.check, event.answer, briefly=True))
+        case e.Checkpointed():
+            return Entry("saved", say("`{}` as `{}`", event.repo, event.ref))
+        case e.BootEnded() if state.boots[event.boot].start.trigger is None:
+            return Entry(event.boot, _boot(state, state.boots[event.boot]))
+        case e.Judged(final=True, trigger=str(name)):
+            verdict = say("`{}` {}", name, word(findings.triggers(state)[name]))
+            return Entry("trigger", joined((verdict, *trigger_values(state, name)), BREAK))
+        case e.Judged(final=True):
+            causes = joined((names(sorted(cause)) for cause in event.verdict.causes), "; ")
+            return Entry("search", joined((word(event.verdict.outcome), causes), ": "))
+        case e.CureTried():
+            return Entry("cure", say("{} {}", names(event.toggles), cure_verdict(event)))
+        case e.ChangeJudged():
+            stage = say("at `{}`", event.stage) if event.stage else ()
+            verdict = word("change_accepted" if event.accepted else "change_rejected")
+            return Entry("change", joined((verdict, stage)))
+    return None
+
+
+def _of_custody(event: e.Event, state: State) -> Entry | None:
+    match event:
+        case e.Began():
+            template = "`{}`, allowed up to `{}`"
+            return Entry(event.command, say(template, state.outline.name, event.allow))
+        case e.Kept():
+            return Entry("kept", say("rolled back" if event.rollback else "the change stays"))
+        case e.Waiting():
+            return Entry("waiting", styled(event.message))
+        case e.Noted(warning=True):
+            return Entry("warning", styled(event.message, "warning"))
+        case e.Noted():
+            return Entry("note", styled(event.message))
+        case e.Restored(verified=True):
+            restarts = f", after {count(event.restarts, 'restart')}" if event.restarts else ""
+            return Entry("restore", say("{}{}", styled("verified", "good"), restarts))
+        case e.Restored():
+            return Entry("restore", joined((word("failed"), styled(event.message)), ": "))
+        case e.Ended(reason=str(reason)):
+            return Entry("stopped", styled(reason, "warning"))
+    return None
+
+
+def configuration(state: State, start: e.BootStarted, most: int) -> Phrase:
+    flips = settings.flipped(state, start.flips, most)
+    purpose = "confirming" if start.wager else _PURPOSES.get(start.purpose)
+    what = say("with {}", flips) if flips else say("as found")
+    return joined((what, styled(f"({purpose})", "quiet") if purpose else ()))
+
+
+def _boot(state: State, boot: BootRecord) -> Phrase:
+    saw = joined(
+        (
+            styled(_STATUSES.get(boot.status, ""), "warning"),
+            seen(Tally((boot,)), state.outline.metric) if boot.runs else (),
+        ),
+        ": ",
+    )
+    inert = say("no effect from {}", names(sorted(boot.not_applied), 4)) if boot.not_applied else ()
+    head = joined((saw or say("ran"), configuration(state, boot.start, 2)))
+    return joined((head, inert, styled(boot.detail)), "; ")
+
+
+def timeline(state: State) -> list[Block]:
+    rows = [
+        (_moment(at, state.timeline[0][0]), styled(entry.subject), entry.text)
+        for at, event in state.timeline
+        if (entry := narrate(event, state))
+    ]
+    if (left_out := len(rows) - _MOST_ROWS) > 1:
+        gap = say("{} more lines; see `journal.jsonl`", f"{left_out:,}")
+        rows[_MOST_ROWS // 2 : -_MOST_ROWS // 2] = [((), (), gap)]
+    if not rows:
+        return []
+    began = time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime(state.timeline[0][0]))
+    return [
+        Paragraph(say("It began at {}.", began), "note"),
+        Table(("After", "Step", "What happened"), rows),
+    ]
+
+
+def _moment(at: float, start: float) -> Phrase:
+    minutes, seconds = divmod(max(round(at - start), 0), 60)
+    return styled(f"{minutes // 60}:{minutes % 60:02}:{seconds:02}", "quiet")

@@ -1,0 +1,47 @@
+"""The report, in the order in which a colleague needs it."""
+
+from bisector.journal.state import State
+from bisector.views import findings
+from bisector.views.document import Block, Paragraph, Report, Section, say, styled
+from bisector.views.wording import ending, evidence
+from bisector.views.wording.answer import answer
+from bisector.views.wording.chart import chart
+from bisector.views.wording.figures import word
+from bisector.views.wording.grid import grid
+from bisector.views.wording.narration import timeline
+from bisector.views.wording.unknowns import unknowns
+
+
+def report(state: State) -> Report:
+    outline = state.outline
+    seen = evidence.Evidence(state)
+    searched = not outline.change
+    sections: dict[str, list[Block]] = {
+        "The fix" if searched else "The change": [*ending.fix(state)],
+        "The service": _service(state),
+        "Cures tried": [*ending.cures(state, briefly=False)],
+        "Stages": [*ending.stages(state, briefly=False)],
+        "Hypotheses": seen.hypotheses(),
+        "Measurements" if outline.metric else "Failure rates": chart(state),
+        "Boots against toggles": grid(state) if searched else [],
+        "Toggles": seen.toggles() if searched else [],
+        "Triggers": evidence.triggers(state),
+        "Audits": evidence.audits(state),
+        "Timeline": timeline(state),
+        "What remains unknown": unknowns(state),
+    }
+    return Report(
+        styled(outline.name),
+        styled(outline.question),
+        word(findings.outcome(state))[0],
+        answer(state),
+        ending.cost(state),
+        [Section(title, blocks) for title, blocks in sections.items() if blocks],
+    )
+
+
+def _service(state: State) -> list[Block]:
+    blocks: list[Block] = [Paragraph(ending.service(state))]
+    if step := ending.next_command(state, "."):
+        blocks.append(Paragraph(say("{}, run `{}` in the campaign's folder.", *step)))
+    return blocks

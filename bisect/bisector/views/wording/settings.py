@@ -1,0 +1,94 @@
+"""Toggles in their settings' own values. A toggle's name says where it goes, not what is wrong."""
+
+from collections.abc import Iterable
+
+from bisector.journal.outline import Outline, SettingOutline, ToggleOutline
+from bisector.journal.state import State
+from bisector.search.history import Flips
+from bisector.views import findings
+from bisector.views.diffs import diff_lines
+from bisector.views.document import Phrase, listed, say, styled
+
+_STATES = ("unset", "absent", "present", "as found", "applied")
+
+
+def value(text: str) -> Phrase:
+    return styled(text, "plain" if text in _STATES else "code")
+
+
+def condition(outline: Outline, toggles: Iterable[str]) -> Phrase:
+    """How they are as found: `X` is `1` and `--y` is absent."""
+    said = (
+        say("`{}` {} {}", s.label, "has" if _is_text(toggle, s) else "is", value(s.found))
+        for toggle in map(outline.toggles.__getitem__, toggles)
+        for s in toggle.settings
+    )
+    return listed(list(dict.fromkeys(said)))
+
+
+def action(outline: Outline, toggles: Iterable[str]) -> Phrase:
+    """Their flips as an instruction: change `X` from `1` to `0` and add `--y`."""
+    said = (
+        _action(toggle, setting)
+        for name in toggles
+        for toggle in [outline.toggles.get(name) or outline.triggers[name]]
+        for setting in toggle.settings
+    )
+    return listed(list(dict.fromkeys(said)))
+
+
+def _action(toggle: ToggleOutline, setting: SettingOutline) -> Phrase:
+    label, found, flipped = setting.label, setting.found, setting.flipped
+    if _is_text(toggle, setting):
+        return say("replace `{}` with `{}` in `{}`", found, flipped, label)
+    if flipped in ("unset", "absent"):
+        return say("remove `{}`", label)
+    if flipped in ("present", "applied"):
+        return say("{} `{}`", "add" if flipped == "present" else "apply", label)
+    if found in _STATES:
+        return say("set `{}` to `{}`", label, flipped)
+    return say("change `{}` from `{}` to `{}`", label, found, flipped)
+
+
+def _is_text(toggle: ToggleOutline, setting: SettingOutline) -> bool:
+    """A `find` toggle has no setting's name, so it goes by its file's."""
+    files = {f"/{line.place.rpartition(':')[0]}" for line in diff_lines(toggle.diff)}
+    return any(file.endswith(f"/{setting.label.removeprefix('./')}") for file in files)
+
+
+def flipped(state: State, flips: Flips, most: int) -> Phrase:
+    """Names, the causes first. An ordered toggle gives the value that it had."""
+    causes = {name for cause in findings.causes(state) for name in cause}
+    ordered = sorted(flips, key=lambda name: name not in causes)
+    shown = ordered if len(ordered) <= most else ordered[: most - 1]
+    more = [say("{} more", len(ordered) - len(shown))] if shown != ordered else []
+    return listed([*(_flip(state, name, flips[name]) for name in shown), *more])
+
+
+def _flip(state: State, name: str, position: int) -> Phrase:
+    toggle = state.outline.toggles.get(name)
+    if toggle and not toggle.values:
+        return styled(name, "code")
+    return styled(f"{name}={findings.value_at(state, name, position)}", "code")
+
+
+def trigger_value(state: State, name: str, flips: Flips) -> Phrase:
+    if name in flips:
+        return _flip(state, name, flips[name])
+    return styled(f"{name}={state.outline.triggers[name].settings[0].found}", "code")
+
+
+def boundary(state: State, name: str) -> Phrase:
+    """Empty for a toggle or trigger that was not narrowed."""
+    ends = findings.boundaries(state).get(name)
+    if not ends:
+        return ()
+    toggle = state.outline.toggles.get(name) or state.outline.triggers[name]
+    label = toggle.settings[0].label if len(toggle.settings) == 1 else name
+    template = (
+        "It fails with `{}` at `{}` and not at `{}`. This is only a bracket: "
+        "the values between could not be told apart."
+        if name in findings.brackets(state)
+        else "It fails with `{}` at `{}`, and not at the next value, `{}`."
+    )
+    return say(template, label, ends["fails"], ends["passes"])

@@ -1,0 +1,83 @@
+"""Where a running campaign stands. Nothing here passes over the boots, so it stays cheap."""
+
+from dataclasses import dataclass
+
+from bisector.journal import events as e
+from bisector.journal.state import State
+from bisector.model.durations import show_duration
+from bisector.views import findings
+from bisector.views.document import Phrase, Table, joined, names, say, styled
+from bisector.views.rates import Tally
+from bisector.views.wording import settings
+from bisector.views.wording.answer import suspects
+from bisector.views.wording.figures import count, seen
+
+
+@dataclass(frozen=True)
+class Standing:
+    """A copy, so that another thread can show it while the clock runs on."""
+
+    rows: tuple[tuple[str, Phrase], ...]
+    restarts: int
+    elapsed: float
+    is_waiting: bool
+    budget: e.Began
+
+    def table(self, since: float) -> Table:
+        """`since` is the time since the last event."""
+        elapsed = self.elapsed + (0 if self.is_waiting else max(since, 0))
+        restarts, seconds = count(self.restarts, "restart"), show_duration(round(elapsed))
+        if self.budget.budget_restarts:
+            restarts = f"{self.restarts} of {count(self.budget.budget_restarts, 'restart')}"
+        if self.budget.budget_seconds:
+            seconds += f" of {show_duration(self.budget.budget_seconds)}"
+        rows = (*self.rows, ("Budget", say("{}, {}", restarts, seconds)))
+        return Table((), [(styled(label, "quiet"), text) for label, text in rows if text])
+
+
+def standing(state: State) -> Standing:
+    causes = joined(map(names, findings.causes(state)), "; ")
+    rows = (
+        ("Step", _step(state)),
+        ("Flipped", names(state.flipped, 6) or say("nothing")),
+        ("Cause", causes),
+        ("Suspects", suspects(state, 4)),
+        ("Left", _left(state)),
+    )
+    return Standing(rows, state.restarts, state.elapsed, state.waiting is not None, state.began)
+
+
+def _step(state: State) -> Phrase:
+    if state.waiting is not None:
+        return say("{}: {}", styled("waiting", "warning"), state.waiting)
+    if state.timeline and isinstance(state.timeline[-1][1], e.Restoring):
+        return say("restoring")
+    nodes = state.outline.nodes
+    # Audits run side by side, so one may still be running when another has finished.
+    node = state.node or next((name for name in nodes if name not in state.finished), None)
+    if node not in nodes or state.began.command != "run":
+        return joined((styled(state.began.command), _boot(state)), ": ")
+    place = f"{node} ({nodes.index(node) + 1} of {len(nodes)})"
+    return joined((styled(place), _boot(state)), ": ")
+
+
+def _boot(state: State) -> Phrase:
+    boot = state.last_boot
+    if boot is None or boot.status != "live":
+        return ()
+    start = boot.start
+    if start.trigger:
+        return settings.trigger_value(state, start.trigger, start.flips)
+    doing = say("running" if start.found or boot.restarts else "restarting")
+    if boot.runs:
+        doing = seen(Tally((boot,)), state.outline.metric)
+    return say("{}{}, {}", boot.id, ", confirming" if start.wager else "", doing)
+
+
+def _left(state: State) -> Phrase:
+    left = findings.restarts_left(state)
+    if not left:
+        return ()
+    pace = state.elapsed / state.restarts if state.restarts else 0
+    time = f", or {show_duration(round(left * pace))}" if pace else ""
+    return say("about {}{}", count(left, "restart"), time)

@@ -1,0 +1,132 @@
+import re
+from dataclasses import replace
+
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+from markdown_it.common.utils import escapeHtml
+
+from bisector.journal import events as e
+from bisector.model.run import Run
+from bisector.search.moves import Boundary, Verdict
+from bisector.views.html import html_report
+from bisector.views.markdown import markdown_report
+from tests.views import campaigns as c
+
+GITHUB = MarkdownIt("commonmark").enable(["table", "strikethrough"])
+
+
+def answer_of(state):
+    return re.search(r"^\*\*(.*)\*\*$", markdown_report(state), re.M)[1]
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        (
+            "cause_found",
+            "It fails only while `BF16_INDEX_K` is `1`, `--disable-cuda-graph` is absent "
+            "and `MULTI_STREAM` is `1`.",
+        ),
+        ("slowdown", "`tokens_per_s` is low only while `--enforce-eager` is present."),
+        ("accepted", "The change is accepted: change `--cuda-graph-max-bs` from `32` to `96`."),
+        (
+            "rejected",
+            "The change is rejected at the `performance` stage: `throughput` did not pass.",
+        ),
+        ("no_cure", "None of the toggles that were tried ends the failure."),
+        ("stopped", "The campaign stopped early. The budget of 3 restarts is spent."),
+        ("no_boots", "The campaign stopped early. It needs --allow load."),
+        ("just_opened", "The campaign has not finished."),
+    ],
+)
+def test_the_answer_is_one_sentence_in_the_settings_own_values(name, expected):
+    assert answer_of(c.CAMPAIGNS[name]()) == expected
+
+
+def test_independent_causes_are_not_run_together():
+    state = c.ended_with(Verdict("cause_found", c.FINDINGS, (("bf16",), ("eager",))))
+    assert answer_of(state) == (
+        "It fails while `BF16_INDEX_K` is `1`; and, independently, "
+        "while `--disable-cuda-graph` is absent."
+    )
+    assert "no cure passed every guard" in markdown_report(state)
+
+
+def test_an_ordered_cause_counts_only_boots_past_its_boundary_as_cured():
+    limit = c.toggle("limit", "1", "8", values=("1", "2", "4", "8"))
+    story = c.Story(replace(c.OUTLINE, toggles={"limit": limit}, hypotheses={}))
+    story.boot({"limit": 1}, Run(5, 10))
+    story.boot({"limit": 2}, Run(0, 30))
+    verdict = Verdict("cause_found", {"limit": "cause"}, (("limit",),), {"limit": Boundary(1, 2)})
+    text = markdown_report(story.tell(e.Judged(verdict, True)).finish())
+    assert "It fails with `limit` at `2`, and not at the next value, `4`." in text
+    assert "With the cause ended, 0 of 30 failed over 1 boot." in text
+    assert "bracket" not in text
+
+
+def test_the_order_is_that_in_which_a_colleague_needs_it():
+    assert re.findall("^## (.*)", markdown_report(c.cause_found()), re.M) == [
+        *("The fix", "The service", "Cures tried", "Hypotheses", "Failure rates"),
+        *("Boots against toggles", "Toggles", "Triggers", "Audits", "Timeline"),
+        "What remains unknown",
+    ]
+
+
+def test_it_claims_no_more_than_was_shown():
+    text = markdown_report(c.cause_found())
+    for caveat in (
+        "| reduces (seen, not confirmed) |",
+        "`pdl` cleared (unverified)",
+        "`max_bs` cleared:",
+        "This is only a bracket",
+        "Attempts in one boot share a fate",
+        "420 (400 to 440) against 1,000 (990 to 1,010) as found",
+    ):
+        assert caveat in text
+
+
+def test_a_boot_that_ended_the_cause_is_no_evidence_about_other_toggles():
+    assert "| cleared | 10 of 58 failed (17%)" in markdown_report(c.cause_found())
+
+
+def test_records_stand_beside_the_metric():
+    text = markdown_report(c.slowdown())
+    assert re.search(r"\| as found \|.*\| 21 \(20 to 22\) \| 2 \| 2 \|", text)
+    assert re.search(r"\| `enforce_eager` \|.*\| 62 \(61 to 63\) \| 2 \| 17 \|", text)
+
+
+def test_a_large_campaign_stays_readable_and_loses_no_toggle():
+    state = c.large(toggles=500, boots=1000)
+    text = markdown_report(state)
+    assert len(text.encode()) < 65536  # what a GitHub comment holds
+    assert len(html_report(state).encode()) < 400_000
+    assert set(re.findall(r"`(toggle_\d+)`", text)) == set(state.outline.toggles)
+    assert "This shows 60 of 1000 boots and 60 of 500 toggles" in text
+
+
+def structure(text):
+    rendered = GITHUB.render(markdown_report(c.saying(text)))
+    return [tag for tag in re.findall(r"<(/?\w+)", rendered) if tag != "br"], rendered
+
+
+@settings(max_examples=40, derandomize=True, deadline=None)
+@given(
+    st.text("ab1 *_`[]()<>!|\\#-+.&~=:", min_size=1, max_size=12).filter(lambda s: s == s.strip())
+)
+@example("<script>alert(1)</script> ![x](x.png) [y](z)")
+@example("``` | a\\|b &amp; __c__")
+@example("1. x")
+@example("---")
+def test_users_text_never_becomes_markup(text):
+    tags, rendered = structure(text)
+    assert tags == structure("plain")[0]
+    assert f"<blockquote>\n<p>{escapeHtml(text)}</p>" in rendered
+
+
+def test_line_breaks_in_users_text_break_no_table_or_fence():
+    tags, _ = structure("one\n\n```\n# two")
+    assert [t for t in tags if "code" not in t] == [
+        t for t in structure("plain")[0] if "code" not in t
+    ]
