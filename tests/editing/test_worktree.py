@@ -8,7 +8,6 @@ from pathlib import Path
 import pytest
 
 from tests.editing.trees import (
-    PROGRAM,
     ask,
     commit,
     contents,
@@ -218,7 +217,7 @@ def test_a_kill_at_any_point_is_restored(top, commits, verb, tmp_path):
         put(top, {"version.h": "built\n"})
     for point in itertools.count():
         copy = shutil.copytree(top, tmp_path / str(point), symlinks=True)
-        done = ask(copy, verb, KILLED_AT.format(point) + PROGRAM, commit=commits[0])
+        done = ask(copy, verb, KILLED_AT.format(point), commit=commits[0])
         if verb == "settle":
             do(copy, "settle")
         do(copy, "restore")

@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 
-PROGRAM = "from bisector.toggles.worktree.main import main\nmain()"
+from bisector.hosts.bundle import program
 
 
 def git(top, *arguments):
@@ -77,11 +77,11 @@ def picture(top):
     return contents(top), (inside / "HEAD").read_text(), (inside / "index").read_bytes(), ours
 
 
-def ask(top, do, program=PROGRAM, **details):
-    request = json.dumps({"do": do, "dir": str(top), **details})
-    return subprocess.run(
-        [sys.executable, "-c", program], input=request, capture_output=True, text=True
-    )
+def ask(top, do, prelude="", **details):
+    """Runs the program as it is sent to a target, after the Python code in `prelude`."""
+    sent = program("bisector.toggles.worktree", {"do": do, "dir": str(top), **details}, ".", 60, do)
+    command = [sys.executable, *sent.argv[1:-1], prelude + sent.argv[-1]]
+    return subprocess.run(command, input=sent.stdin, capture_output=True, text=True)
 
 
 def do(top, verb, **details):

@@ -128,12 +128,12 @@ class _Drafter:
             draft.manager_doubt = "give the command that restarts the server, under `restart`"
             return
         server, path = _SERVERS[name], shlex.quote(f"./{file.name}")
-        draft.validate = server.validate.format(path)
         if file.path.startswith("/etc/"):
             draft.manager = {"systemd": server.unit}
             draft.manager_doubt = "check the unit's name"
         else:
             self._started_by_bisect(server.foreground.format(path))
+            draft.validate = server.validate.format(path)
 
     def _managed_by(self, unit: Unit) -> None:
         self.draft.manager = {"systemd": unit.name, **({"user_unit": "true"} if unit.user else {})}

@@ -18,7 +18,7 @@ from .survey import survey
 
 def main() -> None:
     try:
-        answer = _serve(json.loads(sys.stdin.buffer.read()))
+        answer = _serve(json.load(sys.stdin))
     except (Refusal, OSError) as error:
         print(error, file=sys.stderr)
         sys.exit(error.exit_code if isinstance(error, Refusal) else 1)
