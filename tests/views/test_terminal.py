@@ -96,7 +96,7 @@ def test_a_removed_comment_is_not_taken_for_a_header():
     diff = "--- a/x.sql\n+++ b/x.sql\n@@ -4,2 +4,2 @@\n a\n--- b\n+++ c\n--- a/y\n+++ b/y\n"
     lines = diff_lines(diff)
     assert [line.kind for line in lines[3:]] == ["context", "removed", "added", "header", "header"]
-    assert lines[4].place == "x.sql:5"
+    assert (lines[4].file, lines[4].number) == ("a/x.sql", 5)
 
 
 def status(state, running, later=0):

@@ -15,7 +15,8 @@ _HUNK = re.compile(r"@@ -(\d+)(?:,(\d+))? \+\d+(?:,(\d+))? @@")
 class DiffLine:
     kind: Kind
     text: str
-    place: str  # FILE:LINE as found
+    file: str
+    number: int  # as found
 
 
 def diff_lines(diff: str) -> list[DiffLine]:
@@ -28,11 +29,11 @@ def diff_lines(diff: str) -> list[DiffLine]:
         if hunk := _HUNK.match(text):
             kind, number, owed = "hunk", int(hunk[1]), int(hunk[2] or 1) + int(hunk[3] or 1)
         elif text.startswith("--- ") and owed <= 0:
-            file = text[4:].partition("\t")[0].removeprefix("a/")
+            file = text[4:].partition("\t")[0]
         elif text.startswith(("+", "-")) and not (text.startswith("+++ ") and owed <= 0):
             kind, owed = "added" if text[0] == "+" else "removed", owed - 1
         elif owed > 0 and not text.startswith("\\"):
             kind, owed = "context", owed - 2
-        lines.append(DiffLine(kind, text, f"{file}:{number}"))
+        lines.append(DiffLine(kind, text, file, number))
         number += kind in ("removed", "context")
     return lines

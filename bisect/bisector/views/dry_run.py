@@ -1,6 +1,9 @@
 """The dry run, for a reviewer to approve from one read."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from itertools import groupby
+from posixpath import basename
 from typing import Any
 
 import msgspec
@@ -33,6 +36,7 @@ from bisector.views.result import FORMAT
 from bisector.views.wording import settings
 from bisector.views.wording.figures import count
 
+_WIDEST_NAME = 22
 _LEVELS: dict[str, Tone] = {"read_only": "good", "load": "warning", "restart": "notable"}
 
 
@@ -91,11 +95,12 @@ def _level(level: str) -> Phrase:
 def _order(console: Console, preview: Preview) -> None:
     print_heading(console, f"Order, allowed up to {preview.allow}")
     previous: tuple[str, ...] = ()
+    width = max((len(node.name) for node in preview.nodes), default=0)
     for number, node in enumerate(preview.nodes, 1):
         after = say("after {}", names(node.needs, 6)) if node.needs not in ((), previous) else ()
         barred = () if node.allowed else styled("not allowed, so it asks or stops here", "bad")
         notes = joined((_level(node.level), after, barred), ", ")
-        label = say("{}. `{}`", f"{number:>2}", node.name)
+        label = say("{}. `{}`", f"{number:>2}", node.name.ljust(min(width, _WIDEST_NAME)))
         print_blocks(console, [Table((), [(label, notes)])], 1)
         if node.commands:
             print_verbatim(console, "\n".join(node.commands), 7)
@@ -107,11 +112,13 @@ def _toggles(
 ) -> None:
     if toggles:
         print_heading(console, title)
+    files = _short_names(toggles.values())
+    for path in files:
+        print_verbatim(console, f"edits {path}", 2, "dim")
     for name, toggle in toggles.items():
-        where = say(" of {}", ", ".join(toggle.services)) if toggle.services else ()
-        notes = [say("`{}`  {}{}: {}", name, _level(toggle.level), where, _flip(outline, name))]
-        print_blocks(console, [Bullets(notes)], 2)
-        _changed_lines(console, toggle.diff)
+        cost = joined((_level(toggle.level), styled(", ".join(toggle.services))), ": ")
+        print_blocks(console, [Bullets([say("`{}` ({}) {}", name, cost, _flip(outline, name))])], 2)
+        _changed_lines(console, toggle.diff, files)
         for label, commands in (("does", toggle.commands), ("undo", toggle.reverts)):
             for command in commands:
                 print_verbatim(console, f"{label}: {command}", 6)
@@ -125,14 +132,20 @@ def _flip(outline: Outline, name: str) -> Phrase:
     return joined((settings.action(outline, [name]), between), ", ")
 
 
-def _changed_lines(console: Console, diff: str) -> None:
+def _changed_lines(console: Console, diff: str, files: Mapping[str, str]) -> None:
     """Without their context, which would bury them: most toggles edit the same few files."""
-    margin, in_change = Text(" " * 6), False
-    for line in diff_lines(diff):
-        if is_change := line.kind in ("added", "removed"):
-            place = [] if in_change else [margin + Text(line.place, "dim")]
-            print_lines(console, [*place, margin + diff_line(line)])
-        in_change = is_change
+    changed = [line for line in diff_lines(diff) if line.kind in ("added", "removed")]
+    for file, lines in groupby(changed, lambda line: line.file):
+        these = list(lines)
+        place = Text(f"{files[file]}:{these[0].number}", "dim")
+        print_lines(console, (Text(" " * 6) + row for row in (place, *map(diff_line, these))))
+
+
+def _short_names(toggles: Iterable[ToggleOutline]) -> dict[str, str]:
+    """Each edited file's name, or its whole path if the name alone would be ambiguous."""
+    paths = {line.file for toggle in toggles for line in diff_lines(toggle.diff) if line.file}
+    taken = Counter(map(basename, paths))
+    return {path: basename(path) if taken[basename(path)] == 1 else path for path in sorted(paths)}
 
 
 def _costs(console: Console, preview: Preview) -> None:

@@ -12,7 +12,7 @@ from rich.console import Console
 
 from bisector.journal.state import State
 from bisector.views import findings
-from bisector.views.document import Diff, Paragraph, Phrase, Prose, joined, say, styled
+from bisector.views.document import Bullets, Diff, Paragraph, Phrase, Prose, joined, say, styled
 from bisector.views.printing import print_blocks, print_heading, print_verbatim
 from bisector.views.wording import ending
 from bisector.views.wording.answer import answer
@@ -71,7 +71,11 @@ def print_summary(console: Console, state: State, folder: Path) -> None:
     console.print()
     _print(console, _title(state, word(findings.outcome(state))))
     console.print()
-    print_blocks(console, answer(state))
+    lead, *support = answer(state)
+    print_blocks(console, [lead])
+    if support:
+        console.print()
+        print_blocks(console, [Bullets([paragraph.text for paragraph in support])], 2)
     _print_section(console, "Change" if state.change else "Fix", ending.fix(state))
     _print_section(console, "Rejected cures", ending.cures(state, briefly=True))
     _print_section(console, "Stages", ending.stages(state, briefly=True) if state.change else [])

@@ -26,7 +26,7 @@ def chart(state: State) -> list[Block]:
     if not tried:
         return []
     most_boots = sorted(tried, key=lambda c: (bool(c.flips), -len(c.boots)))[:_MOST_BARS]
-    shown = sorted(most_boots, key=lambda c: len(c.flips))
+    shown = sorted(most_boots, key=lambda c: (cured(state, c.boots[0]), len(c.flips)))
     metric = state.outline.metric
     extents = [x for c in shown for x in (*(_range(state, c) or ()), *_each_boot(state, c))]
     ticks = _ticks(min([0, *extents]), max([0, *extents]))

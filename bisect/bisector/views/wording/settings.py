@@ -1,13 +1,13 @@
 """Toggles in their settings' own values. A toggle's name says where it goes, not what is wrong."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from bisector.journal.outline import Outline, SettingOutline, ToggleOutline
 from bisector.journal.state import State
 from bisector.search.history import Flips
 from bisector.views import findings
 from bisector.views.diffs import diff_lines
-from bisector.views.document import Phrase, listed, say, styled
+from bisector.views.document import Phrase, listed, names, say, styled
 
 _STATES = ("unset", "absent", "present", "as found", "applied")
 
@@ -26,7 +26,7 @@ def condition(outline: Outline, toggles: Iterable[str]) -> Phrase:
     return listed(list(dict.fromkeys(said)))
 
 
-def action(outline: Outline, toggles: Iterable[str]) -> Phrase:
+def action(outline: Outline, toggles: Sequence[str]) -> Phrase:
     """Their flips as an instruction: change `X` from `1` to `0` and add `--y`."""
     said = (
         _action(toggle, setting)
@@ -34,7 +34,8 @@ def action(outline: Outline, toggles: Iterable[str]) -> Phrase:
         for toggle in [outline.toggles.get(name) or outline.triggers[name]]
         for setting in toggle.settings
     )
-    return listed(list(dict.fromkeys(said)))
+    # The settings are not known if the campaign stopped before it could read its targets.
+    return listed(list(dict.fromkeys(said))) or say("flip {}", names(toggles))
 
 
 def _action(toggle: ToggleOutline, setting: SettingOutline) -> Phrase:
@@ -52,7 +53,7 @@ def _action(toggle: ToggleOutline, setting: SettingOutline) -> Phrase:
 
 def _is_text(toggle: ToggleOutline, setting: SettingOutline) -> bool:
     """A `find` toggle has no setting's name, so it goes by its file's."""
-    files = {f"/{line.place.rpartition(':')[0]}" for line in diff_lines(toggle.diff)}
+    files = {f"/{line.file}" for line in diff_lines(toggle.diff)}
     return any(file.endswith(f"/{setting.label.removeprefix('./')}") for file in files)
 
 

@@ -78,6 +78,6 @@ def _left(state: State) -> Phrase:
     left = findings.restarts_left(state)
     if not left:
         return ()
-    pace = state.elapsed / state.restarts if state.restarts else 0
-    time = f", or {show_duration(round(left * pace))}" if pace else ""
+    seconds = left * state.elapsed / state.restarts if state.restarts else 0
+    time = f", or {show_duration(round(seconds / 60) * 60 or round(seconds))}" if seconds else ""
     return say("about {}{}", count(left, "restart"), time)
