@@ -1,6 +1,8 @@
 """Choosing the flips that teach most: the mutual information between explanation and outcome."""
 
+from collections import Counter
 from collections.abc import Iterable
+from functools import cached_property
 
 import numpy as np
 
@@ -14,6 +16,7 @@ from bisector.search.scale import CURED, FULL, LEVELS, REDUCED, SHARED
 
 _CLIMBS = 12
 _OBSTACLE_WORTH = 0.6  # a bit about what wastes boots, against a bit about the cause
+_STALE = 0.75
 _WORTHLESS = 0.002  # bits
 
 
@@ -132,9 +135,22 @@ class Designer:
             waste = np.any(struck, axis=0).mean(0)
             lesson = entropy(np.column_stack([waste, 1 - waste])) * min(gains.max() * 2, 1)
             gains = ((1 - waste) * gains + _OBSTACLE_WORTH * lesson) / (1 + waste / 2)
-        for dead_end in self._seen.matrix(self._obstacles.dead_ends).T:
-            gains[(designs == (dead_end > 0)[:, None]).all(0)] = 0
-        return gains
+        worth, tried = self._staleness
+        repeats = designs.T.astype(np.float32) @ (2 * tried - 1) == tried.sum(0)
+        return gains * np.where(repeats, worth, 1).prod(1)  # type: ignore[no-any-return]
+
+    @cached_property
+    def _staleness(self) -> tuple[Floats, Floats]:
+        """Designs that were made before, as columns, and what a repeat of each is worth.
+
+        One that keeps being chosen without settling anything promises more than it gives.
+        """
+        made = Counter(frozenset(b.flips.items()) for b in self._seen.history if not b.wager)
+        stale = [(_STALE ** (n - 1), dict(flips)) for flips, n in made.items() if n > 1]
+        stale += [(0.0, flips) for flips in self._obstacles.dead_ends]
+        tried = self._seen.matrix([flips for _, flips in stale]) == self._seen.steps[:, None]
+        whole = tried.sum(0) == [len(flips) for _, flips in stale]
+        return np.array([worth for worth, _ in stale])[whole], tried[:, whole].astype(np.float32)
 
     def _indices(self, names: Iterable[str]) -> list[int]:
         return [self._seen.index[name] for name in names if name in self._seen.index]

@@ -9,11 +9,11 @@ from bisector.search.history import Boot, Flips, tally
 from bisector.search.maths import Bools, Floats, Ints, excess, normalised
 from bisector.search.problem import Problem
 from bisector.search.rates import Rates
-from bisector.search.scale import CURED, FREAK, FULL, SHARED, Scale
+from bisector.search.scale import CURED, FREAK, FULL, Scale
 from bisector.search.slowdowns import Slowdowns, readings
 
 CLEARLY = 6.0  # a G statistic: about one boot in a hundred reaches it by chance
-_NUISANCES = 96  # at most this many are carried into the belief
+_NUISANCES = 112  # at most this many are carried into the belief
 # Nuisances are picked before explanations are, by how they fit in rough sketches of a world: the
 # shares of each level among boots as found, and among the others.
 _SKETCHES = np.array(
@@ -67,6 +67,15 @@ class Evidence:
         if self._more_errors(latest.errors, latest.total) > CLEARLY:
             self._usual_errors = latest  # errors have risen by themselves: blame no toggle
 
+        # The sets of flips that others can be measured against.
+        same: dict[frozenset[tuple[str, int]], list[Boot]] = {}
+        for boot in self.boots:
+            same.setdefault(frozenset(boot.applied.items()), []).append(boot)
+        self._bases = {
+            base: boots
+            for base, boots in same.items()
+            if not base or (problem.metric and len(boots) > 1)
+        }
         self.masked = [b for b in history if b.applied and self.error_excess([b]) > CLEARLY]
         self.worsened = [boot for boot in self.boots if self.worsening(boot) > CLEARLY]
         spoiled = {id(boot) for boot in self.masked + self.worsened}
@@ -86,11 +95,11 @@ class Evidence:
         seen = tally(boots)
         return self._more_errors(seen.errors, seen.total)
 
-    def worsening(self, boot: Boot) -> float:
-        """How clearly the boot's flips have made things worse than as found."""
-        if not boot.applied or not self.as_found:
-            return 0.0
-        return self.scale.worsening(boot, self.as_found)
+    def worsening(self, boot: Boot, margin: float = 1) -> float:
+        """How clearly some of the boot's flips have made things worse than without them."""
+        flips = frozenset(boot.applied.items())
+        bases = (usual for base, usual in self._bases.items() if base < flips)
+        return max((self.scale.worsening(boot, usual, margin) for usual in bases), default=0.0)
 
     def exactly(self, flips: Flips) -> list[Boot]:
         """The sound boots that had these flips and no others."""
@@ -122,7 +131,7 @@ class Evidence:
     def against(self) -> Floats:
         """[boot]: the log chance, at most 0, that a cured boot would look like this one."""
         cured = self.looks[CURED]
-        return np.log(cured / np.maximum(cured, self.looks[[FULL, SHARED]].max(0)))  # type: ignore[no-any-return]
+        return np.log(cured / np.maximum(cured, self.looks[:CURED].max(0)))  # type: ignore[no-any-return]
 
     def _more_errors(self, errors: int, total: int) -> float:
         usual = self._usual_errors

@@ -109,7 +109,7 @@ def _causes(
         yield sets[:, None, :], logs + math.log(prior)
 
     full, shared, cured = evidence.looks[[FULL, SHARED, CURED]]
-    promise = reached @ np.log((shared + cured) / (full + shared + 0.2 * cured))
+    promise = reached @ np.log(shared + cured) + (1 - reached) @ np.log(full + shared + 0.1 * cured)
     for prior, draws, splits in _APART:
         size = int(np.max(splits)) + 1
         if size <= toggles and len(splits[0]) <= (evidence.problem.max_flips or size):

@@ -50,12 +50,13 @@ class Rates:
         enough = np.interp(CURE * _RATES, _RATES, after.cumsum() - after / 2)
         return float(1 - before @ enough)
 
-    def worsening(self, boot: Boot, as_found: Sequence[Boot]) -> float:
-        # Boots differ by themselves, so only what is beyond double counts. The doubled count is
-        # taken as surer than it is, or a short baseline could never be exceeded clearly.
-        worst = max(as_found, key=lambda usual: usual.failed / (usual.judged + 1))
-        doubled = min(2 * worst.failed, worst.judged)
-        return excess(boot.failed, boot.judged, 4 * doubled, 4 * worst.judged) if doubled else 0.0
+    def worsening(self, boot: Boot, usual: Sequence[Boot], margin: float) -> float:
+        shown = tally(each for each in usual if each.failed)
+        if not shown.failed:
+            return 0.0
+        # The margin already covers the doubt about the usual rate, so that is taken as known.
+        limit = min((1 + margin) * shown.failed / shown.judged, 1)
+        return excess(boot.failed, boot.judged, limit * 10 * boot.judged, 10 * boot.judged)
 
 
 def _rate_belief(boots: Sequence[Boot]) -> Floats:
@@ -73,7 +74,7 @@ def _nuisances() -> Nuisances:
     (rate, background, luck, temper), log_prior = combinations(
         rates,
         (np.array([0, 0.05, 0.15]), np.array([0.76, 0.12, 0.12])),
-        (np.array([0, 0.15, 0.4]), np.array([0.8, 0.12, 0.08])),
+        (np.array([0, 0.15, 0.3, 0.5]), np.array([0.8, 0.1, 0.075, 0.025])),
         # Steady boots; boots that differ widely; steady, but other toggles move the rate.
         (np.arange(3.0), np.array([0.65, 0.15, 0.2])),
     )

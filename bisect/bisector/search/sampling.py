@@ -7,7 +7,7 @@ from bisector.search.evidence import CLEARLY, Evidence, exposure
 from bisector.search.history import Boot
 from bisector.search.maths import TINY, Floats, failure_counts, information
 from bisector.search.problem import Problem
-from bisector.search.scale import CURED, FADED, FULL, REDUCED
+from bisector.search.scale import CURED, FADED, FULL, REDUCED, SHARED
 
 MOST_RUNS = 1000  # on one boot, unless `min_attempts` asks for more
 _BLIND_RUNS = 6  # runs that judge nothing before a boot is given up
@@ -82,7 +82,8 @@ class Sampler:
         self._odds[[FULL, CURED]] += 0.1
         self._odds[FADED] = odds[FADED]
         # With no cure in sight, what is left to learn lies in modest differences of rate.
-        self._care = 3 if before.chance_of("nothing", "reducer") > 0.3 else 1
+        self._care = 3 if before.chance_of("nothing", "reducer") > 0.45 else 1
+        self._partial_cure = odds[SHARED] > 0.1
 
     def wants_more(self, boot: Boot) -> bool:
         problem, runs = self._seen.problem, len(boot.runs)
@@ -110,7 +111,8 @@ class Sampler:
         """Whether some flip may be hiding the failure, worsening it or reducing it."""
         if errors > 1 and not boot.failed:
             return True
-        if 0.2 < self._seen.worsening(boot) <= CLEARLY:
+        if self._seen.worsening(boot, margin=0.4) > 1 and self._seen.worsening(boot) <= CLEARLY:
             return True
         dim = fits[REDUCED] > max(1.5 * fits[FULL], 4 * fits[CURED])
-        return bool(dim and len(boot.applied) > 1 and fits[REDUCED] < 20 * fits[FULL])
+        unexplained = len(boot.applied) > 1 and not self._partial_cure
+        return bool(dim and unexplained and fits[REDUCED] < 20 * fits[FULL])

@@ -54,8 +54,11 @@ class Scale(Protocol):
     def doubt(self, failing: Sequence[Boot], passing: Sequence[Boot]) -> float:
         """The chance that the step from the first boots to the second is too small for a cure."""
 
-    def worsening(self, boot: Boot, as_found: Sequence[Boot]) -> float:
-        """How clearly the boot is worse than any as found: about a squared z-score, or 0."""
+    def worsening(self, boot: Boot, usual: Sequence[Boot], margin: float) -> float:
+        """How clearly the boot is worse than the usual ones: about a squared z-score, or 0.
+
+        Boots differ by themselves, so only what is beyond a margin counts; 1 is a wide one.
+        """
 
 
 def bell(cells: Floats, centres: Floats, spreads: Floats | float) -> Floats:

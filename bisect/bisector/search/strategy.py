@@ -70,7 +70,7 @@ def _explore(at: Position) -> Start | Verdict | None:
             return Start({})
         if (move := _most_telling(at, belief.rivals())) or no_cure < 0.5:
             return move
-    if move := _clear_the_rest(at, None):
+    if move := _clear_the_rest(at, None) or _repeat_the_clean(at):
         return move
     if at.held_back.any():
         return at.designer.widest(at.held_back.astype(float))
@@ -115,6 +115,15 @@ def _clear_the_rest(at: Position, confirmed: Confirmation | None) -> Start | Non
     if not rest.any():
         return None
     return _most_telling(at, _one_of(0.4 * rest / rest.sum(), causes[0], CURED))
+
+
+def _repeat_the_clean(at: Position) -> Start | None:
+    """Before a clean boot is put down to luck, see whether the same flips are clean again."""
+    for boot, looks in zip(at.seen.boots, at.seen.looks.T, strict=True):
+        once = sum(other.flips == boot.flips for other in at.history) == 1
+        if boot.applied and once and looks[:CURED].max() < 0.2:
+            return Start(boot.flips)
+    return None
 
 
 def _split_the_offsets(at: Position) -> Start | None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from bisector.search.belief import Causes
 from bisector.search.confirming import Confirmation, boundary_of
-from bisector.search.maths import Floats, entropy
+from bisector.search.maths import Bools, Floats, entropy
 from bisector.search.moves import Finding, Outcome, Verdict
 from bisector.search.obstacles import SURE
 from bisector.search.position import Position
@@ -26,7 +26,7 @@ def verdict(
     ranked = np.argsort(-blame, kind="stable")
     return Verdict(
         outcome,
-        _findings(at, blame, causes),
+        _findings(at, _cleared(at, outcome, blame), causes),
         causes,
         {trial.toggle: boundary_of(trial) for trial in trials if at.steps(trial.toggle) > 1},
         {at.seen.names[i]: min(float(blame[i]), 1.0) for i in ranked if blame[i] >= _SUSPECT},
@@ -50,7 +50,13 @@ def boots_left(at: Position, confirmation: Confirmation | None) -> int:
     return max(math.ceil(bits / _BITS_A_BOOT), 1)
 
 
-def _findings(at: Position, blame: Floats, causes: Causes) -> dict[str, Finding]:
+def _cleared(at: Position, outcome: Outcome, blame: Floats) -> Bools:
+    if outcome == "no_cure":
+        return at.seen.positions[:, at.seen.sound].any(1)  # type: ignore[return-value]
+    return at.cleared & (blame < _SUSPECT)
+
+
+def _findings(at: Position, cleared: Bools, causes: Causes) -> dict[str, Finding]:
     obstacles = at.obstacles
     tried = {name for boot in at.history for name in boot.flips}
     reduces = at.reducers(causes)
@@ -69,7 +75,7 @@ def _findings(at: Position, blame: Floats, causes: Causes) -> dict[str, Finding]
             return "masks"
         if reduces[i] >= SEEN_TO_REDUCE or (short and _halves(at, name)):
             return "reduces"
-        if short or obstacles.harm.alone[i] >= SURE or (at.cleared[i] and blame[i] < _SUSPECT):
+        if short or obstacles.harm.alone[i] >= SURE or cleared[i]:
             return "cleared"
         return "inconclusive"
 
