@@ -54,7 +54,7 @@ def test_the_page_draws_rates_to_scale_and_suits_dark_print_and_phones(browser, 
             const all = svg.getBoundingClientRect()
             return (dot.x + dot.width / 2 - all.x) / all.width})"""
     )
-    assert along[:2] == pytest.approx([45 / 240 / 0.3, 0], abs=0.01)
+    assert [along[0], along[-1]] == pytest.approx([45 / 240 / 0.3, 0], abs=0.01)  # of 0% to 30%
 
     def background(media):
         dark = [{"name": "prefers-color-scheme", "value": "dark"}]
