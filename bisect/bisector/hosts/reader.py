@@ -1,5 +1,6 @@
 """Looks at a host. A reader has no way to ask the keeper for a change."""
 
+import posixpath
 from collections.abc import Sequence
 from typing import cast
 
@@ -42,5 +43,9 @@ class Reader:
     def tree(self, pid: int | None, variables: Sequence[str]) -> tuple[m.ProcessSeen, ...]:
         return cast(tuple[m.ProcessSeen, ...], self._link.read(m.Tree(pid, tuple(variables))))
 
-    def backup(self, epoch: str) -> m.Backup | None:
-        return cast(m.Backup | None, self._link.read(m.ReadBackup(epoch)))
+    def custody(self, epoch: str) -> str:
+        return posixpath.join(self.about().custodies, epoch)
+
+    def backup(self, custody: str) -> m.Backup | None:
+        """The backup that this custody kept. Its own folder names it just as well."""
+        return cast(m.Backup | None, self._link.read(m.ReadBackup(custody)))

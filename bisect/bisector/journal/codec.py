@@ -3,7 +3,7 @@
 import json
 import zlib
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -22,6 +22,8 @@ _TEXT = frozenset(
 _DATA = frozenset(("wager", "findings", "flips", "files"))  # keyed by names that users chose
 _SUM = b', "crc": '
 
+AnEvent = TypeVar("AnEvent", bound=Event)
+
 
 def encode(at: float, event: Event, redact: Redactor) -> bytes:
     fields = _redacted(msgspec.to_builtins(event), redact, is_text=False)
@@ -37,6 +39,11 @@ def decode(line: bytes) -> tuple[float, Event]:
     if fields["event"] not in EVENTS or fields.get("format", FORMAT) > FORMAT:
         raise UsageError("This campaign was made by a newer bisect. Open it with that one.")
     return fields["at"], msgspec.convert(fields, EVENTS[fields["event"]])
+
+
+def redacted(event: AnEvent, redact: Redactor) -> AnEvent:
+    """The event as a journal would give it back."""
+    return msgspec.convert(json.loads(encode(0.0, event, redact)), type(event))
 
 
 def _redacted(value: Any, redact: Redactor, is_text: bool) -> Any:
@@ -78,3 +85,10 @@ def replay(path: Path) -> tuple[State | None, int]:
             ) from error
         size += len(line)
     return state, size
+
+
+def read_state(path: Path) -> State:
+    state, _ = replay(path)
+    if state is None:
+        raise UsageError(f"{path} records nothing yet. Run the plan to begin its campaign.")
+    return state

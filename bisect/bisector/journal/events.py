@@ -145,6 +145,7 @@ class Keeping:
     """Intent. Whether it took hold is for the host to say, by its backup for this epoch."""
 
     epoch: str
+    custodies: Mapping[str, str] = field(default_factory=dict)  # by host
     rollback: bool = False
 
 
@@ -155,6 +156,11 @@ class Kept:
     epoch: str
     backups: Mapping[str, str]
     rollback: bool = False
+
+
+@dataclass(frozen=True)
+class NotKept:
+    """It was cut short before the hosts' one record, so it was undone."""
 
 
 @dataclass(frozen=True)
@@ -209,6 +215,7 @@ Event = (
     | ChangeJudged
     | Keeping
     | Kept
+    | NotKept
     | Waiting
     | Noted
     | Restoring

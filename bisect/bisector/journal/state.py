@@ -159,6 +159,8 @@ class State:
                 self.ended, self.node = event, None
             case e.Keeping():
                 self.keeping = event
+            case e.NotKept():
+                self.keeping = None
             case e.Kept():
                 self.keeping, self.rolled_back = None, event.rollback
                 self.kept = None if event.rollback else event

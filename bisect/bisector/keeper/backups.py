@@ -15,6 +15,8 @@ def keep(custody: Custody) -> str:
     """The rename at the end is the one record that disarms. A crash before it rolls back."""
     with custody.alone():
         draft, final = custody.path("backup"), backup_of(custody.folder)
+        if custody.kept:
+            return final
         os.makedirs(draft, exist_ok=True)
         os.makedirs(os.path.dirname(final), 0o700, exist_ok=True)
         disk.sync_folder_of(os.path.dirname(final))

@@ -47,7 +47,8 @@ class Custody:
         self.undos = {undo.name: undo for undo in self.arm.undos}
 
     @classmethod
-    def create(cls, folder: str, arm: Arm, program: str, watchdog: str) -> Custody:
+    def create(cls, arm: Arm, program: str, watchdog: str) -> Custody:
+        folder = arm.custody
         root = os.path.dirname(os.path.dirname(folder))
         for path in (root, os.path.dirname(folder), folder):
             os.makedirs(path, 0o700, exist_ok=True)

@@ -23,8 +23,8 @@ def lock_root() -> str:
     return "/var/tmp/bisect-locks"
 
 
-def custody_of(epoch: str) -> str:
-    return os.path.join(state_root(), "custody", epoch)
+def custodies() -> str:
+    return os.path.join(state_root(), "custody")
 
 
 def backup_of(custody: str) -> str:

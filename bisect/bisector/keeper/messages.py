@@ -19,6 +19,7 @@ class About:
     user: str
     machine: str
     watchdog: str  # "system" or "user" for a systemd unit, otherwise "process"
+    custodies: str  # the folder that holds one folder an epoch
 
 
 @dataclass(frozen=True)
@@ -114,7 +115,7 @@ class ProcessSeen:
 
 @dataclass(frozen=True)
 class ReadBackup:
-    epoch: str
+    custody: str
 
 
 @dataclass(frozen=True)
@@ -129,9 +130,9 @@ class Backup:
 
 @dataclass(frozen=True)
 class Arm:
-    """Takes the locks, saves the originals and starts the watchdog. Answered by the folder."""
+    """Takes the locks, saves the originals and starts the watchdog."""
 
-    epoch: str
+    custody: str  # a new folder in About.custodies, named for the epoch
     holder: str  # who to ask about it
     lease: float
     locks: tuple[str, ...] = ()
@@ -173,7 +174,7 @@ class Verify:
 class Restore:
     """Ends the epoch, puts the files back and runs the owed undos, or those of one order."""
 
-    epoch: str
+    custody: str
     only: int | None = None
     again: tuple[str, ...] = ()  # undos to run even if they already have
     accept_edits: bool = False  # take someone else's edit as the file's new state
@@ -191,7 +192,7 @@ class Restored:
 class Hold:
     """Leaves everything, locks included, for a person. `owe` names undos to run again then."""
 
-    epoch: str
+    custody: str
     owe: tuple[str, ...] = ()
 
 
@@ -199,7 +200,7 @@ class Hold:
 class Release:
     """Drops the locks and the originals, unless anything is still owed."""
 
-    epoch: str
+    custody: str
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from . import messages as m
 from .custody import ARMED, OPEN, Custody, ended
 from .examine import examine
 from .files import MAX_SIZE
-from .layout import RECORD, custody_of
+from .layout import RECORD, custodies
 from .perform import perform, run_or_refuse, spawned_label
 from .restore import finish, hold, restore
 
@@ -20,13 +20,13 @@ def answer(request: object, program: str, gone: Callable[[], bool]) -> object:
     """`program` is the keeper's own source. `gone` tells whether the asker has hung up."""
     if isinstance(request, m.Examine):
         return _examine(request, gone)
-    if isinstance(request, m.Arm):
-        return _arm(request, program)
     if isinstance(request, m.Keep):
         return backups.keep(Custody(request.custody))
     if isinstance(request, (m.Restore, m.Hold, m.Release)):
         return _wind_up(request)
-    if isinstance(request, m.Prove):
+    if isinstance(request, m.Arm):
+        _arm(request, program)
+    elif isinstance(request, m.Prove):
         _prove(request, gone)
     elif isinstance(request, m.Do):
         _do(request, gone)
@@ -52,7 +52,7 @@ def _examine(request: m.Examine, gone: Callable[[], bool]) -> m.Seen:
 
 def _look(request: object) -> object:
     if isinstance(request, m.Hello):
-        return m.About(watchdog.user_name(), os.uname().nodename, watchdog.best_kind())
+        return m.About(watchdog.user_name(), os.uname().nodename, watchdog.best_kind(), custodies())
     if isinstance(request, m.ReadFile):
         return _read_file(request.path)
     if isinstance(request, m.RealFolder):
@@ -67,7 +67,7 @@ def _look(request: object) -> object:
     if isinstance(request, m.Tree):
         return processes.describe_tree(request.pid, request.variables)
     assert isinstance(request, m.ReadBackup)
-    return backups.read(custody_of(request.epoch))
+    return backups.read(request.custody)
 
 
 def _read_file(name: str) -> m.FileSeen:
@@ -80,10 +80,10 @@ def _read_file(name: str) -> m.FileSeen:
     return m.FileSeen(path, disk.read(path))
 
 
-def _arm(arm: m.Arm, program: str) -> str:
+def _arm(arm: m.Arm, program: str) -> None:
     if not sys.platform.startswith("linux"):
         raise m.Refused("denied", "the keeper needs Linux. Name a Linux host with `ssh`.")
-    custody = Custody.create(custody_of(arm.epoch), arm, program, watchdog.best_kind())
+    custody = Custody.create(arm, program, watchdog.best_kind())
     watchdog.ensure(custody)
     with custody.alone():
         locks.take(arm.locks, custody.folder, arm.holder)
@@ -91,7 +91,6 @@ def _arm(arm: m.Arm, program: str) -> str:
             file.save()
         disk.mark(custody.path(ARMED))
         disk.mark(custody.path(OPEN))
-    return custody.folder
 
 
 def _open(folder: str, gone: Callable[[], bool]) -> tuple[Custody, jobs.Context]:
@@ -132,7 +131,7 @@ def _verify(request: m.Verify, gone: Callable[[], bool]) -> None:
 
 
 def _wind_up(request: m.Restore | m.Hold | m.Release) -> m.Restored:
-    folder = custody_of(request.epoch)
+    folder = request.custody
     try:
         custody = Custody(folder)
         if isinstance(request, m.Restore):

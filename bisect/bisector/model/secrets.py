@@ -10,6 +10,7 @@ _ENDINGS = (
     *("requirepass", "masterauth"),
 )
 _LAST_WORDS = ("key", "pass", "pwd", "auth")
+_DIRECTIVES = [[kind, "pass"] for kind in ("proxy", "fastcgi", "uwsgi", "grpc", "scgi")]  # nginx's
 _ANYWHERE = ("secret", "password", "passwd", "passphrase")
 # An LLM server's settings and logs are full of tokens that are words, not credentials.
 _COUNTED = frozenset(("per", "max", "min", "num", "new", "cached", "first", "eos", "bos", "pad"))
@@ -19,7 +20,11 @@ _COUNTED = frozenset(("per", "max", "min", "num", "new", "cached", "first", "eos
 def looks_secret(name: str) -> bool:
     """True for HF_TOKEN, --api-key and dbPassword; false for --max-total-tokens."""
     words = [word.lower() for word in _WORD.findall(name)]
-    if not words or (words[-1] == "token" and _COUNTED.intersection(words)):
+    if (
+        not words
+        or words[-2:] in _DIRECTIVES
+        or (words[-1] == "token" and _COUNTED.intersection(words))
+    ):
         return False
     return (
         words[-1].endswith(_ENDINGS)

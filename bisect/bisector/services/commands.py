@@ -6,7 +6,7 @@ from bisector.hosts.reader import Reader
 from bisector.keeper.actions import Action, Exec, Halt, LogFile, Probe
 from bisector.model.command import Command
 from bisector.model.place import Place
-from bisector.services.service import Environment, Instance
+from bisector.services.service import Environment, Instance, command_lock
 
 
 @dataclass(frozen=True)
@@ -19,8 +19,8 @@ class Commands:
     def describe(self) -> tuple[str, ...]:
         return tuple(str(command) for command in (self.stop_command, self.start_command) if command)
 
-    def lock(self, folder: str) -> str:
-        return f"`{self.start_command}` in {folder}"
+    def lock(self, reader: Reader, place: Place) -> str:
+        return command_lock(self.start_command, reader, place)
 
     def proof(self) -> tuple[Exec, ...]:
         return ()

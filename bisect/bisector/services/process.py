@@ -7,7 +7,7 @@ from bisector.keeper.actions import Action, Exec, Kill, LogFile, Probe, Spawn
 from bisector.keeper.layout import log_of
 from bisector.model.command import Command
 from bisector.model.place import Place
-from bisector.services.service import Environment, Instance
+from bisector.services.service import Environment, Instance, command_lock
 
 
 @dataclass(frozen=True)
@@ -19,8 +19,8 @@ class Process:
     def describe(self) -> tuple[str, ...]:
         return ("SIGTERM to the copy that bisect started", str(self.command))
 
-    def lock(self, folder: str) -> str:
-        return f"`{self.command}` in {folder}"
+    def lock(self, reader: Reader, place: Place) -> str:
+        return command_lock(self.command, reader, place)
 
     def proof(self) -> tuple[Exec, ...]:
         return ()

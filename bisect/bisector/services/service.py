@@ -1,5 +1,6 @@
 """A service, and what every kind of manager offers. Managers only compile actions."""
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Protocol
@@ -29,8 +30,8 @@ class Manager(Protocol):
     def describe(self) -> tuple[str, ...]:
         """The commands of a restart, for the dry run."""
 
-    def lock(self, folder: str) -> str:
-        """The same text for every plan that manages this service. `folder` is its real path."""
+    def lock(self, reader: Reader, place: Place) -> str:
+        """The same text for every plan that manages this service."""
 
     def proof(self) -> tuple[Exec, ...]:
         """Harmless commands that succeed only if a restart would be permitted."""
@@ -68,3 +69,9 @@ class Service:
     drain: Command | None = None
     undrain: Command | None = None
     needs: tuple[str, ...] = ()
+
+
+def command_lock(command: Command, reader: Reader, place: Place) -> str:
+    """Every user of the host can read a lock, so the command is only hashed."""
+    short = hashlib.sha256(str(command).encode()).hexdigest()[:8]
+    return f"the service {short} in {reader.real_folder(place.dir)}"

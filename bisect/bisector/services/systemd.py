@@ -41,10 +41,9 @@ class Systemd:
     def describe(self) -> tuple[str, ...]:
         return (self._do("stop").label, self._do("start").label)
 
-    def lock(self, folder: str) -> str:
-        return (
-            f"user unit {self._full_name} in {folder}" if self.user else f"unit {self._full_name}"
-        )
+    def lock(self, reader: Reader, place: Place) -> str:
+        owner = f" of {reader.about().user}" if self.user else ""
+        return f"the unit {self._full_name}{owner}"
 
     def proof(self) -> tuple[Exec, ...]:
         return (self._do("reset-failed"),)  # guarded by the same permission as a restart

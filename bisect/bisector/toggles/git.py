@@ -40,19 +40,20 @@ class GitChange:
         if tree["dirty"]:  # the uncommitted work is a step of its own, and may be the culprit
             head, commits = f"{head} with uncommitted work", (head, *commits)
         flipped = commits[-1] if commits else head
-        return Setting(f"git {self.repo}", head, flipped, commits, f"work tree {tree['top']}")
+        return Setting(f"git {self.repo}", head, flipped, commits, tree["top"])
 
     def effect(self, ground: Ground, value: str | None) -> Effect:
         if not self.setting(ground).values:
             return Effect()
         build = (self.build.at(self.target.place),) if self.build else ()
+        settle = worktree(self._tree, "settle")  # notes what the build changed, even if cut short
         return Effect(
             commands=Reversible(
                 self._tree.host,
                 prepare=(worktree(self._tree, "checkout", commit=value or self.to),),
                 apply=build,
-                always=(worktree(self._tree, "settle"),),
-                revert=(worktree(self._tree, "restore"), *build),
+                always=(settle,),
+                revert=(settle, worktree(self._tree, "restore"), *build),
                 repeatable=True,
             )
         )

@@ -14,7 +14,7 @@ class TextChange:
     to: str  # `replace`
 
     def setting(self, ground: Ground) -> Setting:
-        return Setting(self.file, _one_line(self.find), _one_line(self.to))
+        return Setting(self.file, _one_line(self.find), _one_line(self.to), is_name=False)
 
     def effect(self, ground: Ground, value: str | None) -> Effect:
         file, document = ground.file(self.target.place, self.file)

@@ -51,7 +51,8 @@ class Setting:
     found: str  # its value as found, for people
     flipped: str
     values: tuple[str, ...] = ()  # an order of its own, from the as-found side, as git has
-    lock: str | None = None  # something other than a file that only one campaign may change
+    tree: str | None = None  # the real path of a folder that it rewrites
+    is_name: bool = True  # `label` names the setting, so two changes of it conflict
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import unicodedata
 from collections.abc import Iterable
 
 from bisector.model.errors import Diagnostic
+from bisector.views.document import harmless
 
 _WIDTH = 72  # of the source that is shown, so that it fits 80 columns with its margin
 
@@ -27,10 +28,7 @@ def _render(diagnostic: Diagnostic, label: str) -> str:
 
 
 def _harmless(text: str) -> str:
-    """Spells out whatever a terminal would obey or hide."""
-    return "".join(
-        char if char.isprintable() else ascii(char)[1:-1] for char in text.replace("\t", " ")
-    )
+    return harmless(text.replace("\t", " "))  # a tab would put the caret out of line
 
 
 def _cells(text: str) -> int:

@@ -10,21 +10,25 @@ from bisector.plan import limits
 from bisector.plan.field import Field
 from bisector.plan.source.decode import Unreadable, read_source
 from bisector.plan.source.node import Spot
+from bisector.plan.source.problems import Problems
 
 _EXAMPLE = '{"messages": [{"role": "user", "content": "Hello"}]}'
 
 
 def read_requests(field: Field, folder: Path) -> tuple[Mapping[str, Any], ...]:
-    written, problems = field.filled(), field.problems
-    if written is None:
-        return ()
+    written = field.filled()
     try:
-        source = read_source(folder / os.path.expanduser(written), limits.REQUESTS_BYTES, problems)
+        return requests_in(folder / os.path.expanduser(written), field.problems) if written else ()
     except Unreadable as error:
         field.error(str(error))
         return ()
+
+
+def requests_in(path: Path, problems: Problems) -> tuple[Mapping[str, Any], ...]:
+    """Raises Unreadable for the file as a whole. Each bad line goes to `problems`."""
+    source = read_source(path, limits.REQUESTS_BYTES, problems)
     if not source.text.strip():
-        field.error(f"{source.name} is empty. Give it one request a line, such as {_EXAMPLE}.")
+        raise Unreadable(f"{source.name} is empty. Give it one request a line, such as {_EXAMPLE}.")
     requests = []
     for number, line in enumerate(source.text.split("\n"), 1):
         if not line.strip():

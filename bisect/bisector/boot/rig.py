@@ -1,0 +1,243 @@
+"""The services under one lease: brings them up, and switches them from one setup to the next."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from bisector.boot import undos
+from bisector.boot.observer import Observer
+from bisector.boot.setup import Estate, Setup
+from bisector.checks.spec import LogSource
+from bisector.custody.lease import Lease
+from bisector.keeper.actions import Action, Forgive, Owe, Settle, Write
+from bisector.model.durations import show_duration
+from bisector.model.errors import Declined, Stop
+from bisector.plan.plan import Plan
+from bisector.services.service import Instance, Service
+from bisector.toggles.toggle import FileId
+
+BLIP = 3.0  # how long a service that should be ready is given to prove it
+
+Condition = Literal["as found", "flipped", "down"]
+
+
+@dataclass(frozen=True)
+class Failure:
+    why: str
+    service: Service | None = None
+
+
+class Rig:
+    def __init__(self, plan: Plan, estate: Estate, lease: Lease, observer: Observer) -> None:
+        self._plan = plan
+        self._estate = estate
+        self._observer = observer
+        self._drained: set[str] = set()
+        self._owing: set[str] = set()  # the services whose restart the keeper owes
+        self._proven = False
+        self.lease = lease
+        self.setup = Setup()  # what is on disk
+        self.conditions: dict[str, Condition] = {}
+        self.is_up = False
+        self.is_kept = False
+        self.instances: dict[str, Instance] = {}
+        self.restarting = False
+
+    @property
+    def down(self) -> list[str]:
+        return [name for name, condition in self.conditions.items() if condition == "down"]
+
+    @property
+    def is_changed(self) -> bool:
+        return bool(self.setup != Setup() or self._drained or "flipped" in self.conditions.values())
+
+    def prove(self) -> None:
+        """Before any change: this user may write every file and restart every service."""
+        if not self._proven:
+            changed = [self._plan.services[name] for name in self._estate.reads]
+            for host in self.lease.ledger.holdings:
+                files = [file.path for file in self._estate.files if file.host == host]
+                proofs = [p for s in changed if s.place.host == host for p in s.manager.proof()]
+                self.lease.prove(host, files, proofs)
+            self._proven = True
+
+    def bring_up(self) -> None:
+        """Starts the services that are bisect's to start, and sees that the others are ready."""
+        services = list(self._plan.services.values())
+        for service in services:
+            if service.manager.owned:
+                self._refuse_stranger(service)
+        for service in services:
+            if service.manager.owned:
+                self._owe_restart(service)
+                why = self._start(service)
+            else:
+                why = self._observer.wait_until_ready(service, BLIP)
+            if why:
+                log = "\n".join(self._observer.log_end(service).splitlines()[-6:])
+                raise Stop(
+                    "not_ready",
+                    f"{service.name} is not ready as found ({why}). Nothing was changed. "
+                    "Mend the service or its `ready` checks, and run again."
+                    + (f" Its log ends:\n{log}" if log else ""),
+                )
+        self.note_instances()
+        self.conditions = dict.fromkeys(self._plan.services, "as found")
+        self.is_up = True
+
+    def _refuse_stranger(self, service: Service) -> None:
+        names = [n for n in service.ready if not isinstance(self._plan.checks[n].source, LogSource)]
+        if names and not self._observer.failing(names, service, limit=BLIP):
+            raise Stop(
+                "already_running",
+                f"{service.name} is already running: {', '.join(names)} passed before bisect "
+                "started it. Stop that copy or choose another port. To restart a service that is "
+                "not bisect's to own, use `commands` or `systemd` in place of `process`.",
+            )
+
+    def affected(self, wanted: Collection[str]) -> list[Service]:
+        """In `needs` order: those wanted, and those that are not running as found."""
+        stale = {name for name, condition in self.conditions.items() if condition != "as found"}
+        names = {*wanted, *stale}
+        return [service for name, service in self._plan.services.items() if name in names]
+
+    def lay(self, setup: Setup, services: Sequence[Service]) -> Failure | None:
+        """Puts `setup` on disk and validates it. The services are not yet disturbed."""
+        self.verify()
+        for service in services:
+            if service.drain and service.name not in self._drained:
+                self._drained.add(service.name)
+                owe = [Owe(undos.undrain_of(service))] if service.undrain else []
+                self.lease.do(service.place.host, *owe, service.drain.at(service.place))
+            self._owe_restart(service)
+        before = self.setup
+        self._revert(keep={n for n, commands in setup.commands.items() if commands.repeatable})
+        self.setup = replace(setup, files=self.setup.files)
+        try:
+            self._apply(setup)
+            for service in services:
+                if service.validate:
+                    self.lease.do(service.place.host, service.validate.at(service.place))
+        except Declined as refusal:
+            if refusal.reason != "failed":
+                raise
+            self._write({} if setup.commands or before.commands else before.files)
+            return Failure(str(refusal))
+        return None
+
+    def _owe_restart(self, service: Service) -> None:
+        if service.name not in self._owing:
+            self._owing.add(service.name)
+            self.lease.do(service.place.host, Owe(undos.restart_of(service)))
+
+    def _revert(self, keep: Collection[str]) -> None:
+        due = [item for item in self.setup.commands.items() if item[0] not in keep]
+        if due:
+            self._write({})  # as in a restore: a revert may read the files
+        for name, commands in reversed(due):
+            self.lease.do(commands.host, Settle(name))
+
+    def _apply(self, setup: Setup) -> None:
+        if setup.trees:
+            self._write({})
+        for name, commands in setup.commands.items():
+            self.lease.do(commands.host, Owe(name), *commands.prepare)
+        self._write(setup.files)
+        for commands in setup.commands.values():
+            try:
+                self.lease.do(commands.host, *commands.apply)
+            except Declined as refusal:
+                if refusal.reason == "failed":
+                    self.lease.do(commands.host, *commands.always)
+                raise
+            self.lease.do(commands.host, *commands.always)
+
+    def _write(self, files: Mapping[FileId, bytes | None]) -> None:
+        touched = sorted({*self.setup.files, *files})
+        self.setup = replace(self.setup, files=files)
+        for file in touched:
+            self.lease.do(file.host, Write(file.path, files.get(file, self._estate.files[file])))
+
+    def restart(self, services: Sequence[Service]) -> Failure | None:
+        self.restarting = True
+        for service in reversed(services):
+            self.conditions[service.name] = "down"
+            self._owe_restart(service)
+            self.lease.do(service.place.host, *undos.stop_of(self._plan, service))
+        for service in services:
+            if why := self._observer.wait_for(service, service.stopped, service.ready_within):
+                raise Stop("not_stopped", f"{service.name} has not stopped cleanly ({why}).")
+        for service in services:
+            if why := self._start(service):
+                return Failure(why, service)
+            flipped = service.name in self.setup.services
+            self.conditions[service.name] = "flipped" if flipped else "as found"
+        for service in self._dependants(services):
+            if why := self._observer.wait_until_ready(service):
+                self.conditions[service.name] = "down"
+                return Failure(why, service)
+        self.note_instances()
+        self.restarting = False
+        return None
+
+    def note_instances(self) -> None:
+        self.instances = {n: self._observer.instance(s) for n, s in self._plan.services.items()}
+
+    def _start(self, service: Service) -> str | None:
+        host, manager = service.place.host, service.manager
+        starting = [] if manager.owned else [undos.starting_of(service)]
+        start: list[Action] = [*map(Owe, starting)]
+        start += manager.start(service.place, self.setup.env.get(service.name, {}))
+        self._observer.mark_log(service)
+        try:
+            self.lease.do(host, *start)
+            why = self._observer.wait_until_ready(service)
+            if why is None and service.warm_up:
+                self.lease.do(host, service.warm_up.at(service.place))
+            elif why and self._observer.instance(service).alive is not False:
+                why = f"after {show_duration(service.ready_within)}, {why}"
+        except Declined as refusal:
+            if refusal.reason != "failed":
+                raise
+            why = str(refusal)
+        self.lease.do(host, *map(Forgive, starting))
+        return why
+
+    def _dependants(self, restarted: Iterable[Service]) -> list[Service]:
+        names, found = {service.name for service in restarted}, []
+        for service in self._plan.services.values():
+            if service.name not in names and names.intersection(service.needs):
+                names.add(service.name)
+                found.append(service)
+        return found
+
+    def verify(self) -> None:
+        """Raises unless the lease stands and the files are as we left them."""
+        self.lease.verify(self._estate.hashes(self.setup))
+
+    def casualties(self, suspicious: bool) -> list[str]:
+        """The services that crashed or hung since their start. They are marked as down."""
+        for name, service in self._plan.services.items():
+            now = self._observer.instance(service)
+            crashed = now.alive is False or now.id != self.instances[name].id
+            must_ask = suspicious or now.alive is None
+            if crashed or (must_ask and self._observer.wait_until_ready(service, BLIP)):
+                self.conditions[name] = "down"
+        return self.down
+
+    def keep(self) -> dict[str, str]:
+        """Leaves the setup in place for good. Returns each host's backup folder."""
+        self.verify()
+        self.is_kept = True
+        return self.lease.keep()
+
+    def prepare_restore(self) -> None:
+        """A service that already runs as found is spared its restart. The others get a new log."""
+        for name in self._owing if self.is_up and not self.is_kept else ():
+            service = self._plan.services[name]
+            if service.manager.owned:
+                continue
+            if self.conditions[name] != "as found" or self.setup.files or self.setup.commands:
+                self._observer.mark_log(service)
+            elif self._observer.instance(service) == self.instances[name]:
+                self.lease.do(service.place.host, Forgive(undos.restart_of(service)))

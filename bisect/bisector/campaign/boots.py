@@ -1,0 +1,223 @@
+"""Starts, samples and ends boots, and puts each step on record."""
+
+import hashlib
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+
+from bisector.boot.rig import Failure, Rig
+from bisector.boot.sampler import Sampler
+from bisector.boot.setup import Setup
+from bisector.campaign.session import Session
+from bisector.checks.steadiness import against_baseline
+from bisector.journal import events as e
+from bisector.journal.state import BootRecord
+from bisector.model.answer import Answer
+from bisector.model.errors import Stop
+from bisector.model.level import Level
+from bisector.repro.outcome import one_attempt
+from bisector.search.history import Flips, Status, Wager
+from bisector.services.service import Service
+
+_OUTPUTS_KEPT = 3  # of a boot's failing runs, besides its first
+
+
+class Boots:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._plan, self._journal = session.plan, session.journal
+
+    @property
+    def live(self) -> BootRecord | None:
+        boot = self._journal.state.last_boot
+        return boot if boot and boot.status == "live" else None
+
+    def _name(self, trigger: str | None = None) -> str:
+        count = sum(boot.start.trigger == trigger for boot in self._journal.state.boots.values())
+        return f"trigger-{trigger}-{count + 1:02d}" if trigger else f"boot-{count:02d}"
+
+    def adopt(self) -> None:
+        """Takes the services as they are running."""
+        repro = self._plan.repro
+        load = f" ({repro.load.describe()})" if repro and not self._plan.change else ""
+        rig = self._session.admit(repro.level if repro else Level.load, f"the baseline{load}")
+        if rig.down:
+            raise Stop("not_ready", f"{', '.join(rig.down)} did not come back after a crash.")
+        self._journal.add(e.BootStarted(self._name(), "baseline", found=True))
+
+    def vary(self, trigger: str, flips: Flips, wager: Wager | None) -> None:
+        self._session.permit(self._plan.triggers[trigger].level, f"the trigger {trigger}")
+        self._journal.add(
+            e.BootStarted(self._name(trigger), "trigger", flips, False, wager, trigger)
+        )
+
+    def start(
+        self,
+        purpose: e.Purpose,
+        flips: Flips,
+        setup: Setup,
+        wager: Wager | None = None,
+        scope: Collection[str] = (),
+    ) -> bool:
+        """False if it did not start; the boot has then ended. `scope` as in the search's Start."""
+        toggles = [self._plan.toggles[name] for name in {*flips, *scope}]
+        gentlest = min((t.level for t in self._plan.toggles.values()), default=Level.restart)
+        level = max((toggle.level for toggle in toggles), default=gentlest)
+        names = sorted(toggle.name for toggle in toggles if toggle.level == level)
+        what = f"a restart with {', '.join(names[:8])} flipped" if names else "a restart"
+        rig = self._session.admit(level, what, restarts=True)
+        # With nothing else to go by, a boot restarts what the gentlest toggles would.
+        toggles = toggles or [t for t in self._plan.toggles.values() if t.level == gentlest]
+        services = rig.affected({name for toggle in toggles for name in toggle.services})
+        boot = self._name()
+        self._journal.add(e.BootStarted(boot, purpose, flips, wager=wager))
+        if refusal := rig.lay(setup, services):
+            self.end("rejected", refusal.why)
+            return False
+        if failure := self._restart(boot, rig, services):
+            self._end_unstarted(boot, failure)
+            return False
+        self._session.gates.abort_unless_well()
+        return True
+
+    def _restart(self, boot: str, rig: Rig, services: Sequence[Service]) -> Failure | None:
+        clock = self._session.pulse.clock
+        began = clock.now()
+        try:
+            failure = rig.restart(services)
+        except BaseException:
+            self._journal.add_if_possible(e.Restarted(boot, clock.now() - began, ready=False))
+            raise
+        self._journal.add(e.Restarted(boot, clock.now() - began, ready=failure is None))
+        return failure
+
+    def _end_unstarted(self, boot: str, failure: Failure) -> None:
+        name = failure.service.name if failure.service else "the service"
+        detail = f"{name} did not start: {failure.why}"
+        repro = self._plan.repro
+        if repro and repro.on_no_start == "failed" and self._journal.state.node == "search":
+            self._journal.add(e.Sampled(boot, one_attempt("failed", "no_start"), detail))
+            self.end("done", detail)
+        else:
+            self.end("no_start", detail)
+
+    def sample(self, variables: Mapping[str, str] | None = None) -> None:
+        """Runs the repro once on the live boot, which may end if its service cannot be revived."""
+        assert self._plan.repro is not None
+        sampler = self._sampler(self._plan.repro.level, "the repro")
+        boot = self.live
+        if sampler is None or boot is None:
+            return
+        sample = sampler.run(variables or {}, self._seed())
+        run, evidence = sample.run, None
+        failing = sum(bool(each.failed or each.errors) for each in boot.runs)
+        if not boot.runs or ((run.failed or run.errors) and failing < _OUTPUTS_KEPT):
+            name = f"{boot.id}/run-{len(boot.runs) + 1}.txt"
+            evidence = self._journal.evidence(name, sample.output[-65536:])
+        if not (boot.runs or boot.start.trigger):
+            # First, so that no run is ever on record without word of what it was a run of.
+            self.inspect()
+        self._journal.add(e.Sampled(boot.id, run, sample.detail, evidence))
+        if sampler.rig.is_changed and not sampler.rig.down:
+            self._session.gates.abort_unless_well()
+
+    def _sampler(self, level: Level, what: str) -> Sampler | None:
+        """A service that crashed or hung is first restarted. None if that fails."""
+        session = self._session
+        rig = session.admit(level, what)
+        if rig.down:
+            down = [self._plan.services[name] for name in rig.down]
+            level = Level.load if all(s.manager.owned for s in down) else Level.restart
+            what = f"a restart of {', '.join(rig.down)}, which crashed or hung"
+            session.admit(level, what, restarts=True)
+            if self.live is None:
+                return None
+            self._save_logs(self.live, "crashed-")
+            if failure := self._restart(self.live.id, rig, down):
+                self.end("interrupted", f"it did not come back after a crash: {failure.why}")
+                return None
+        return Sampler(self._plan, rig, session.observer, session.pulse.clock)
+
+    def _seed(self) -> int:
+        """Another for every run, so that caches which survive a restart do not answer."""
+        state = self._journal.state
+        text = f"{state.opened.seed} {len(state.timeline)}"
+        return int(hashlib.sha256(text.encode()).hexdigest()[:7], 16)
+
+    def inspect(self, applied_if: bool = True) -> e.Verified:
+        """Reads whether each flip took effect, and the checks that are recorded for every boot."""
+        boot, rig = self.live, self._session.rig
+        assert boot and rig
+        lacking = Sampler(
+            self._plan, rig, self._session.observer, self._session.pulse.clock
+        ).undelivered()
+        applied = []
+        for name in boot.start.flips if applied_if and not rig.down else ():
+            answers = self.checks(self._plan.toggles[name].applied_if, "applied")
+            failed = {check: a for check, a in answers.items() if a.status == "fail"}
+            if failed:
+                lacking[name] = ", ".join(f"{check}: {a.detail}" for check, a in failed.items())
+            elif answers and all(answer.passed for answer in answers.values()):
+                lacking.pop(name, None)  # the user's own proof outranks a guess at the process
+                applied.append(name)
+        detail = "; ".join(f"{name} ({why})" for name, why in lacking.items())
+        verified = e.Verified(boot.id, tuple(applied), tuple(lacking), detail)
+        if boot.start.flips:
+            self._journal.add(verified)
+        if applied_if and not rig.down:
+            self.checks(self._plan.record, "record")
+        return verified
+
+    def checks(self, names: Iterable[str], role: e.Role) -> dict[str, Answer]:
+        def plainly(name: str, once: Callable[[], Answer]) -> Answer:
+            check = self._plan.checks[name]
+            if not check.needs_baseline or (
+                role == "record" and self.live and self.live.start.found
+            ):
+                return once()
+            return against_baseline(check, once, self._journal.state.baselines.get(name))
+
+        return {name: self.measure(name, role, plainly) for name in names}
+
+    def measure(
+        self, name: str, role: e.Role, method: Callable[[str, Callable[[], Answer]], Answer]
+    ) -> Answer:
+        """`method` reads the check as often as it needs to, and sums that up."""
+        output, level, readings = "", self._plan.checks[name].level, 0
+
+        def once() -> Answer:
+            nonlocal output, readings
+            readings += 1
+            if level == Level.read_only:
+                answer, output = self._session.observer.check(name)
+                return answer
+            sampler = self._sampler(level, f"the check {name}")
+            if sampler is None:
+                return Answer("unknown", "the service is down")
+            answer, output = sampler.check(name, self._seed() + 1000 * readings)
+            return answer
+
+        boot = self.live.id if self.live else None
+        answer = method(name, once)
+        keep = role != "applied" or not answer.passed
+        evidence = (
+            self._journal.evidence(f"{boot or 'audits'}/{name}.txt", output) if keep else None
+        )
+        self._journal.add(e.Checked(name, role, answer, boot, evidence))
+        return answer
+
+    def end(self, status: Status = "done", detail: str = "") -> None:
+        if boot := self.live:
+            if not boot.start.trigger and status != "rejected":
+                saved = self._save_logs(boot)
+                detail += f" ({', '.join(saved)})" if detail and saved else ""
+            self._journal.add(e.BootEnded(boot.id, status, detail))
+            if not boot.start.trigger:
+                self._journal.commit(f"{boot.id}: {status}")
+
+    def _save_logs(self, boot: BootRecord, prefix: str = "") -> list[str]:
+        """Returns where the logs of the services that are down were put."""
+        rig, observer = self._session.rig, self._session.observer
+        saved = {
+            name: self._journal.evidence(f"{boot.id}/{prefix}{name}.log", observer.log_end(service))
+            for name, service in self._plan.services.items()
+        }
+        return [path for name, path in saved.items() if path and rig and name in rig.down]

@@ -1,0 +1,32 @@
+"""How long a restart and a run take: as the plan says, or else as measured so far."""
+
+from statistics import fmean
+
+from bisector.journal.state import State
+from bisector.plan.plan import Plan
+
+# For planning only. No gate ever refuses a boot on the strength of a guess.
+GUESSED_RESTART, GUESSED_RUN = 80.0, 40.0
+_RECENT = 20
+
+
+def declared_restart(plan: Plan) -> float | None:
+    """Of the dearest restart that one of the gentlest toggles needs."""
+    gentlest = min((toggle.level for toggle in plan.toggles.values()), default=None)
+    needs = {toggle.services for toggle in plan.toggles.values() if toggle.level == gentlest}
+    takes = [[plan.services[name].restart_takes for name in names] for names in needs]
+    known = [sum(t or 0.0 for t in each) for each in takes if any(t is not None for t in each)]
+    return max(known, default=None)
+
+
+def restart_seconds(plan: Plan, state: State) -> float | None:
+    declared = declared_restart(plan)
+    recent = list(state.boots.values())[-_RECENT:]
+    measured = [restart.seconds for boot in recent for restart in boot.restarts if restart.ready]
+    return fmean(measured) if declared is None and measured else declared
+
+
+def run_seconds(plan: Plan, state: State) -> float | None:
+    declared = plan.repro.takes if plan.repro else None
+    measured = [run.seconds for boot in state.real_boots()[-_RECENT:] for run in boot.runs[-5:]]
+    return fmean(measured) if declared is None and measured else declared

@@ -1,0 +1,60 @@
+"""Clears up after a controller that did not, before anything else is done in its folder."""
+
+from collections.abc import Callable
+
+from bisector.boot.observer import Observer
+from bisector.campaign import recovery
+from bisector.custody.ledger import read_ledger
+from bisector.custody.pulse import Pulse
+from bisector.custody.restoring import Unhealthy, restore
+from bisector.hosts.fleet import Fleet
+from bisector.journal import events as e
+from bisector.journal.folder import Folder
+from bisector.journal.journal import Journal
+from bisector.model.errors import NotAsFound
+from bisector.plan.plan import Plan
+
+_PATIENCE = 30.0
+
+
+def restore_leftovers(
+    folder: Folder,
+    journal: Journal | None,
+    plan: Plan | None,
+    pulse: Pulse,
+    accept_edits: bool = False,
+    mind_drift: bool = False,
+) -> bool:
+    """False if there was nothing to do. Raises NotAsFound if a person is needed.
+
+    It needs neither the journal nor the plan. With the plan, readiness is checked in full.
+    """
+    journal = journal if journal and journal.is_open else None
+    ledger = read_ledger(folder.ledger)
+    record: Callable[[e.Event], None] = journal.add_if_possible if journal else lambda _: None
+    was_changed = journal is not None and not journal.state.as_found
+    if journal:
+        recovery.close_live_boot(journal)
+    if ledger is None:
+        if was_changed:  # the ledger goes only after a verified restore
+            record(e.Restored(verified=True))
+        return was_changed
+    specs = {**(plan.hosts if plan else {}), **{h: x.spec for h, x in ledger.holdings.items()}}
+    with pulse.deaf(), Fleet(specs, _PATIENCE) as fleet:
+        record(e.Restoring())
+        unhealthy: Unhealthy = dict
+        if plan and was_changed:
+            unhealthy = recovery.unhealthy(plan, Observer(plan, fleet, pulse))
+        began = pulse.clock.now()
+        done = restore(fleet, ledger, folder.ledger, unhealthy, accept_edits=accept_edits)
+        if journal:
+            recovery.settle_keeping(journal, fleet)
+    # A resume looks at the files for itself, and has a better message for them.
+    minded = done.problems or (mind_drift and not accept_edits)
+    message = recovery.advice(done, ledger, folder) if minded else ""
+    restarts = done.restarts(was_changed)
+    seconds = pulse.clock.now() - began if done.restarted else 0.0
+    record(e.Restored(not message, restarts, seconds, message))
+    if message:
+        raise NotAsFound(message)
+    return True

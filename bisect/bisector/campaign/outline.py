@@ -1,0 +1,61 @@
+"""Writes down what reports need to know of the plan and its targets."""
+
+from bisector.boot.survey import Survey
+from bisector.campaign.diffs import diff_of
+from bisector.journal.outline import HypothesisOutline, Outline, SettingOutline, ToggleOutline
+from bisector.journal.redaction import HIDDEN
+from bisector.model.secrets import looks_secret
+from bisector.plan.plan import Plan
+from bisector.plan.schedule import schedule
+from bisector.toggles.toggle import Setting, Toggle
+
+
+def outline(plan: Plan, survey: Survey | None) -> Outline:
+    """Without a survey, as when no host could be reached, toggles have only their names."""
+    return Outline(
+        name=plan.name,
+        question=plan.question,
+        nodes=tuple(node.name for node in schedule(plan)),
+        services=tuple(plan.services),
+        toggles={name: _toggle(toggle, survey) for name, toggle in plan.toggles.items()},
+        triggers={name: _toggle(toggle, survey) for name, toggle in plan.triggers.items()},
+        hypotheses={
+            name: HypothesisOutline(h.claim, h.toggles, h.refuted_by, h.supported_by)
+            for name, h in plan.hypotheses.items()
+        },
+        guards=plan.guards,
+        change=plan.change.toggles if plan.change else (),
+        stages=plan.change.stages if plan.change else {},
+        metric=plan.repro.metric if plan.repro else None,
+        confidence=plan.confidence,
+    )
+
+
+def _toggle(toggle: Toggle, survey: Survey | None) -> ToggleOutline:
+    if survey is None:
+        return ToggleOutline((), str(toggle.level))
+    surveyed, setup = survey.toggles[toggle.name], survey.setup(survey.full([toggle.name]))
+    environment = [
+        f"unset {name}" if value is None else f"export {name}={value}"
+        for env in setup.env.values()
+        for name, value in env.items()
+    ]
+    commands = setup.commands.values()
+    return ToggleOutline(
+        settings=tuple(dict.fromkeys(_setting(toggle, setting) for setting in surveyed.settings)),
+        level=str(toggle.level),
+        services=tuple(sorted(toggle.services)),
+        values=surveyed.values,
+        diff=diff_of(survey.estate, setup),
+        commands=(*environment, *(step.label for c in commands for step in (*c.prepare, *c.apply))),
+        reverts=tuple(step.label for each in commands for step in each.revert),
+        changes_nothing=surveyed.changes_nothing,
+    )
+
+
+def _setting(toggle: Toggle, setting: Setting) -> SettingOutline:
+    values = (toggle.start or setting.found, setting.flipped)
+    if setting.is_name and looks_secret(setting.label):
+        plain = ("unset", "absent", "present", "as found", "applied")
+        return SettingOutline(setting.label, *(v if v in plain else HIDDEN for v in values))
+    return SettingOutline(setting.label, *values)

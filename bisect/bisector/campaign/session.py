@@ -1,0 +1,122 @@
+"""One controller's hold on the services. Only `admit` yields something that can load or change."""
+
+import threading
+from contextlib import suppress
+
+from bisector.boot import undos
+from bisector.boot.observer import Observer
+from bisector.boot.rig import Rig
+from bisector.boot.setup import Estate
+from bisector.campaign import recovery
+from bisector.campaign.gates import Gatekeeper, Pause
+from bisector.campaign.permission import Permission
+from bisector.campaign.watch import watch
+from bisector.custody.lease import Lease
+from bisector.custody.pulse import Pulse
+from bisector.custody.restoring import restore
+from bisector.hosts.fleet import Fleet
+from bisector.journal import events as e
+from bisector.journal.journal import Journal
+from bisector.model.errors import NotAsFound, Stop
+from bisector.model.level import Level
+from bisector.plan.plan import Plan
+
+
+class Session:
+    def __init__(
+        self,
+        plan: Plan,
+        estate: Estate,
+        journal: Journal,
+        fleet: Fleet,
+        pulse: Pulse,
+        permission: Permission,
+    ) -> None:
+        self.plan = plan
+        self.journal = journal
+        self.pulse = pulse
+        self.permission = permission
+        self.observer = Observer(plan, fleet, pulse)
+        self.gates = Gatekeeper(plan, journal, self.observer, pulse, lambda: self.rig)
+        self.rig: Rig | None = None
+        self._estate = estate
+        self._fleet = fleet
+        self._over = threading.Event()
+        pulse.guard = self.gates.guard
+
+    def permit(self, level: Level, what: str) -> None:
+        def before_asking() -> None:
+            if self.rig and self.rig.is_changed:  # nobody may be there to answer
+                raise Pause(f"Permission is needed for {what}.")
+            self.journal.add(e.Waiting(f"Waiting for permission for {what}."))
+
+        asked = level > self.permission.allow
+        self.permission.require(level, what, before_asking)
+        if asked:
+            self.journal.add(e.Noted(f"`{level}` was allowed at the terminal."))
+
+    def admit(self, level: Level, what: str, restarts: bool = False) -> Rig:
+        """Passes the permission and the gates, waiting if need be, with the services up."""
+        self.permit(level, what)
+        gate = self.gates.before_restart if restarts else self.gates.before_load
+        if self.rig is None:
+            gate()
+        rig = self.rig or self._arm()
+        if self.permission.allow >= Level.restart or restarts:
+            rig.prove()  # as soon as a change may follow, so that nobody waits for the bad news
+        if not rig.is_up:
+            rig.bring_up()
+        gate()
+        if restarts and not rig.down:
+            self.gates.abort_unless_well()
+        return rig
+
+    def _arm(self) -> Rig:
+        claims = undos.claims(self.plan, self._estate)
+        lease = Lease(self._fleet, self.pulse, claims, self.journal.folder.ledger)
+        rig = self.rig = Rig(self.plan, self._estate, lease, self.observer)
+        self.observer.custodies = {h: held.custody for h, held in lease.ledger.holdings.items()}
+        self._over = threading.Event()
+        lease.arm(self.plan.gates.lease, self.gates.time_left)
+        if self.plan.gates.abort_unless:
+            watch(rig, self.gates.abort_unless_well, self.pulse, self._over)
+        return rig
+
+    def put_back(self) -> None:
+        """Deaf to signals, gates and budgets. Raises NotAsFound unless the restore is verified."""
+        rig, self.rig = self.rig, None
+        if rig is None:
+            return
+        self._over.set()
+        with self.pulse.deaf():
+            try:
+                self._restore(rig)
+            finally:
+                rig.lease.stop_renewing()
+                self.observer.custodies = {}
+                self.pulse.forget_trouble()
+
+    def _restore(self, rig: Rig) -> None:
+        journal, ledger, began = self.journal, rig.lease.ledger, self.pulse.clock.now()
+        if rig.lease.changed:
+            journal.add_if_possible(e.Restoring())
+        with suppress(Stop):
+            rig.prepare_restore()
+        done = restore(
+            self._fleet,
+            ledger,
+            journal.folder.ledger,
+            # A service that was not ready when found is not ours to mend.
+            recovery.unhealthy(self.plan, self.observer) if rig.is_up else dict,
+            may_restart=self.permission.allow >= Level.restart,
+        )
+        recovery.settle_keeping(journal, self._fleet)
+        if done.lost and not rig.lease.changed:
+            return  # nothing is at stake; the next command, or the lease, clears the locks
+        message = recovery.advice(done, ledger, journal.folder)
+        restarts = done.restarts(rig.is_changed)
+        if rig.lease.changed or message or restarts or not journal.state.as_found:
+            seconds = self.pulse.clock.now() - began if restarts else 0.0
+            journal.add_if_possible(e.Restored(not message, restarts, seconds, message))
+        if message:
+            raise NotAsFound(message)

@@ -1,0 +1,40 @@
+"""Carries out the search's moves until it has a verdict."""
+
+from bisector.campaign.campaign import Campaign
+from bisector.campaign.problem import problem
+from bisector.journal.events import Judged
+from bisector.model.errors import Stop
+from bisector.search.engine import Search
+from bisector.search.moves import Sample, Start, Verdict
+
+
+def run(campaign: Campaign) -> None:
+    state, boots = campaign.state, campaign.boots
+    search = Search(problem(campaign.plan, campaign.survey, state))
+    while not state.verdict_is_final:
+        move = search.next(state.history())
+        if isinstance(move, Sample):
+            boots.sample()
+            continue
+        final = isinstance(move, Verdict)
+        verdict = move if isinstance(move, Verdict) else search.standing(state.history())
+        boots.end()
+        campaign.journal.add(Judged(verdict, final))
+        if isinstance(move, Start):
+            _start(campaign, move)
+
+
+def _start(campaign: Campaign, move: Start) -> None:
+    boots, setup = campaign.boots, campaign.survey.setup
+
+    def left_down() -> bool:
+        boot = campaign.state.last_boot
+        return boot is not None and boot.status == "no_start"
+
+    boots.start("search", move.flips, setup(move.flips), move.wager, move.scope)
+    # At once, with no thinking: first what is known to start, then as found.
+    for flips in (move.fallback, {}):
+        if left_down():
+            boots.start("search", flips, setup(flips))
+    if left_down():
+        raise Stop("no_start", "The service no longer starts, even with nothing flipped.")

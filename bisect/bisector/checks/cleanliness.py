@@ -1,0 +1,46 @@
+"""Judges a check whose source is the repro."""
+
+from collections.abc import Sequence
+from statistics import fmean
+
+from bisector.checks.expectations import as_number, misses
+from bisector.checks.readings import Unreadable, at_path, show
+from bisector.checks.spec import Check, JsonPath
+from bisector.model.answer import Answer
+from bisector.model.run import Run
+
+
+def judge_runs(check: Check, runs: Sequence[Run]) -> Answer:
+    """Errors are never passes: the bound rests only on attempts that were judged."""
+    failed, errors = sum(run.failed for run in runs), sum(run.errors for run in runs)
+    judged, limit = sum(run.judged for run in runs), check.expect.max_errors
+    said = f"{failed} of {judged} attempts failed"
+    if judged and not failed:
+        said += f", so the rate is below {1 - 0.01 ** (1 / judged):.1%} at 99% confidence"
+    if errors:
+        said += f"; {errors} more ended in errors or timeouts"
+    if check.expect.clean and failed:
+        return Answer("fail", said)
+    if limit is not None and errors > limit:
+        return Answer("fail", f"{said}; expected at most {limit} errors")
+    if isinstance(check.reading, JsonPath):
+        return _judge_figure(check, check.reading.path, runs)
+    if not judged:
+        return Answer("unknown", f"{said}; no attempt could be judged")
+    if limit is None and errors > 2 * judged:
+        return Answer("unknown", f"{said}; too few could be judged, unless `max_errors` says so")
+    if not check.expect.clean and not failed:
+        return Answer("fail", f"{said}; expected the failure")
+    return Answer("pass", said)
+
+
+def _judge_figure(check: Check, path: str, runs: Sequence[Run]) -> Answer:
+    try:
+        numbers = [as_number(at_path({**vars(r), "metrics": dict(r.metrics)}, path)) for r in runs]
+        if None in numbers:
+            raise Unreadable(f"{path} is not a number")
+        value = fmean(number or 0.0 for number in numbers)
+        missed = misses(check.expect, value)
+    except Unreadable as error:
+        return Answer("unknown", str(error))
+    return Answer("fail" if missed else "pass", "; ".join([show(value), *missed]), (value,))

@@ -1,0 +1,87 @@
+"""Evaluates a check once."""
+
+from collections.abc import Callable, Sequence
+
+from bisector.checks.expectations import as_number, misses, needs_value
+from bisector.checks.readings import MAX_TEXT, Unreadable, pattern_of, read, show
+from bisector.checks.spec import Check, LogSource, PrometheusSource
+from bisector.keeper.actions import Exec, Fetch, Source, Text
+from bisector.keeper.examine import succeeded
+from bisector.keeper.messages import Pattern, Seen, Tally
+from bisector.model.answer import Answer
+
+EVIDENCE = 65536  # how much of the output's end is kept
+
+Examine = Callable[[Source, Sequence[Pattern], int], Seen]
+
+
+def judge(check: Check, source: Source, examine: Examine) -> tuple[Answer, str]:
+    """The answer, and the end of the output as evidence."""
+    expect, tallied = check.expect, pattern_of(check)
+    has_reading = bool(check.reading) or isinstance(check.source, PrometheusSource)
+    regexes = [Pattern(regex) for regex in (expect.matches, expect.lacks) if regex]
+    patterns = [tallied] if tallied else [] if has_reading else regexes
+    whole = not tallied and (has_reading or needs_value(expect))
+    seen = examine(source, patterns, MAX_TEXT if whole else EVIDENCE)
+    evidence = (seen.text + seen.errors)[-EVIDENCE:]
+    try:
+        said = _code(check, source, seen, reads_output=bool(patterns or whole))
+        if isinstance(said, Answer):
+            return said, evidence
+        missed, number = [], None
+        if tallied or whole:
+            value, said = read(check, seen)
+            missed, number = misses(expect, value), as_number(value)
+            if has_reading and regexes:  # they then apply to the value, under the same time limit
+                seen = examine(Text(value if isinstance(value, str) else show(value)), regexes, 1)
+                if seen.problem:
+                    raise Unreadable(seen.problem)
+        if regexes:
+            missed += _unmatched(check, seen.tallies)
+            said = said if tallied or whole else _matched(check, seen.tallies)
+    except Unreadable as error:
+        return Answer("unknown", str(error)), evidence
+    detail = "; ".join(filter(None, [said, *missed]))
+    return Answer(
+        "fail" if missed else "pass", detail, () if number is None else (number,)
+    ), evidence
+
+
+def _code(check: Check, source: Source, seen: Seen, reads_output: bool) -> Answer | str:
+    """An answer if the exit or status already decides it, and otherwise how to say that code."""
+    if seen.problem:
+        if seen.refused and not reads_output:
+            return Answer("fail", seen.problem)
+        raise Unreadable(seen.problem)
+    if isinstance(check.source, LogSource):
+        if seen.code or not seen.text.strip():
+            raise Unreadable(f"the log of {check.source.service} is empty or cannot be read")
+        return "the log was read"
+    said = f"HTTP {seen.code}" if isinstance(source, Fetch) else f"exit {seen.code}"
+    if succeeded(source, seen.code, check.expect.codes):
+        return said
+    complaint = (seen.errors.strip() or seen.text.strip()).rpartition("\n")[2][:200]
+    said = f"{said}: {complaint}" if complaint else said
+    could_not_run = isinstance(source, Exec) and not 0 <= (seen.code or 0) < 126
+    if could_not_run or (isinstance(source, Exec) and reads_output and seen.code):
+        raise Unreadable(said)
+    if reads_output and not succeeded(source, seen.code, ()) and not check.expect.codes:
+        raise Unreadable(said)
+    wanted = " or ".join(map(str, check.expect.codes))
+    return Answer("fail", f"{said}; expected {wanted}" if wanted else said)
+
+
+def _unmatched(check: Check, tallies: Sequence[Tally]) -> list[str]:
+    matches, lacks = check.expect.matches, check.expect.lacks
+    missed = []
+    if matches and not tallies[0].count:
+        missed.append(f"nothing matches {matches!r}")
+    if lacks and tallies[-1].count:
+        missed.append(f"{tallies[-1].count} found of {lacks!r}, first in: {tallies[-1].line}")
+    return missed
+
+
+def _matched(check: Check, tallies: Sequence[Tally]) -> str:
+    if check.expect.matches:
+        return f"found: {tallies[0].line}" if tallies[0].count else ""
+    return "" if tallies[-1].count else f"nothing matches {check.expect.lacks!r}, as expected"

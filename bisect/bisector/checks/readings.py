@@ -1,0 +1,108 @@
+"""Takes one value out of what a source gave."""
+
+import json
+import math
+from typing import Any
+
+from bisector.checks.spec import Check, Count, JsonPath, Number, PrometheusSource, Share
+from bisector.keeper.messages import Pattern, Seen
+
+MAX_TEXT = 16 << 20  # for readings that need the output whole
+
+Value = float | str
+
+
+class Unreadable(Exception):
+    """There is nothing to judge, so the answer is `unknown`."""
+
+
+def pattern_of(check: Check) -> Pattern | None:
+    """What the keeper must tally for this reading."""
+    match check.reading:
+        case Count(pattern=pattern):
+            return Pattern(pattern)
+        case Share(pattern=pattern, of=of):
+            return Pattern(pattern, within=of)
+        case Number(pattern=pattern):
+            return Pattern(pattern, numeric=True)
+    return None
+
+
+def read(check: Check, seen: Seen) -> tuple[Value, str]:
+    """The value, and how to say it. The reading's tally is the first."""
+    match check.reading:
+        case Count():
+            count = seen.tallies[0].count
+            return float(count), f"{count} found"
+        case Share(of=of):
+            tally = seen.tallies[0]
+            if not tally.within:
+                raise Unreadable(f"no line matches {of!r}")
+            share = tally.count / tally.within
+            return share, f"{tally.count} of {tally.within} lines ({share:.0%})"
+        case Number(pattern=pattern, take=take):
+            tally = seen.tallies[0]
+            if not tally.numbers:
+                raise Unreadable(f"no number matches {pattern!r}")
+            number = tally.sum / tally.numbers if take == "mean" else float(getattr(tally, take))
+            return number, show(number)
+    if seen.cut:
+        raise Unreadable(f"the output is over the limit of {MAX_TEXT >> 20} MB")
+    value: Value = (seen.text.strip() or seen.errors).strip()
+    if isinstance(check.source, PrometheusSource):
+        value = _summed(check.source, seen.text)
+    elif isinstance(check.reading, JsonPath):
+        value = at_path(_document(seen.text), check.reading.path)
+    return value, show(value)
+
+
+def show(value: Value) -> str:
+    if isinstance(value, str):
+        return repr(value if len(value) <= 120 else f"{value[:120]}...")
+    return f"{value:.0f}" if value.is_integer() or abs(value) >= 1e4 else f"{value:.4g}"
+
+
+def _document(text: str) -> Any:
+    # Tools often print a banner before their JSON.
+    for candidate in (text, text.strip().rpartition("\n")[2]):
+        try:
+            return json.loads(candidate)
+        except (ValueError, RecursionError):
+            continue
+    raise Unreadable("the output is not JSON")
+
+
+def at_path(document: Any, path: str) -> str:
+    rest = path
+    while rest:
+        key, _, after = rest.partition(".")
+        if isinstance(document, dict) and rest in document:  # a key may itself hold dots
+            document, rest = document[rest], ""
+        elif isinstance(document, dict) and key in document:
+            document, rest = document[key], after
+        elif isinstance(document, list) and key.isdecimal() and int(key) < len(document):
+            document, rest = document[int(key)], after
+        else:
+            raise Unreadable(f"the JSON has no {path}")
+    return document if isinstance(document, str) else json.dumps(document)
+
+
+def _summed(source: PrometheusSource, text: str) -> float:
+    from prometheus_client.parser import text_string_to_metric_families
+
+    # Without its TYPE lines the parser leaves names alone, where it would add `_total` to counters.
+    lines = [line for line in text.splitlines() if source.metric in line and line[0] != "#"]
+    try:
+        families = list(text_string_to_metric_families("\n".join(lines)))
+    except (ValueError, IndexError) as error:
+        raise Unreadable(f"the output is not in Prometheus's format ({error})") from error
+    samples = [sample for family in families for sample in family.samples]
+    for name in (source.metric, f"{source.metric}_total"):
+        values = [
+            sample.value
+            for sample in samples
+            if sample.name == name and source.labels.items() <= sample.labels.items()
+        ]
+        if values and math.isfinite(sum(values)):
+            return float(sum(values))
+    raise Unreadable(f"there is no sample of {source.metric}")

@@ -1,0 +1,25 @@
+"""`bisect restore`."""
+
+from pathlib import Path
+
+import click
+
+from bisector.cli.options import folder_argument
+
+
+@click.command()
+@folder_argument
+@click.option("--accept-edits", is_flag=True, help="Keep someone else's edit, and restart with it.")
+def restore(folder: Path | None, accept_edits: bool) -> None:
+    """Put the service back as found, and verify it.
+
+    This needs neither the plan nor an intact journal. A running campaign is stopped first.
+    """
+    from bisector.campaign.stopping import stop_and_restore
+    from bisector.cli import wiring
+    from bisector.journal.folder import find
+
+    where = find(folder)
+    with wiring.controller() as controller:
+        said = stop_and_restore(where, controller, accept_edits)
+    click.echo(said)

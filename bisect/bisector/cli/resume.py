@@ -1,0 +1,29 @@
+"""`bisect resume`."""
+
+from pathlib import Path
+
+import click
+
+from bisector.cli.options import allow_option, folder_argument, json_option, set_option
+
+
+@click.command()
+@folder_argument
+@allow_option
+@set_option
+@json_option
+def resume(folder: Path | None, allow: str | None, settings: dict[str, str], as_json: bool) -> None:
+    """Carry on with a campaign, with the options that it had."""
+    from bisector.campaign import running
+    from bisector.campaign.invocation import stored_invocation, stored_plan
+    from bisector.cli import wiring
+    from bisector.cli.secrets import REDACT
+    from bisector.journal.folder import find
+
+    where = find(folder)
+    invocation = stored_invocation(where, settings, allow)
+    plan = invocation.load() if Path(invocation.plan).exists() else stored_plan(invocation, where)
+    REDACT.add(plan.secrets)
+    with wiring.controller() as controller:
+        state = running.run(running.Request(plan, invocation, where), controller)
+    wiring.conclude(state, where.path, as_json)

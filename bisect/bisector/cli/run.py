@@ -1,0 +1,79 @@
+"""`bisect run`."""
+
+import json
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+from bisector.cli.options import allow_option, json_option, set_option, site_option
+
+
+@click.command()
+@click.argument("plan", type=click.Path(path_type=Path))
+@site_option
+@set_option
+@allow_option
+@click.option(
+    "--dir",
+    "folder",
+    type=click.Path(path_type=Path, file_okay=False),
+    metavar="DIR",
+    help="The campaign's folder. [default: .bisect/NAME]",
+)
+@click.option("--seed", type=click.IntRange(0), metavar="N", help="Seed the search's lots.")
+@json_option
+@click.option("--keep", is_flag=True, help="Leave an accepted change in place.")
+@click.option("--fresh", is_flag=True, help="Set the earlier campaign aside, and start anew.")
+@click.option("--dry-run", is_flag=True, help="Show what would happen. Run and write nothing.")
+@click.option("--mermaid", is_flag=True, help="A dry run that prints only the DAG, as Mermaid.")
+@click.option("--approve", metavar="DIGEST", help="Run only if all is as in that dry run.")
+def run(
+    plan: Path,
+    site: Path | None,
+    settings: dict[str, str],
+    allow: str | None,
+    folder: Path | None,
+    seed: int | None,
+    as_json: bool,
+    keep: bool,
+    fresh: bool,
+    dry_run: bool,
+    mermaid: bool,
+    approve: str | None,
+) -> None:
+    """Run PLAN, resume its campaign, or print its result."""
+    if approve is not None and (dry_run or mermaid):
+        raise click.UsageError("--approve starts the run, so it cannot go with --dry-run.")
+    from bisector.campaign import approval, running
+    from bisector.campaign.invocation import Invocation
+    from bisector.cli import wiring
+    from bisector.cli.secrets import REDACT
+    from bisector.journal.folder import Folder
+
+    invocation = Invocation(str(plan), str(site) if site else None, settings, allow, keep)
+    loaded = invocation.load()
+    REDACT.add(loaded.secrets)
+    where = Folder(folder or invocation.default_folder(loaded))
+    request = asked = running.Request(loaded, invocation, where, seed, fresh)
+    if dry_run or mermaid:
+        from bisector.campaign.dry_run import preview
+        from bisector.views import dry_run as view
+        from bisector.views.terminal import make_console
+
+        shown = preview(request, REDACT)
+        if mermaid or as_json:
+            click.echo(
+                view.mermaid(shown) if mermaid else json.dumps(view.dry_run_json(shown), indent=2)
+            )
+        else:
+            view.print_dry_run(make_console(sys.stdout), shown)
+        return
+    if approve is not None:
+        request = replace(
+            asked, approved=lambda survey: approval.approved_level(asked, survey, approve)
+        )
+    with wiring.controller() as controller:
+        state = running.run(request, controller)
+    wiring.conclude(state, where.path, as_json)

@@ -1,0 +1,67 @@
+"""Connects a campaign to this process: its signals, its terminal and the clock."""
+
+import os
+import select
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NoReturn
+
+from bisector.campaign.controller import Controller
+from bisector.cli.secrets import REDACT
+from bisector.custody.pulse import Pulse
+from bisector.journal.state import State
+from bisector.model.clock import SystemClock
+from bisector.views import findings
+from bisector.views.files import result_text
+from bisector.views.progress import Progress
+from bisector.views.terminal import make_console, print_summary
+
+
+@contextmanager
+def controller() -> Iterator[Controller]:
+    pulse = Pulse(SystemClock())
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
+        # Under nohup, the user has asked to outlive the terminal.
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, lambda received, _: pulse.signal(signal.Signals(received).name))
+    console = make_console(sys.stderr)
+    with Progress(console) as progress:
+
+        def ask(question: str) -> bool:
+            with progress.paused():
+                console.print(f"{REDACT(question)} [y/N] ", end="", markup=False, highlight=False)
+                while not select.select([sys.stdin], [], [], 0.1)[0]:
+                    pulse()
+                return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+        yield Controller(pulse, REDACT, progress, ask if _someone_is_there() else None)
+
+
+def _someone_is_there() -> bool:
+    with suppress(OSError):  # a job in the background would be stopped by reading
+        return os.isatty(2) and os.tcgetpgrp(0) == os.getpgrp()
+    return os.isatty(0) and os.isatty(2)
+
+
+def conclude(state: State, folder: Path, as_json: bool, code: int | None = None) -> NoReturn:
+    try:
+        print_summary(make_console(sys.stderr if as_json else sys.stdout), state, folder)
+    except (OSError, SystemExit):  # rich exits on a broken pipe
+        _silence(2 if as_json else 1)
+    try:
+        print(result_text(state) if as_json else "", end="", flush=True)
+    except OSError:
+        _silence(1)
+    try:
+        sys.stderr.flush()
+    except OSError:
+        _silence(2)
+    sys.exit(findings.exit_code(state) if code is None else code)
+
+
+def _silence(descriptor: int) -> None:
+    """The reader has gone. Python's last flush must not replace our exit code with its own."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)

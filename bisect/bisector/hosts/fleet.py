@@ -1,0 +1,40 @@
+"""The links to a campaign's hosts, each opened when it is first needed."""
+
+import threading
+from collections.abc import Callable, Mapping
+from typing import Self
+
+from bisector.hosts.link import Link
+from bisector.hosts.reader import Reader
+from bisector.model.place import HostSpec
+
+
+class Fleet:
+    def __init__(
+        self,
+        specs: Mapping[str, HostSpec],
+        patience: float = 0.0,
+        pulse: Callable[[], None] = lambda: None,
+    ) -> None:
+        self.specs = specs
+        self._patience = patience
+        self._pulse = pulse
+        self._links: dict[str, Link] = {}
+        self._lock = threading.Lock()
+
+    def link(self, host: str) -> Link:
+        """For custody alone. Everything else takes a reader."""
+        with self._lock:
+            if host not in self._links:
+                self._links[host] = Link(self.specs[host], self._patience, self._pulse)
+            return self._links[host]
+
+    def reader(self, host: str) -> Reader:
+        return Reader(self.link(host))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for link in self._links.values():
+            link.close()
