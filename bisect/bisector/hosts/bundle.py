@@ -11,7 +11,7 @@ from bisector.keeper.actions import PYTHON, Exec
 
 # Reads the bundle from the first line of standard input, and leaves the rest for the program.
 # It has no single quote or backslash, so it passes through any login shell.
-BOOTSTRAP = "import sys,json;BUNDLE=json.loads(sys.stdin.readline());exec(BUNDLE)"
+BOOTSTRAP = "import sys,json;BUNDLE=json.loads(sys.stdin.buffer.readline());exec(BUNDLE)"
 FLAGS = ("-I", "-S", "-B", "-X", "utf8")  # the host's own packages and locale stay out of it
 
 _LOADER = """
