@@ -58,13 +58,16 @@ class Slow(World):
     slowdown: float = 1.5
     noise: float = 0.08
     drift: float = 0.0  # the log of the machine's speed swings by this much over some 20 boots
+    trend: float = 0.0  # and changes by this much with every boot
     unit: float = 1.0
     throughput: bool = False
 
     def boot_rate(self, flips, earlier_boots, rng):
         left = sum(World((c,), 1, cuts=self.cuts).severity(flips) for c in self.causes)
+        left *= earlier_boots < self.lasts
         others = math.prod(self.scales.get(name, 1) for name in flips)
-        machine = rng.lognormal(self.drift * math.sin(earlier_boots / 3), self.spread)
+        mood = self.drift * math.sin(earlier_boots / 3) + self.trend * earlier_boots
+        machine = rng.lognormal(mood, self.spread)
         return self.slowdown**left * others * machine
 
     def run(self, boot, rate, rng):
@@ -208,11 +211,16 @@ CASES = {
     "slowdown of a throughput": _slow(Slow(TWO, slowdown=20, throughput=True, unit=1e9)),
     "slowdown, barely": _slow(Slow(ONE, slowdown=1.25, spread=0.03)),
     "slowdown, drifting": _slow(Slow(ONE, spread=0.05, drift=0.15, noise=0.15)),
+    "slowdown, machine slowing": _slow(Slow(ONE, spread=0.04, trend=0.02)),
+    "slowdown, machine speeding up": _slow(Slow(ONE, spread=0.04, trend=-0.02)),
     "slowdown, a flip slows it": _slow(Slow(ONE, spread=0.04, scales={"t1": 2.5})),
     "slowdown, a flip offsets the cure": _slow(Slow(ONE, spread=0.04, scales={"t1": 1.5})),
     "slowdown at a threshold": _slow(Slow(ONE, cuts={"t0": 11}, spread=0.04), steps=32),
     "slowdown, small gains only": _slow(
         Slow(spread=0.03, scales={"t0": 0.93}), outcome="no_cure", findings={"t0": MAY_REDUCE}
+    ),
+    "slowdown that a restart ends": _slow(
+        Slow(ONE, spread=0.04, lasts=1), outcome="inconclusive", findings={"*": "inconclusive"}
     ),
     "slowdown, drift only": _slow(Slow(spread=0.05, drift=0.15), outcome="no_cure"),
 }

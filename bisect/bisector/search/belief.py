@@ -31,11 +31,11 @@ class Rivals:
 
 
 class Belief:
-    def __init__(self, evidence: Evidence, weights: Floats) -> None:
+    def __init__(self, evidence: Evidence, weights: Floats, refuted: Bools) -> None:
         self.evidence = evidence
         self._rng_key = (evidence.problem.seed, 1, len(evidence.history))
         self._cuts = Cuts.of(evidence, weights)
-        self._families = families(evidence, self._cuts, stream(*self._rng_key))
+        self._families = families(evidence, self._cuts, refuted, stream(*self._rng_key))
         sizes = [len(family.log_prior) for family in self._families]
         self._starts = np.cumsum([0, *sizes])
         self._kinds = np.repeat([family.kind for family in self._families], sizes)

@@ -21,10 +21,6 @@ _FAINT_BOOTS = 12  # at a boundary's passing end, after which a fainter failure 
 _LOTS = 0  # the random stream that nothing else draws from
 
 
-def boundary_of(trial: Trial) -> Boundary:
-    return Boundary(dict(trial.fails).get(trial.toggle, 0), dict(trial.passes)[trial.toggle])
-
-
 class Confirmation:
     def __init__(self, position: Position, causes: Causes) -> None:
         self._at, self.causes = position, causes
@@ -63,7 +59,7 @@ class Confirmation:
 
     def _may_be_fading(self, trial: Trial) -> bool:
         """Whether a faint failure may be left at the passing end of a boundary."""
-        passes = boundary_of(trial).passes
+        passes = trial.boundary.passes
         if passes == self._at.steps(trial.toggle) or len(self._at.arms(trial)[1]) >= _FAINT_BOOTS:
             return False
         return bool(self._at.narrowing(self.causes, trial.toggle).expect(passes)[CURED] < FINISH)
@@ -79,7 +75,7 @@ class Confirmation:
         if whole.passes == 1:
             return across(whole)
         narrowing, last = self._at.narrowing(self.causes, toggle), self._at.ledger.last
-        under_way = [boundary_of(t) for t in (last.trials if last else ()) if t.toggle == toggle]
+        under_way = [t.boundary for t in (last.trials if last else ()) if t.toggle == toggle]
         if under_way and narrowing.chance_of(under_way[0]) >= DROP:
             boundary: Boundary | None = under_way[0]
         else:

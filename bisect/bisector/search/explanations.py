@@ -14,7 +14,7 @@ from typing import Literal
 import numpy as np
 
 from bisector.search.evidence import Evidence
-from bisector.search.maths import TINY, Floats, Ints, normalised
+from bisector.search.maths import TINY, Bools, Floats, Ints, normalised
 from bisector.search.scale import CURED, FULL, REDUCED, SHARED
 
 Kind = Literal["nothing", "gone", "reducer", "causes"]
@@ -72,7 +72,10 @@ class Family:
     levels: Ints  # [explanation, boot]
 
 
-def families(evidence: Evidence, cuts: Cuts, rng: np.random.Generator) -> list[Family]:
+def families(
+    evidence: Evidence, cuts: Cuts, refuted: Bools, rng: np.random.Generator
+) -> list[Family]:
+    """`refuted` is [toggle, 2]: it is no cure by itself; it is none beside other causes."""
     boots = len(evidence.boots)
     reached = cuts.reached(evidence.positions) == 1
     found = [
@@ -89,6 +92,9 @@ def families(evidence: Evidence, cuts: Cuts, rng: np.random.Generator) -> list[F
             Family("reducer", np.log(_REDUCER * cuts.prior), alone, REDUCED * reached[:-1])
         )
     for members, log_prior in _causes(evidence, cuts, rng):
+        barred = np.append(refuted[cuts.toggle, int(members.shape[1] > 1)], False)
+        standing = ~barred[members].any((1, 2))
+        members, log_prior = members[standing], log_prior[standing]
         ended = reached[members].any(2)
         levels = np.where(ended.all(1), np.int8(CURED), ended.any(1) * np.int8(SHARED))
         found.append(Family("causes", log_prior, members, levels))

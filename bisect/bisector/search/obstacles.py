@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -52,13 +53,12 @@ class Obstacles:
     def __init__(self, seen: Evidence) -> None:
         ran = [boot for boot in seen.history if boot.runs]
         refused = [boot for boot in seen.history if boot.refused]
-        # Where the failure is absent there is nothing to turn into errors, or to make worse.
-        showed = [
-            boot for i, boot in enumerate(seen.boots) if seen.sound[i] and seen.against[i] < -1
-        ]
+        sound = list(compress(seen.boots, seen.sound))
+        # Where the failure is absent there is nothing to turn into errors, or to multiply.
+        showed = list(compress(seen.boots, seen.sound & (seen.against < -1)))
         self.start = Obstacle.behind(refused, ran, seen)
         self.errors = Obstacle.behind(seen.masked, showed, seen)
-        self.harm = Obstacle.behind(seen.worsened, showed, seen)
+        self.harm = Obstacle.behind(seen.worsened, sound if seen.problem.metric else showed, seen)
         self.all = (self.start, self.errors, self.harm)
 
         started = {frozenset(boot.flips.items()) for boot in ran}

@@ -11,6 +11,7 @@ from bisector.search.evidence import CLEARLY, Evidence, has_shown
 from bisector.search.history import Boot, Flips, tally
 from bisector.search.ledger import Ledger
 from bisector.search.maths import Bools, Floats, normalised
+from bisector.search.moves import Boundary
 from bisector.search.narrowing import Narrowing
 from bisector.search.obstacles import Obstacles
 from bisector.search.problem import Problem
@@ -18,7 +19,7 @@ from bisector.search.sampling import Sampler
 from bisector.search.scale import REDUCED
 from bisector.search.wager import Arm, Trial, arm
 
-TAKE_UP, DROP, FINISH = 0.8, 0.3, 0.99  # beliefs in a claim
+TAKE_UP, DROP, FINISH = 0.92, 0.3, 0.99  # beliefs in a claim
 CURE_DOUBT = 0.01
 _CLEARED = np.log(0.05)  # a cause would have let the failure show this rarely
 _TOO_CLOSE = 150  # failures left in a passing arm, after which more will not settle its bound
@@ -52,23 +53,24 @@ class Position:
         """[toggle]: its prior as a cause; 0 if it is out of the search."""
         weights = np.array([max(each.weight, 1e-6) for each in self.problem.candidates])
         weights = weights * self.obstacles.usable(self.seen.names) * ~self.held_back
-        weights[[self.seen.index[name] for name in self.fell_short]] = 0
+        weights[[self.seen.index[t.toggle] for t in self.fell_short if self.masks(t)]] = 0
         return weights
 
     @cached_property
-    def fell_short(self) -> dict[str, Trial]:
-        """Toggles whose full flip was put on trial and is no cure, whatever the belief says."""
-        return {
-            trial.toggle: trial
+    def fell_short(self) -> list[Trial]:
+        """Trials of a full flip that has proved to be no cure, whatever the belief says."""
+        return [
+            trial
             for trial in self.ledger.trials
-            if trial.toggle not in dict(trial.fails)
-            and dict(trial.passes)[trial.toggle] == self.steps(trial.toggle)
-            and self.is_no_cure(trial)
-        }
+            if trial.boundary == Boundary(0, self.steps(trial.toggle)) and self.is_no_cure(trial)
+        ]
 
     @cached_property
     def belief(self) -> Belief:
-        return Belief(self.seen, self.weights)
+        refuted = np.zeros((len(self.weights), 2), dtype=bool)
+        for trial in self.fell_short:
+            refuted[self.seen.index[trial.toggle], int(bool(trial.fails))] = True
+        return Belief(self.seen, self.weights, refuted)
 
     @cached_property
     def designer(self) -> Designer:

@@ -5,14 +5,16 @@ direction of the metric irrelevant. Single runs scatter round their boot's cell 
 """
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache
+from itertools import pairwise
 from statistics import NormalDist, median, median_high, median_low
 
 import numpy as np
 
 from bisector.model.run import Metric, Run
+from bisector.search.drift import drift
 from bisector.search.history import Boot
 from bisector.search.maths import Floats
 from bisector.search.scale import Nuisances, bell, combinations, with_luck
@@ -39,16 +41,30 @@ def readings(boot: Boot, metric: Metric) -> list[float]:
 class Slowdowns:
     metric: Metric
     anchor: float  # the first boot's median
-    noise: float  # the scatter of runs within a boot
+    noise: float = 0.0  # the scatter of runs within a boot
+    offsets: Mapping[int, float] = field(default_factory=dict)  # the machine's drift, by boot id
+    latest_offset: float = 0.0  # taken to hold for the next boot
 
     @classmethod
     def fitted(cls, metric: Metric, boots: Sequence[Boot]) -> "Slowdowns":
         """The scale for these boots, each of which has a reading."""
         finite = [v for boot in boots[:1] for v in readings(boot, metric) if math.isfinite(v)]
-        rough = cls(metric, median(finite or [1.0]), 0)
-        steps = [abs(step) for boot in boots for step in np.diff(rough._figures(boot))]
+        raw = cls(metric, median(finite or [1.0]))
+        figures = [raw._figures(boot) for boot in boots]
         # For normal noise, the median step between two runs is 0.95 standard deviations.
-        return cls(metric, rough.anchor, max(median(steps or [0]), rough._matters / 20))
+        steps = [abs(after - before) for each in figures for before, after in pairwise(each)]
+        noise = max(median(steps or [0]), raw._matters / 20)
+        if not boots:
+            return replace(raw, noise=noise)
+
+        middles = np.array([median_low(each) for each in figures])
+        setups: list[Hashable] = [frozenset(boot.applied.items()) for boot in boots]
+        again = [i for i, boot in enumerate(boots) if i and not boot.applied][:2]
+        if again and middles[again].max() < middles[0] - raw._matters:
+            setups[0] = None  # a restart may have ended the slowdown, and that is not drift
+        offsets = drift(middles, setups, raw._matters + noise).tolist()
+        by_id = {boot.id: offset for boot, offset in zip(boots, offsets, strict=True)}
+        return cls(metric, raw.anchor, noise, by_id, offsets[-1])
 
     @property
     def nuisances(self) -> Nuisances:
@@ -68,7 +84,9 @@ class Slowdowns:
         low = cells[np.searchsorted(passing.cumsum(), 0.5 * passing.sum())]
         middle = float(high + low) / 2
         above = 0.5 + 0.49 * np.tanh(0.8 * (cells - middle) / self.noise)
-        return above, self.anchor + self._unit * math.expm1(self._sign * middle)
+        return above, self.anchor + self._unit * math.expm1(
+            self._sign * (middle + self.latest_offset)
+        )
 
     def doubt(self, failing: Sequence[Boot], passing: Sequence[Boot]) -> float:
         if not failing or not passing:
@@ -95,7 +113,9 @@ class Slowdowns:
 
     def _figures(self, boot: Boot) -> list[float]:
         ratios = (1 + (value - self.anchor) / self._unit for value in readings(boot, self.metric))
-        return [self._sign * min(math.log(max(r, math.exp(-_REACH))), _REACH) for r in ratios]
+        logs = (min(math.log(max(ratio, math.exp(-_REACH))), _REACH) for ratio in ratios)
+        offset = self.offsets.get(boot.id, self.latest_offset)
+        return [self._sign * each - offset for each in logs]
 
     @property
     def _unit(self) -> float:
@@ -134,7 +154,7 @@ def _nuisances(matters: float) -> Nuisances:
     # One of two causes must matter by itself, and a mere reducer must not.
     shared = np.where((gain > 1.8 * matters)[:, None], around(0.5, 0.15), around(0, 0.08))
     reduced = bell(_cells(matters), usual - 0.45 * matters, spread)
-    levels = [around(1, 0), shared, reduced, around(0, 0.08), around(0.2, 0.1)]
+    levels = [around(1, 0), shared, reduced, around(0, 0.08), around(0.35, 0.1)]
     upset = bell(_cells(matters), usual, np.full(len(usual), 0.8))  # the machine was busy
     levels = [0.98 * level + 0.02 * upset for level in levels]
     # Most settings move a timing a little, and a few enough to hide a cure.

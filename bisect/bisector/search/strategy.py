@@ -1,13 +1,13 @@
 """Which boot comes next, or that none should: reproduce, explore, confirm, then tidy up."""
 
 import math
-from itertools import takewhile
+from itertools import compress, takewhile
 
 import numpy as np
 
 from bisector.search.belief import Rivals
 from bisector.search.confirming import Confirmation
-from bisector.search.evidence import exposure, has_shown
+from bisector.search.evidence import CLEARLY, exposure, has_shown
 from bisector.search.explanations import NOBODY
 from bisector.search.maths import Floats
 from bisector.search.moves import Start, Verdict
@@ -21,6 +21,7 @@ _QUIET_BOOTS = 5  # even if 3 boots in 10 are lucky, five in a row are so once i
 # Belief needed for `no_cure`. A reducer that is nearly a cure could be argued over for ever, so
 # less will do once the search has had `_PATIENCE` boots more than it could have needed.
 _NO_CURE, _NO_CURE_LATE, _PATIENCE = 0.98, 0.9, 4
+_DRIFT_BOOTS = 6  # with a metric, the machine's own speed is measured again after this many
 # Once a cause is confirmed, naming a reducer is only worth a few boots and a little downtime.
 _REDUCER_BOOTS, _REDUCER_SECONDS = 6, 60
 
@@ -82,6 +83,8 @@ def _needs_control(at: Position, no_cure: float) -> bool:
     latest = at.history[-3:]
     if all(boot in at.seen.masked + at.seen.worsened for boot in latest):
         return True  # the machine may have got worse, not the toggles
+    if at.problem.metric and all(boot.flips for boot in at.history[-_DRIFT_BOOTS:]):
+        return True
     blame = at.belief.blame("reducer") + at.belief.blame("causes")
     leaders = {at.seen.names[i] for i in np.flatnonzero(blame > 0.8)}
     return no_cure > 0.1 and any(all(name in b.flips for b in latest) for name in leaders)
@@ -119,17 +122,19 @@ def _clear_the_rest(at: Position, confirmed: Confirmation | None) -> Start | Non
 
 def _repeat_the_clean(at: Position) -> Start | None:
     """Before a clean boot is put down to luck, see whether the same flips are clean again."""
-    for boot, looks in zip(at.seen.boots, at.seen.looks.T, strict=True):
+    seen = at.seen
+    for boot in compress(seen.boots, seen.sound):
         once = sum(other.flips == boot.flips for other in at.history) == 1
-        if boot.applied and once and looks[:CURED].max() < 0.2:
+        if boot.applied and once and seen.scale.doubt(seen.as_found, [boot]) < 0.15:
             return Start(boot.flips)
     return None
 
 
 def _split_the_offsets(at: Position) -> Start | None:
-    """With a metric, one flip's gain can be cancelled by another's loss, so part every pair."""
+    """One flip's gain can be cancelled by another's loss. Where that is likely, part every pair."""
     usable = np.flatnonzero(at.weights)
-    if at.problem.metric is None or len(usable) < 2:
+    harm = any(at.seen.worsening(boot, margin=0.4) > CLEARLY for boot in at.seen.boots)
+    if len(usable) < 2 or not (harm or at.problem.metric):
         return None
     flipped = at.seen.positions[usable] > 0
     _, group, sizes = np.unique(flipped, axis=0, return_inverse=True, return_counts=True)

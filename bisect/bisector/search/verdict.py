@@ -5,12 +5,11 @@ import math
 import numpy as np
 
 from bisector.search.belief import Causes
-from bisector.search.confirming import Confirmation, boundary_of
+from bisector.search.confirming import Confirmation
 from bisector.search.maths import Bools, Floats, entropy
 from bisector.search.moves import Finding, Outcome, Verdict
 from bisector.search.obstacles import SURE
 from bisector.search.position import Position
-from bisector.search.scale import FULL, REDUCED
 
 SEEN_TO_REDUCE = 0.7
 _SUSPECT = 0.02
@@ -28,7 +27,7 @@ def verdict(
         outcome,
         _findings(at, _cleared(at, outcome, blame), causes),
         causes,
-        {trial.toggle: boundary_of(trial) for trial in trials if at.steps(trial.toggle) > 1},
+        {trial.toggle: trial.boundary for trial in trials if at.steps(trial.toggle) > 1},
         {at.seen.names[i]: min(float(blame[i]), 1.0) for i in ranked if blame[i] >= _SUSPECT},
         note=note,
     )
@@ -59,10 +58,10 @@ def _cleared(at: Position, outcome: Outcome, blame: Floats) -> Bools:
 def _findings(at: Position, cleared: Bools, causes: Causes) -> dict[str, Finding]:
     obstacles = at.obstacles
     tried = {name for boot in at.history for name in boot.flips}
+    masking = {trial.toggle for trial in at.fell_short if at.masks(trial)}
     reduces = at.reducers(causes)
 
     def finding(i: int, name: str) -> Finding:
-        short = at.fell_short.get(name)
         if any(name in cause for cause in causes):
             return "cause"
         if name not in tried:
@@ -71,19 +70,12 @@ def _findings(at: Position, cleared: Bools, causes: Causes) -> dict[str, Finding
             return "did_not_start"
         if name in obstacles.inert or obstacles.never_applied.get(name, 0) > 1:
             return "not_applied"
-        if obstacles.errors.alone[i] >= SURE or (short and at.masks(short)):
+        if obstacles.errors.alone[i] >= SURE or name in masking:
             return "masks"
-        if reduces[i] >= SEEN_TO_REDUCE or (short and _halves(at, name)):
+        if reduces[i] >= SEEN_TO_REDUCE:
             return "reduces"
-        if short or obstacles.harm.alone[i] >= SURE or cleared[i]:
+        if obstacles.harm.alone[i] >= SURE or cleared[i]:
             return "cleared"
         return "inconclusive"
 
     return {name: finding(i, name) for i, name in enumerate(at.seen.names)}
-
-
-def _halves(at: Position, toggle: str) -> bool:
-    """Whether its own boots look more reduced than unchanged."""
-    alone = at.seen.positions[at.seen.index[toggle]] == at.seen.positions.sum(0)
-    looks = np.log(at.seen.looks[:, alone & at.seen.positions.any(0)]).sum(1)
-    return bool(looks[REDUCED] > looks[FULL])

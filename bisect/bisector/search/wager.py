@@ -18,6 +18,7 @@ from bisector.search.belief import Causes
 from bisector.search.evidence import Evidence
 from bisector.search.history import Boot, Flips, Wager
 from bisector.search.maths import Floats, entropy, failure_counts
+from bisector.search.moves import Boundary
 from bisector.search.sampling import MOST_RUNS, restart_in_runs
 from bisector.search.slowdowns import reading
 
@@ -37,6 +38,10 @@ class Trial:
     toggle: str
     fails: Arm
     passes: Arm
+
+    @property
+    def boundary(self) -> Boundary:
+        return Boundary(dict(self.fails).get(self.toggle, 0), dict(self.passes)[self.toggle])
 
 
 @dataclass(frozen=True)
