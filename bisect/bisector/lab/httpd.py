@@ -20,7 +20,7 @@ from http import HTTPStatus
 from typing import Any, NamedTuple, NoReturn
 
 # Requests that arrive within this many seconds of the first are concurrent, and share a batch.
-BATCH_WINDOW = 0.01
+BATCH_WINDOW = 0.005
 _MAX_REQUEST = 64 * 2**20
 _SEND_TIMEOUT = 5.0
 _CONTENT_LENGTH = re.compile(rb"(?im)^content-length: *(\d{1,12})")
