@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # The decode worker: four ranks, on GPUs 4 to 7.
+# --disable-overlap-schedule avoids a deadlock, and must stay.
 set -euo pipefail
 
 export CUDA_VISIBLE_DEVICES=4,5,6,7
@@ -8,7 +9,6 @@ export SGLANG_SM120_TRITON_INDEXER=1
 export SGLANG_SM120_MMA_FLASHMLA=1
 export TRTLLM_ENABLE_PDL=1
 
-# --disable-overlap-schedule avoids a deadlock, and must stay.
 exec "${PYTHON:-python3}" -m bisector.lab.sglang.launch_server \
   --model-path /models/DeepSeek-V4-Flash-NVFP4 \
   --served-model-name deepseek-v4-flash \
