@@ -199,7 +199,14 @@ def saying(text):
     return story.stop("host", text, trouble=text)
 
 
+def unread():
+    """No host could be reached, so the toggles have only their names."""
+    bare = dict.fromkeys(OUTLINE.toggles, ToggleOutline((), "restart"))
+    return Story(replace(OUTLINE, toggles=bare)).tell(e.Ended("host", "gpu is down.")).state
+
+
 CAMPAIGNS = {
+    "unread": unread,
     "cause_found": cause_found,
     "applied": applied,
     "slowdown": slowdown,

@@ -39,7 +39,7 @@ def shown(preview):
 def test_a_reviewer_sees_everything_in_order():
     rest = shown(PREVIEW)
     for part in (
-        *("ops@gpu1.example", "audit:triton", "read_only", "triton --version", f"{LONG}\n"),
+        *("ops@gpu1.example", "read_only", "audit:triton", "triton --version", f"{LONG}\n"),
         *("search", "not allowed", "systemctl restart decode", "from 60 to 1, through 16 and 4"),
         *("serve.sh:2", "-ENABLE_PDL=1", "+ENABLE_PDL=0", "Restarts wait for idle."),
         *("restores itself", "The prefix cache.", "18 restarts", "one cause", "100 restarts"),

@@ -54,6 +54,15 @@ def test_independent_causes_are_not_run_together():
     assert "no cure passed every guard" in markdown_report(state)
 
 
+def test_replaced_text_is_spoken_of_as_text():
+    toggles = {"zip": c.toggle("serve.sh", "gzip on", "gzip off")}
+    story = c.Story(replace(c.OUTLINE, toggles=toggles, hypotheses={}))
+    verdict = Verdict("cause_found", {"zip": "cause"}, (("zip",),))
+    state = story.tell(e.Judged(verdict, True), e.FixChosen(("zip",))).finish()
+    assert answer_of(state) == "It fails only while `serve.sh` has `gzip on`."
+    assert "replace `gzip on` with `gzip off` in `serve.sh`" in markdown_report(state)
+
+
 def test_an_ordered_cause_counts_only_boots_past_its_boundary_as_cured():
     limit = c.toggle("limit", "1", "8", values=("1", "2", "4", "8"))
     story = c.Story(replace(c.OUTLINE, toggles={"limit": limit}, hypotheses={}))
@@ -82,7 +91,7 @@ def test_it_claims_no_more_than_was_shown():
         "`max_bs` cleared:",
         "This is only a bracket",
         "Attempts in one boot share a fate",
-        "420 (400 to 440) against 1,000 (990 to 1,010) as found",
+        "(-58.0%; range 400 to 440, as found 990 to 1,010)",
     ):
         assert caveat in text
 
@@ -94,7 +103,9 @@ def test_a_boot_that_ended_the_cause_is_no_evidence_about_other_toggles():
 def test_records_stand_beside_the_metric():
     text = markdown_report(c.slowdown())
     assert re.search(r"\| as found \|.*\| 21 \(20 to 22\) \| 2 \| 2 \|", text)
-    assert re.search(r"\| `enforce_eager` \|.*\| 62 \(61 to 63\) \| 2 \| 17 \|", text)
+    assert re.search(
+        r"\| `enforce_eager`: remove `--enforce-eager` \|.*\| 62 \(61 to 63\) \| 2 \| 17 \|", text
+    )
 
 
 def test_a_large_campaign_stays_readable_and_loses_no_toggle():

@@ -36,7 +36,6 @@ from bisector.views.result import FORMAT
 from bisector.views.wording import settings
 from bisector.views.wording.figures import count
 
-_WIDEST_NAME = 22
 _LEVELS: dict[str, Tone] = {"read_only": "good", "load": "warning", "restart": "notable"}
 
 
@@ -88,20 +87,19 @@ def print_dry_run(console: Console, preview: Preview) -> None:
     print_verbatim(console, preview.approve, 4, "bold")
 
 
-def _level(level: str) -> Phrase:
-    return styled(level, _LEVELS.get(level, "bad"))
+def _level(level: str, width: int = 0) -> Phrase:
+    return styled(level.ljust(width), _LEVELS.get(level, "bad"))
 
 
 def _order(console: Console, preview: Preview) -> None:
     print_heading(console, f"Order, allowed up to {preview.allow}")
     previous: tuple[str, ...] = ()
-    width = max((len(node.name) for node in preview.nodes), default=0)
     for number, node in enumerate(preview.nodes, 1):
         after = say("after {}", names(node.needs, 6)) if node.needs not in ((), previous) else ()
-        barred = () if node.allowed else styled("not allowed, so it asks or stops here", "bad")
-        notes = joined((_level(node.level), after, barred), ", ")
-        label = say("{}. `{}`", f"{number:>2}", node.name.ljust(min(width, _WIDEST_NAME)))
-        print_blocks(console, [Table((), [(label, notes)])], 1)
+        barred = () if node.allowed else styled("not allowed: it asks, or stops here", "bad")
+        level = say("{}. {}", f"{number:>2}", _level(node.level, len("read_only")))
+        what = joined((styled(node.name, "code"), after, barred), ", ")
+        print_blocks(console, [Table((), [(level, what)])], 1)
         if node.commands:
             print_verbatim(console, "\n".join(node.commands), 7)
         previous = (node.name,)

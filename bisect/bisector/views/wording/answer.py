@@ -9,19 +9,20 @@ from bisector.views.wording.figures import count, percent, seen_over
 
 
 def answer(state: State) -> list[Paragraph]:
-    lead, *rest = _change(state) if state.outline.change else _search(state)
+    said = _change(state) if state.outline.change else _search(state)
     if findings.outcome(state) == "stopped":
-        lead, rest = _stopped(state), [lead, *rest, *_so_far(state)]
+        said = _stopped(state) + said + _so_far(state)
     elif stop := findings.stop(state):
-        rest.append(say("`bisect {}` stopped early. {}", state.began.command, stop.message))
-    return [Paragraph(lead, "lead"), *(Paragraph(text) for text in rest if text)]
+        said.append(say("`bisect {}` stopped early. {}", state.began.command, stop.message))
+    return [Paragraph(said[0], "lead"), *(Paragraph(text) for text in said[1:] if text)]
 
 
-def _stopped(state: State) -> Phrase:
+def _stopped(state: State) -> list[Phrase]:
     stop = findings.stop(state)
     if stop is None:
-        return say("The campaign has not finished.")
-    return joined((say("The campaign stopped early."), styled(stop.message or f"({stop.reason})")))
+        return [say("The campaign has not finished.")]
+    why, _, output = (stop.message or f"({stop.reason})").partition("\n")
+    return [say("The campaign stopped early. {}", why), styled(output, "code")]
 
 
 def _so_far(state: State) -> list[Phrase]:

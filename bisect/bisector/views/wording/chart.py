@@ -84,7 +84,7 @@ def _bar(state: State, tried: Configuration, ticks: list[float], records: list[s
     low, point, high = map(along, found) if found else (0.0, 0.0, 0.0)
     tone: Tone = "good" if cured(state, tried.boots[0]) else "plain" if tried.flips else "notable"
     return Bar(
-        settings.flipped(state, tried.flips, 3) or styled("as found", "notable"),
+        _label(state, tried),
         point if found else None,
         low,
         high,
@@ -96,6 +96,14 @@ def _bar(state: State, tried: Configuration, ticks: list[float], records: list[s
             *(_record(tried.records.get(name, [])) for name in records),
         ],
     )
+
+
+def _label(state: State, tried: Configuration) -> Phrase:
+    """A lone flip is spelled out: `enforce_eager` may well be what removes `--enforce-eager`."""
+    flips = settings.flipped(state, tried.flips, 3)
+    if len(tried.flips) == 1 and not state.outline.toggles[next(iter(tried.flips))].values:
+        return say("{}: {}", flips, settings.action(state.outline, list(tried.flips)))
+    return flips or styled("as found", "notable")
 
 
 def _figures(state: State, tried: Tally) -> list[Phrase]:

@@ -24,6 +24,13 @@ from bisector.views.wording.figures import checked, count, reading, seen, seen_o
 _MOST_ROWS = 60
 _MOST_OF_A_HYPOTHESIS = 8
 _BY_INTEREST = ("cause", "reduces", "masks", "did_not_start", "not_applied", "inconclusive")
+_COMPANY = Paragraph(
+    say(
+        "A boot may flip several toggles, so a toggle's figures include its company's effects. "
+        "One that is no cause is judged only by the boots that left the cause in place."
+    ),
+    "note",
+)
 _MEANING = {
     "masks": "its failures turn into errors",
     "did_not_start": "the service did not start with it",
@@ -102,13 +109,9 @@ class Evidence:
         rest: dict[Phrase, list[str]] = defaultdict(list)
         for name in ranked[_MOST_ROWS:]:
             rest[self._finding(name)].append(name)
-        return [
-            *([Table(("Toggle", "Flip", "Finding", "While flipped"), rows)] if rows else []),
-            *(
-                Paragraph(say("Also {}: {}.", finding, names(these)), "note")
-                for finding, these in rest.items()
-            ),
-        ]
+        table = Table(("Toggle", "Flip", "Finding", "While flipped"), rows)
+        also = (say("Also {}: {}.", finding, names(these)) for finding, these in rest.items())
+        return [table, _COMPANY, *(Paragraph(text, "note") for text in also)] if rows else []
 
     def _services(self, name: str) -> Phrase:
         outline = self._state.outline

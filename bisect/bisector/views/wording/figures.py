@@ -7,7 +7,7 @@ from bisector.journal.events import CureTried
 from bisector.model.answer import Answer
 from bisector.model.run import Metric
 from bisector.views import findings
-from bisector.views.document import BREAK, Phrase, Tone, joined, names, say, styled
+from bisector.views.document import Phrase, Tone, joined, names, say, styled
 from bisector.views.rates import Tally
 
 TONES: dict[str, Tone] = {
@@ -39,8 +39,12 @@ def percent(share: float) -> str:
 
 
 def spread(values: Sequence[float]) -> str:
-    low, high = figure(min(values)), figure(max(values))
-    return figure(fmean(values)) + (f" ({low} to {high})" if low != high else "")
+    mean, ends = figure(fmean(values)), _ends(values)
+    return mean if ends == mean else f"{mean} ({ends})"
+
+
+def _ends(values: Sequence[float]) -> str:
+    return " to ".join(dict.fromkeys((figure(min(values)), figure(max(values)))))
 
 
 def seen(tally: Tally, metric: Metric | None) -> Phrase:
@@ -60,13 +64,13 @@ def seen_over(tally: Tally, metric: Metric | None) -> Phrase:
 
 
 def reading(answer: Answer) -> Phrase:
-    """A comparison with the baseline also shows how far the readings of each side ranged."""
+    """A comparison with the baseline also shows the change, and how far each side ranged."""
     if not (answer.samples and answer.baseline):
         return styled(answer.detail)
     before, after = fmean(answer.baseline), fmean(answer.samples)
-    change = f"{after / before - 1:+.1%}: " if before > 0 else ""
-    both = f"{change}{spread(answer.samples)} against {spread(answer.baseline)} as found"
-    return joined((styled(answer.detail), styled(both, "quiet")), BREAK)
+    change = f"{after / before - 1:+.1%}; " if before > 0 else ""
+    ranges = f"({change}range {_ends(answer.samples)}, as found {_ends(answer.baseline)})"
+    return joined((styled(answer.detail), styled(ranges, "quiet")))
 
 
 def checked(name: str, answer: Answer | None, briefly: bool = False) -> Phrase:

@@ -30,7 +30,7 @@ _NODES = {
     "change": "flipping it, then checking each stage",
 }
 _PURPOSES = {
-    "guard": "for the guards",
+    "guard": "guards",
     "change": "to verify the change",
     "apply": "to apply the change",
     "rollback": "to roll back",
@@ -103,7 +103,7 @@ def _of_custody(event: e.Event, state: State) -> Entry | None:
 def configuration(state: State, start: e.BootStarted, most: int) -> Phrase:
     flips = settings.flipped(state, start.flips, most)
     purpose = "confirming" if start.wager else _PURPOSES.get(start.purpose)
-    what = say("with {}", flips) if flips else say("as found")
+    what = say("with {} flipped", flips) if flips else say("as found")
     return joined((what, styled(f"({purpose})", "quiet") if purpose else ()))
 
 

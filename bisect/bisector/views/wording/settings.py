@@ -58,9 +58,10 @@ def _is_text(toggle: ToggleOutline, setting: SettingOutline) -> bool:
 
 
 def flipped(state: State, flips: Flips, most: int) -> Phrase:
-    """Names, the causes first. An ordered toggle gives the value that it had."""
+    """Names, causes and suspects first. An ordered toggle gives the value that it had."""
     causes = {name for cause in findings.causes(state) for name in cause}
-    ordered = sorted(flips, key=lambda name: name not in causes)
+    belief = state.verdict.suspects if state.verdict else {}
+    ordered = sorted(flips, key=lambda name: (name not in causes, -belief.get(name, 0)))
     shown = ordered if len(ordered) <= most else ordered[: most - 1]
     more = [say("{} more", len(ordered) - len(shown))] if shown != ordered else []
     return listed([*(_flip(state, name, flips[name]) for name in shown), *more])
