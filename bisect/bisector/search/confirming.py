@@ -1,10 +1,7 @@
 """Taking a claim from "likely" to "confirmed": narrow it, bet on it, and bound what is left."""
 
 import math
-from collections import Counter
 from collections.abc import Sequence
-
-import numpy as np
 
 from bisector.search.belief import Causes
 from bisector.search.evidence import exposure
@@ -15,7 +12,8 @@ from bisector.search.position import CURE_DOUBT, DROP, FINISH, Position
 from bisector.search.rates import CURE
 from bisector.search.sampling import is_exhausted
 from bisector.search.scale import CURED, FULL, SHARED
-from bisector.search.wager import Arm, Bet, Trial, arm, choose_rule
+from bisector.search.staking import choose_chances, choose_rule
+from bisector.search.wager import Arm, Bet, Trial, arm
 
 _FAINT_BOOTS = 12  # at a boundary's passing end, after which a fainter failure is beyond reach
 _LOTS = 0  # the random stream that nothing else draws from
@@ -86,21 +84,14 @@ class Confirmation:
         return across(boundary) if boundary else None
 
     def _bet(self) -> Start:
-        # An arm that m trials share is best drawn sqrt(m) times as often as each one's own.
-        need: Counter[Arm] = Counter()
-        for trial, owed in self.owed.items():
-            if owed:
-                need.update(dict.fromkeys((trial.fails, trial.passes), math.ceil(owed + 1) ** 2))
-        arms = tuple(need)
-        chances = np.sqrt(list(need.values()))
-        chances /= chances.sum()
-
-        at = self._at
-        typical = at.seen.cells(at.belief.nuisances, flipped=any(t.fails for t in self.trials))
+        at, owed = self._at, {trial: owed for trial, owed in self.owed.items() if owed}
+        typical = at.seen.cells(at.belief.nuisances, flipped=any(trial.fails for trial in owed))
         failing = typical[FULL if len(self.causes) == 1 else SHARED]
+        arms = tuple(dict.fromkeys(each for t in owed for each in (t.fails, t.passes)))
         rule = choose_rule(at.seen, failing, typical[CURED], self._run_size(arms))
+        chances = choose_chances(arms, owed, rule)
         lot = int(stream(at.problem.seed, _LOTS, len(at.history)).choice(len(arms), p=chances))
-        bet = Bet(self.causes, tuple(self.trials), arms, tuple(chances.tolist()), lot, rule)
+        bet = Bet(self.causes, tuple(self.trials), arms, chances, lot, rule)
         scope = frozenset(name for each in arms for name, _ in each)
         return Start(dict(arms[lot]), wager=bet.as_wager(), scope=scope)
 

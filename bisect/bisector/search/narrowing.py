@@ -64,7 +64,7 @@ class Narrowing:
 
     def settled(self) -> Boundary | None:
         """The bracket to confirm, once more boots would not make it much narrower."""
-        sharp = self._bracket(0.9, 0.9)
+        sharp = self._bracket(0.9, 0.95)
         inside = _between(self._open, sharp)
         if not len(inside):
             return sharp

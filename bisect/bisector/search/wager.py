@@ -11,20 +11,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import msgspec
-import numpy as np
 
 from bisector.model.run import Metric, Run
 from bisector.search.belief import Causes
-from bisector.search.evidence import Evidence
 from bisector.search.history import Boot, Flips, Wager
-from bisector.search.maths import Floats, entropy, failure_counts
 from bisector.search.moves import Boundary
-from bisector.search.sampling import MOST_RUNS, restart_in_runs
 from bisector.search.slowdowns import reading
 
 Arm = tuple[tuple[str, int], ...]
-
-_BOLDEST = 0.985  # no outcome is taken as surer, so that one upset costs about five boots
 
 
 def arm(flips: Flips) -> Arm:
@@ -113,32 +107,6 @@ class Bet:
         if not complete and boot.status not in ("live", "done"):
             return min(if_shown, if_clean)  # the lot may be why it was cut short
         return shown * if_shown + (1 - shown) * if_clean
-
-
-def choose_rule(seen: Evidence, failing: Floats, passing: Floats, run_size: int) -> Rule:
-    """The rule under which wealth grows fastest, for arms with these mixes of cells."""
-    chances, limit = seen.scale.chances(failing, passing)
-    rate = float(failing @ chances)
-    young = 0 if seen.problem.metric else seen.problem.min_attempts
-    best, best_speed = Rule(1, 1, limit, 0.5, 0.5), -1.0
-    for attempts in _lengths(rate, run_size):
-        table = failure_counts(chances, attempts)[:, :0:-1].cumsum(1)[:, ::-1]
-        shown = np.clip([failing @ table, passing @ table], 1 - _BOLDEST, _BOLDEST)
-        outcomes = np.stack([shown, 1 - shown], axis=-1)
-        bits = entropy(outcomes.mean(0)) - entropy(outcomes).mean(0)
-        bar = int(bits.argmax())
-        speed = bits[bar] / (restart_in_runs(seen.problem) + math.ceil(attempts / run_size))
-        if speed > best_speed:
-            best_speed = speed
-            best = Rule(attempts + young, bar + 1, limit, *shown[:, bar].tolist())
-    return best
-
-
-def _lengths(rate: float, run_size: int) -> list[int]:
-    """Attempts worth considering: whole runs, unless a run is far more than is needed."""
-    wanted = np.geomspace(1, 40, 14) / rate
-    runs = np.minimum(np.ceil(wanted / run_size), MOST_RUNS // 2)
-    return sorted({int(min(n * run_size, 40 / rate)) for n in runs.tolist()})
 
 
 def _at_least(needed: int, drawn: int, failed: int, judged: int) -> float:

@@ -1,0 +1,163 @@
+"""Other ways to search, played on the same worlds as ours.
+
+Each is given what ours has to learn: the true failure rates and the share of lucky boots. It uses
+them to sample a boot just long enough, and to repeat a clean boot until luck is ruled out. Its
+answer then goes through the same blind bet as ours, so that "right" means the same for all.
+"""
+
+import itertools
+import math
+from dataclasses import replace
+
+import numpy as np
+from git_bayesect import Bisector
+from picire import DD, Outcome
+
+from bisector.search.maths import failure_counts, stream
+from bisector.search.moves import Boundary, Verdict
+from bisector.search.staking import choose_chances
+from bisector.search.wager import Bet, Rule, Trial, arm
+from bisector.search.world import Campaign, Rig
+
+ERROR = 0.005  # of each kind, in reading one boot
+GOAL = 125  # the wealth that our first claim needs at a confidence of 0.99
+MOST_BOOTS = 400
+
+
+class Bench:
+    """A world, and an operator who knows its rates."""
+
+    def __init__(self, problem, world):
+        self.problem, self.world = problem, world
+        self.rig = Rig(world, problem.seed)
+        self.names = [candidate.name for candidate in problem.candidates]
+        self.rule = _rule(world, world.rate * math.prod(world.scales.values()))
+        self._known = {}
+        self.shows(self.rule)  # the baseline
+
+    def shows(self, rule):
+        """Samples the live boot until the rule can tell."""
+        while not (outcome := rule.read(self.rig.history[-1].runs, None))[1]:
+            self.rig.sample()
+        return outcome[0] > 0.5
+
+    def cures(self, names):
+        flips = arm(dict.fromkeys(names, 1))
+        if flips not in self._known:
+            luck = self.world.luck
+            boots = math.ceil(math.log(0.01, luck)) if luck else 1
+            self._known[flips] = all(self._is_clean(dict(flips)) for _ in range(boots))
+        return self._known[flips]
+
+    def _is_clean(self, flips):
+        if self.rig.start(flips) != "live":
+            self.rig.start({})  # the service is not left down
+            return False
+        return not self.shows(self.rule)
+
+    def confirmed(self, trials):
+        """The trials that win the bet. One whose wealth falls to a twentieth is dropped."""
+        rule = _rule(self.world, self.world.rate)
+        lots, wealth = stream(self.problem.seed), dict.fromkeys(trials, 1.0)
+        for _ in range(MOST_BOOTS):
+            owed = {t: math.log(GOAL / now) for t, now in wealth.items() if 0.05 < now < GOAL}
+            if not owed:
+                break
+            arms = tuple(dict.fromkeys(each for t in owed for each in (t.fails, t.passes)))
+            chances = choose_chances(arms, owed, rule)
+            bet = Bet((), tuple(owed), arms, chances, int(lots.choice(len(arms), p=chances)), rule)
+            if self.rig.start(dict(arms[bet.lot])) == "live":
+                self.shows(rule)
+            for trial in owed:
+                wealth[trial] *= bet.payoff(trial, self.rig.history[-1], None)
+        return [trial for trial, now in wealth.items() if now >= GOAL]
+
+    def conclude(self, cures):
+        """From the smallest sets of flips that cure: several of one each, or one of several."""
+        trials = [
+            Trial(name, arm(dict.fromkeys(set(cure) - {name}, 1)), arm(dict.fromkeys(cure, 1)))
+            for cure in cures
+            for name in cure
+        ]
+        won = self.confirmed(trials)
+        together = tuple(trial.toggle for trial in won if not trial.fails)
+        causes = tuple((trial.toggle,) for trial in won if trial.fails)
+        causes += (together,) if together else ()
+        return Campaign(
+            Verdict("cause_found" if causes else "no_cure", {}, causes), self.rig.history
+        )
+
+
+def _rule(world, rate):
+    """The shortest reading of a boot that tells this rate from the background."""
+    chances = np.array([1 - (1 - rate) * (1 - world.background), world.background])
+    for attempts in itertools.count(world.attempts, world.attempts):
+        shown = 1 - failure_counts(chances, attempts).cumsum(1)
+        good = np.flatnonzero((shown[0] >= 1 - ERROR) & (shown[1] <= ERROR))
+        if len(good):
+            hit = min(1 - world.luck, 0.985)
+            return Rule(attempts, int(good[0]) + 1, None, hit, 0.015)
+
+
+def one_at_a_time(problem, world):
+    bench = Bench(problem, world)
+    return bench.conclude([[name] for name in bench.names if bench.cures([name])])
+
+
+def ddmin(problem, world):
+    """picire shrinks a curing set of flips. That is taken out, and the rest is tried again."""
+    bench = Bench(problem, world)
+    shrink = DD(lambda names, _: Outcome.FAIL if bench.cures(names) else Outcome.PASS)
+    size = problem.max_flips or len(bench.names)
+    cures = []
+    for start in range(0, len(bench.names), size):
+        rest = bench.names[start : start + size]
+        while rest and bench.cures(rest):
+            cures.append(shrink(rest))
+            rest = [name for name in rest if name not in cures[-1]]
+    return bench.conclude(cures)
+
+
+def bayesect_by_attempt(problem, world):
+    """Each attempt is an observation, as each run of a test is in git_bayesect's own use."""
+    rate = world.rate * (1 - world.luck)
+    return _bayesect(problem, world, rate, lambda bench: _attempts(bench.rig, runs=2))
+
+
+def bayesect_by_boot(problem, world):
+    """Each boot is one observation, which is how to keep git_bayesect safe from lucky boots."""
+    rate = (1 - world.luck) * (1 - ERROR)
+    return _bayesect(problem, world, rate, lambda bench: [bench.shows(bench.rule)])
+
+
+def _attempts(rig, runs):
+    made = [rig.sample() for _ in range(runs)]
+    return [attempt < run.failed for run in made for attempt in range(run.total)]
+
+
+def _bayesect(problem, world, rate, observe):
+    bench, (toggle,) = Bench(problem, world), problem.candidates
+    bisector = Bisector(np.ones(toggle.steps), 100 * rate, 100 * (1 - rate), 0.05, 100)
+    with np.errstate(all="ignore"):
+        while bisector.distribution.max() < 0.99 and len(bench.rig.history) < MOST_BOOTS:
+            position = bisector.select()
+            bench.rig.start(dict(arm({toggle.name: position})))
+            for failed in observe(bench):
+                bisector.record(position, failed)
+    last = int(bisector.distribution.argmax())
+    verdict = Verdict("inconclusive", {})
+    if bench.confirmed(
+        [Trial(toggle.name, arm({toggle.name: last}), arm({toggle.name: last + 1}))]
+    ):
+        boundaries = {toggle.name: Boundary(last, last + 1)}
+        verdict = replace(
+            verdict, outcome="cause_found", causes=((toggle.name,),), boundaries=boundaries
+        )
+    return Campaign(verdict, bench.rig.history)
+
+
+FOR_TOGGLES = {"one at a time": one_at_a_time, "picire": ddmin}
+FOR_VERSIONS = {
+    "git_bayesect, by attempt": bayesect_by_attempt,
+    "git_bayesect, by boot": bayesect_by_boot,
+}

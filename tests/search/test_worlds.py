@@ -1,0 +1,78 @@
+"""A few seeds of every benchmark world. `benchmarks/worlds.py` plays hundreds."""
+
+from statistics import fmean
+
+import pytest
+
+from benchmarks.search_awkward import CASES, plan
+from benchmarks.search_worlds import ROWS, is_right
+from bisector.search.engine import Search
+from bisector.search.moves import Start, Verdict
+from bisector.search.world import Rig, World, simulate
+
+
+@pytest.mark.parametrize("row", ROWS, ids=lambda row: row.name)
+def test_the_fourteen_worlds_end_right_at_about_their_cost(row):
+    drawn = [row.draw(seed) for seed in range(3)]
+    played = [simulate(problem, world) for problem, world in drawn]
+    for campaign, (_, world) in zip(played, drawn, strict=True):
+        assert is_right(campaign.verdict, world)
+    # The target is for a mean over hundreds; three campaigns scatter round it.
+    assert fmean(campaign.restarts for campaign in played) <= 1.4 * row.restarts
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_awkward_worlds_get_every_finding_right_within_the_plans_limits(name):
+    case = CASES[name]
+    problem = case.seeded(0)
+    search, rig = Search(problem), Rig(case.world, 0)
+    toggles = {candidate.name: candidate for candidate in problem.candidates}
+    while not isinstance(move := search.next(rig.history), Verdict):
+        if isinstance(move, Start):
+            assert case.world.status(move.fallback) == "live"
+            for flips in (move.flips, move.fallback):
+                assert len(flips) <= (problem.max_flips or len(toggles))
+                for toggle, position in flips.items():
+                    assert 1 <= position <= toggles[toggle].steps
+                    assert not toggles[toggle].conflicts & flips.keys()
+        rig.play(move)
+    assert case.mistakes(move) == []
+    assert move.findings.keys() == toggles.keys()
+
+
+def test_a_deterministic_failure_takes_few_runs_a_boot():
+    campaign = simulate(plan(12), World((("t5",),), rate=1, attempts=1))
+    assert max(len(boot.runs) for boot in campaign.history) <= 6
+
+
+def test_no_boot_counts_as_clean_before_min_attempts():
+    campaign = simulate(plan(6, min_attempts=200), World((("t1",),), rate=0.9))
+    clean = [boot.judged for boot in campaign.history if not boot.failed]
+    assert clean
+    assert min(clean) >= 200
+
+
+def test_last_resorts_wait_until_all_the_others_have_failed_to_help():
+    problem = plan(8, {"t0": {"last_resort": True}})
+    history = simulate(problem, World((("t0",),), rate=0.5)).history
+    first = next(boot.id for boot in history if "t0" in boot.flips)
+    failed_with = {name for boot in history[:first] if boot.failed for name in boot.flips}
+    assert failed_with == {f"t{i}" for i in range(1, 8)}
+
+
+def test_a_member_with_almost_no_prior_is_still_named():
+    problem = plan(20, {"t7": {"weight": 1e-4}})
+    assert simulate(problem, World((("t2", "t7"),), rate=0.5)).verdict.causes == (("t2", "t7"),)
+
+
+def test_a_flip_that_never_applies_costs_next_to_nothing():
+    case = CASES["flagship"]
+    history = simulate(case.seeded(1), case.world).history
+    assert sum("t8" in boot.not_applied for boot in history) >= 2
+    assert sum(boot.flips.keys() == {"t8"} for boot in history) <= 1
+
+
+def test_one_cause_among_500():
+    verdict = simulate(plan(500), World((("t321",),))).verdict
+    assert verdict.causes == (("t321",),)
+    assert set(verdict.findings.values()) == {"cause", "cleared"}
