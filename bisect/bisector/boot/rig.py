@@ -213,7 +213,13 @@ class Rig:
 
     def verify(self) -> None:
         """Raises unless the lease stands and the files are as we left them."""
-        self.lease.verify(self._estate.hashes(self.setup))
+        try:
+            self.lease.verify(self._estate.hashes(self.setup))
+        except Declined as refusal:
+            if refusal.reason == "edited" and self.setup.commands:
+                hint = "If a toggle's own command made that edit, use `find` and `replace` instead."
+                raise Declined(refusal.reason, f"{refusal}\n{hint}") from refusal
+            raise
 
     def casualties(self, suspicious: bool) -> list[str]:
         """The services that crashed or hung since their start. They are marked as down."""

@@ -46,11 +46,11 @@ class Lease:
         holdings = {
             host: Holding(
                 fleet.specs[host],
-                fleet.reader(host).custody(epoch),
+                fleet.reader(host).custody(f"{epoch}-{number}"),  # two names may be one machine
                 claim.files,
                 {undo.name: undo.order for undo in claim.undos},
             )
-            for host, claim in sorted(claims.items())
+            for number, (host, claim) in enumerate(sorted(claims.items()))
         }
         self.ledger = Ledger(FORMAT, epoch, holdings)
         try:
