@@ -40,6 +40,12 @@ def test_a_trigger_gets_a_line_for_each_value():
     ]
 
 
+def test_tidying_up_after_a_kept_change_is_not_called_a_restore():
+    screen = Screen()
+    replay(c.applied(), Progress(screen.console))
+    assert screen.text.endswith("the change stays\n")
+
+
 def test_the_panel_comes_down_for_a_question_and_goes_up_again():
     screen = Screen(is_terminal=True)
     with Progress(screen.console) as progress:

@@ -59,11 +59,12 @@ class Progress:
                 self.__enter__()
 
     def __call__(self, at: float, event: e.Event, state: State) -> None:
+        entry = narrate(event, state, kept=state.kept is not None)
         if self._console.is_terminal:
             self._latest = None if state.ended else (standing(state), time.monotonic())
-            self._print(at, narrate(event, state))
+            self._print(at, entry)
         else:
-            self._print(at, narrate(event, state) or _beginning(event, state))
+            self._print(at, entry or _beginning(event, state))
 
     def _print(self, at: float, entry: Entry | None) -> None:
         if entry is None:
@@ -91,6 +92,6 @@ def _beginning(event: e.Event, state: State) -> Entry | None:
             return Entry(event.boot, say("{} {}", "measuring" if event.found else "starting", what))
         case e.NodeStarted(node="triggers") if state.outline.triggers:
             return Entry("trigger", say("varying the load, with no restart"))
-        case e.Restoring():
+        case e.Restoring() if not state.kept:
             return Entry("restore", say("begun"))
     return None

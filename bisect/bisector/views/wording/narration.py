@@ -44,8 +44,10 @@ class Entry:
     text: Phrase
 
 
-def narrate(event: e.Event, state: State) -> Entry | None:
-    """`state` may be the one just after the event, or any later one."""
+def narrate(event: e.Event, state: State, kept: bool) -> Entry | None:
+    """`state` may be any after the event. `kept` is whether a change was in place at the time."""
+    if kept and isinstance(event, e.Restored) and event.verified:
+        return None  # it only tidied up, and the change stays
     return _of_findings(event, state) or _of_custody(event, state)
 
 
@@ -82,8 +84,10 @@ def _of_custody(event: e.Event, state: State) -> Entry | None:
         case e.Began():
             template = "`{}`, allowed up to `{}`"
             return Entry(event.command, say(template, state.outline.name, event.allow))
+        case e.Kept(rollback=True):
+            return Entry("rollback", say("the files as found are back"))
         case e.Kept():
-            return Entry("kept", say("rolled back" if event.rollback else "the change stays"))
+            return Entry("kept", say("the change stays"))
         case e.Waiting():
             return Entry("waiting", styled(event.message))
         case e.Noted(warning=True):
@@ -121,11 +125,12 @@ def _boot(state: State, boot: BootRecord) -> Phrase:
 
 
 def timeline(state: State) -> list[Block]:
-    rows = [
-        (_moment(at, state.timeline[0][0]), styled(entry.subject), entry.text)
-        for at, event in state.timeline
-        if (entry := narrate(event, state))
-    ]
+    rows, kept = [], False
+    for at, event in state.timeline:
+        if isinstance(event, e.Kept):
+            kept = not event.rollback
+        if entry := narrate(event, state, kept):
+            rows.append((_moment(at, state.timeline[0][0]), styled(entry.subject), entry.text))
     if (left_out := len(rows) - _MOST_ROWS) > 1:
         gap = say("{} more lines; see `journal.jsonl`", f"{left_out:,}")
         rows[_MOST_ROWS // 2 : -_MOST_ROWS // 2] = [((), (), gap)]
