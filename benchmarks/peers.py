@@ -5,7 +5,6 @@ them to sample a boot just long enough, and to repeat a clean boot until luck is
 answer then goes through the same blind bet as ours, so that "right" means the same for all.
 """
 
-import itertools
 import math
 from dataclasses import replace
 
@@ -91,7 +90,9 @@ class Bench:
 def _rule(world, rate):
     """The shortest reading of a boot that tells this rate from the background."""
     chances = np.array([1 - (1 - rate) * (1 - world.background), world.background])
-    for attempts in itertools.count(world.attempts, world.attempts):
+    attempts = 0
+    while True:
+        attempts += world.attempts
         shown = 1 - failure_counts(chances, attempts).cumsum(1)
         good = np.flatnonzero((shown[0] >= 1 - ERROR) & (shown[1] <= ERROR))
         if len(good):

@@ -69,7 +69,7 @@ class Belief:
             if family.kind == kind:
                 cuts = family.cuts.reshape(len(chances), -1) % len(blame)
                 blame += np.bincount(cuts.ravel(), chances.repeat(cuts.shape[1]), len(blame))
-        return np.bincount(self._cuts.toggle, blame[:-1], len(self.evidence.names))
+        return np.bincount(self._cuts.toggle, blame[:-1], len(self.evidence.names)).astype(float)
 
     def expect(self, flips: Flips) -> Floats:
         """[level]: the chance of each for a next boot with these flips."""

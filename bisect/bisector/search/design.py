@@ -95,7 +95,7 @@ class Designer:
         count = len(self._usable)
         toggles = rivals.toggles.reshape(len(rivals.weights), -1) % (count + 2)
         weights = np.repeat(rivals.weights, toggles.shape[1])
-        return np.bincount(toggles.ravel(), weights, count + 2)[:count]
+        return np.bincount(toggles.ravel(), weights, count + 2)[:count].astype(float)
 
     def _prefixes(self, order: Ints) -> Bools:
         """Nothing, the first toggle, the first two and so on, skipping those that may not join."""
@@ -121,7 +121,7 @@ class Designer:
     def _gains(self, designs: Bools, rivals: Rivals, channel: Floats) -> Floats:
         count = designs.shape[1]
         padded = np.vstack([designs, np.ones(count, dtype=bool), np.zeros(count, dtype=bool)])
-        ended = padded[rivals.toggles].any(2)
+        ended = np.asarray(padded[rivals.toggles].any(2))
         touched, done = rivals.weights @ ended.any(1), ended.all(1)
         mixes = np.zeros((count, LEVELS))
         for level in (REDUCED, CURED):
@@ -137,7 +137,7 @@ class Designer:
             gains = ((1 - waste) * gains + _OBSTACLE_WORTH * lesson) / (1 + waste / 2)
         worth, tried = self._staleness
         repeats = designs.T.astype(np.float32) @ (2 * tried - 1) == tried.sum(0)
-        return gains * np.where(repeats, worth, 1).prod(1)  # type: ignore[no-any-return]
+        return np.asarray(gains * np.where(repeats, worth, 1).prod(1))
 
     @cached_property
     def _staleness(self) -> tuple[Floats, Floats]:

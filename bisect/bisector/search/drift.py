@@ -20,7 +20,7 @@ def drift(figures: Floats, setups: Sequence[Hashable], outlier: float) -> Floats
     steps = np.diff(np.eye(len(figures)), axis=0)
     smoothness = _STIFFNESS * steps.T @ steps
     smoothness[0, 0] += 1e6
-    weights, offsets = np.ones(len(figures)), np.zeros(len(figures))
+    weights: Floats = np.ones(len(figures))
     for _ in range(3):
         centring = np.eye(len(figures)) - member @ (
             member.T * weights / (weights @ member)[:, None]

@@ -1,18 +1,18 @@
-"""The history as numbers: which boots count, what was flipped in them, and what they looked like."""
+"""The history as numbers: which boots count, what was flipped in them, and how they looked."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 import numpy as np
 
-from bisector.search.history import Boot, Flips, tally
-from bisector.search.maths import Bools, Floats, Ints, excess, normalised
+from bisector.search.history import Boot, Flips
+from bisector.search.maths import Bools, Floats, Ints, normalised
 from bisector.search.problem import Problem
 from bisector.search.rates import Rates
-from bisector.search.scale import CURED, FREAK, FULL, Scale
+from bisector.search.scale import CURED, FULL, Scale
 from bisector.search.slowdowns import Slowdowns, readings
+from bisector.search.spoilage import Spoilage
 
-CLEARLY = 6.0  # a G statistic: about one boot in a hundred reaches it by chance
 _NUISANCES = 112  # at most this many are carried into the belief
 # Nuisances are picked before explanations are, by how they fit in rough sketches of a world: the
 # shares of each level among boots as found, and among the others.
@@ -61,25 +61,8 @@ class Evidence:
             if problem.metric
             else Rates(problem.min_attempts)
         )
-        self._usual = tally(self.as_found)
-        self._usual_errors = tally(boot for boot in history if not boot.applied)
-        latest = tally([boot for boot in history if boot.runs and not boot.applied][-1:])
-        if self._more_errors(latest.errors, latest.total) > CLEARLY:
-            self._usual_errors = latest  # errors have risen by themselves: blame no toggle
-
-        # The sets of flips that others can be measured against.
-        same: dict[frozenset[tuple[str, int]], list[Boot]] = {}
-        for boot in self.boots:
-            same.setdefault(frozenset(boot.applied.items()), []).append(boot)
-        self._bases = {
-            base: boots
-            for base, boots in same.items()
-            if not base or (problem.metric and len(boots) > 1)
-        }
-        self.masked = [b for b in history if b.applied and self.error_excess([b]) > CLEARLY]
-        self.worsened = [boot for boot in self.boots if self.worsening(boot) > CLEARLY]
-        spoiled = {id(boot) for boot in self.masked + self.worsened}
-        self.sound: Bools = np.array([id(boot) not in spoiled for boot in self.boots], dtype=bool)
+        self.spoilage = Spoilage(problem, self.scale, history, self.boots)
+        self.sound = self.spoilage.is_sound
         self.kept, self.fit, self._rough = self._fit()
         self.log_prior = self.scale.nuisances.log_prior[self.kept].astype(np.float32)
 
@@ -90,16 +73,9 @@ class Evidence:
             positions[[self.index[name] for name in each], column] = list(each.values())
         return positions
 
-    def error_excess(self, boots: Sequence[Boot]) -> float:
-        """How clearly the boots have more errors than as found, and enough to hide failures."""
-        seen = tally(boots)
-        return self._more_errors(seen.errors, seen.total)
-
-    def worsening(self, boot: Boot, margin: float = 1) -> float:
-        """How clearly some of the boot's flips have made things worse than without them."""
-        flips = frozenset(boot.applied.items())
-        bases = (usual for base, usual in self._bases.items() if base < flips)
-        return max((self.scale.worsening(boot, usual, margin) for usual in bases), default=0.0)
+    def leaving_alone(self, toggles: Iterable[str]) -> Bools:
+        """[boot]: none of these toggles was flipped in it."""
+        return np.asarray(self.positions[[self.index[name] for name in toggles]].sum(0) == 0)
 
     def exactly(self, flips: Flips) -> list[Boot]:
         """The sound boots that had these flips and no others."""
@@ -125,26 +101,13 @@ class Evidence:
         fit = np.exp(self.fit.astype(float))
         weights = self._rough / fit[: CURED + 1].mean(0)  # leave the boot's own vote out
         looks = (fit * weights).sum(-1)
-        return looks / looks.max(0)  # type: ignore[no-any-return]
+        return np.asarray(looks / looks.max(0))
 
     @cached_property
     def against(self) -> Floats:
         """[boot]: the log chance, at most 0, that a cured boot would look like this one."""
         cured = self.looks[CURED]
-        return np.log(cured / np.maximum(cured, self.looks[:CURED].max(0)))  # type: ignore[no-any-return]
-
-    def _more_errors(self, errors: int, total: int) -> float:
-        usual = self._usual_errors
-        if not errors or not usual.total:
-            return 0.0
-        could_hide = max(
-            self._usual.failed / max(self._usual.judged, 1) / 4, usual.errors / usual.total / 2
-        )
-        if errors / total - usual.errors / usual.total < (
-            0.02 if self.problem.metric else could_hide
-        ):
-            return 0.0
-        return excess(errors, total, usual.errors, usual.total)
+        return np.asarray(np.log(cured / np.maximum(cured, self.looks[:CURED].max(0))))
 
     def _fit(self) -> tuple[Ints, Floats, Floats]:
         """The plausible nuisances, log fits over [level, boot, those], and their rough chances."""
@@ -160,7 +123,7 @@ class Evidence:
         # The boot that first shows the symptom defines it, so it is hardly ever a lucky one.
         first = [i for i, boot in enumerate(self.boots) if _shows_as_found(boot, self.problem)][:1]
         fit[FULL, first] = 0.98 * (seen[first] @ nuisances.unlucky.T) + 0.02 * fit[FULL, first]
-        self._discount(fit)
+        self.spoilage.discount(fit, self.positions > 0)
 
         shares = _SKETCHES[:, flipped.astype(int)]  # [sketch, boot, level]
         shares[:, first] = np.eye(levels)[FULL]
@@ -169,20 +132,3 @@ class Evidence:
         kept = np.argsort(-rough, kind="stable")[:_NUISANCES]
         kept = kept[rough[kept] > 1e-5 * rough.max()]
         return kept, np.log(fit[:, :, kept]), rough[kept]
-
-    def _discount(self, fit: Floats) -> None:
-        """Allow for flips that hide whether the failure has ended."""
-        # A boot drowned in errors can still show the failure, but never its absence.
-        fit[:, ~self.sound] = np.minimum(fit[:, ~self.sound] / fit[FULL, ~self.sound], 1)
-        if not self.worsened:
-            return
-        # A harmful flip may outweigh a cure beside it: for sure in a boot that it made worse, and
-        # perhaps in any that holds the toggles which such boots have most in common.
-        flipped = self.positions > 0
-        worse = np.array([boot in self.worsened for boot in self.boots])
-        votes = flipped[:, worse] * flipped[:, worse].sum(1, keepdims=True)
-        suspects = votes == votes.max(0)
-        hidden = 0.5 * (flipped.T @ (suspects / suspects.sum(0))).max(1)
-        fit += (hidden * (flipped.sum(0) > 1))[:, None] * np.maximum(fit[FULL] - fit, 0)
-        fit[:, worse] = 1
-        fit[CURED, worse & (flipped.sum(0) == 1)] = FREAK

@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
-from itertools import combinations
+from itertools import combinations, pairwise
 from typing import Literal
 
 import numpy as np
@@ -51,7 +51,7 @@ class Cuts:
         for toggle in np.flatnonzero(weights):
             steps = evidence.steps[toggle]
             edges = sorted({0, steps, *evidence.positions[toggle]}) if steps > 1 else [0, 1]
-            rows += [(toggle, low, high) for low, high in zip(edges, edges[1:], strict=False)]
+            rows += [(toggle, low, high) for low, high in pairwise(edges)]
         toggles, low, high = np.array(rows, dtype=int).reshape(-1, 3).T
         share = (high - low) / evidence.steps[toggles]
         return cls(toggles, low, high, weights[toggles] * share / max(weights.sum(), TINY))

@@ -1,7 +1,8 @@
 """What a plan is likely to cost, from running the search on made-up faults among its toggles."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from statistics import fmean
 
 import numpy as np
@@ -11,6 +12,8 @@ from bisector.search.problem import Candidate, Problem
 from bisector.search.world import World, simulate
 
 RATE = 0.15  # the failure rate that is assumed
+# For each scenario. They keep a dry run to a few seconds, and the same on every machine.
+_CAMPAIGNS, _BOOTS, _FEWEST_BOOTS = 5, 120, 40
 _SCENARIOS = (("one cause", 1), ("two toggles together", 2), ("no toggle matters", 0))
 
 
@@ -40,21 +43,26 @@ def forecast(problem: Problem, attempts_per_run: int = 20) -> Forecast:
     rate, attempts = (0.9, 1) if problem.metric else (RATE, max(attempts_per_run, 1))
     problem = replace(problem, metric=None)
     suspects = [each for each in problem.candidates if not each.last_resort] or problem.candidates
-    count = len(problem.candidates)
-    work = max(count / 50, 1) * max(count / (problem.max_flips or max(count, 1)) / 12, 1)
-    campaigns = max(round(5 / work), 1)
-    scenarios = []
-    for name, size in _SCENARIOS:
-        if size <= len(suspects):
-            played = [
-                simulate(replace(problem, seed=seed), _world(suspects, size, rate, attempts, seed))
-                for seed in range(campaigns)
-            ]
-            restarts, runs = [each.restarts for each in played], [each.runs for each in played]
-            scenarios.append(
-                Scenario(name, campaigns, fmean(restarts), max(restarts), fmean(runs), max(runs))
-            )
-    return Forecast(tuple(scenarios), rate, attempts)
+    scenarios = tuple(
+        _scenario(name, problem, partial(_world, suspects, size, rate, attempts))
+        for name, size in _SCENARIOS
+        if size <= len(suspects)
+    )
+    return Forecast(scenarios, rate, attempts)
+
+
+def _scenario(name: str, problem: Problem, world: Callable[[int], World]) -> Scenario:
+    """Campaigns within an allowance of boots. One that is cut short is finished by estimate."""
+    allowance = max(_BOOTS / (1 + len(problem.candidates) / 100), _FEWEST_BOOTS)
+    restarts: list[int] = []
+    runs: list[int] = []
+    while len(restarts) < _CAMPAIGNS and sum(restarts) < allowance * 0.8:
+        seed = len(restarts)
+        played = simulate(replace(problem, seed=seed), world(seed), allowance)
+        left = played.verdict.boots_left
+        restarts.append(played.restarts + left)
+        runs.append(round(played.runs * (1 + left / len(played.history))))
+    return Scenario(name, len(runs), fmean(restarts), max(restarts), fmean(runs), max(runs))
 
 
 def _world(

@@ -21,7 +21,7 @@ def stream(seed: int, *purpose: int) -> np.random.Generator:
 def normalised(logs: Floats) -> Floats:
     """Probabilities from logarithms of weights."""
     weights: Floats = np.exp(np.maximum(logs - logs.max(), -60))
-    return weights / weights.sum()  # type: ignore[no-any-return]
+    return np.asarray(weights / weights.sum())
 
 
 def entropy(chances: Floats) -> Floats:
@@ -49,7 +49,7 @@ def resample(weights: Floats, count: int, rng: np.random.Generator) -> Ints:
     """Indices in proportion to their weights, evenly spaced so that few are missed by chance."""
     ends = np.cumsum(weights, dtype=float)
     points = (rng.random() + np.arange(count)) * (ends[-1] / count)
-    return np.minimum(np.searchsorted(ends, points), len(weights) - 1)
+    return np.asarray(np.searchsorted(ends, points).clip(max=len(weights) - 1))
 
 
 def excess(hits: float, tries: float, usual_hits: float, usual_tries: float) -> float:

@@ -29,15 +29,15 @@ class Narrowing:
         self._seen, self._steps = seen, int(seen.steps[seen.index[toggle]])
         self._failing = FULL if len(causes) == 1 else SHARED
         own = next(cause for cause in causes if toggle in cause)
-        partners = [seen.index[name] for name in own if name != toggle]
-        telling = ~seen.positions[partners].any(0)
+        telling = seen.leaving_alone(name for name in own if name != toggle)
         for name, position in company.items():
             telling &= seen.positions[seen.index[name]] >= position
         self._tried = seen.positions[seen.index[toggle], telling]
-        masked = np.array([boot in seen.masked for boot in seen.boots], dtype=bool)
-        self._worked = np.unique([0, self._steps, *seen.positions[seen.index[toggle], ~masked]])
+        self._worked = np.unique(
+            [0, self._steps, *seen.positions[seen.index[toggle], ~seen.spoilage.is_masked]]
+        )
         useless = [boot for boot in seen.history if boot.refused or toggle in boot.not_applied]
-        refused = [boot.flips.get(toggle, 0) for boot in useless + seen.masked]
+        refused = [boot.flips.get(toggle, 0) for boot in useless + seen.spoilage.masked]
         self._refused = np.setdiff1d(np.array(refused, dtype=int), self._worked)
 
         points, spans = _points(np.union1d(self._worked, self._refused))
@@ -60,7 +60,7 @@ class Narrowing:
 
     def expect(self, position: int) -> Floats:
         """[level]: the chance of each at this position."""
-        return self._mixes_at(np.array([position]))[0]  # type: ignore[no-any-return]
+        return np.asarray(self._mixes_at(np.array([position]))[0])
 
     def settled(self) -> Boundary | None:
         """The bracket to confirm, once more boots would not make it much narrower."""
@@ -109,7 +109,7 @@ class Narrowing:
         """[explanation, position]."""
         left = (self._ends[:, None] - positions) / (self._fades[:, None] + 1)
         levels = np.array([CURED, FADED, REDUCED, self._failing], dtype=np.int8)
-        return levels[(left > 0).astype(np.int8) + (left > 0.26) + (left > 0.65)]  # type: ignore[no-any-return]
+        return np.asarray(levels[(left > 0).astype(np.int8) + (left > 0.26) + (left > 0.65)])
 
     def _mixes_at(self, positions: Ints) -> Floats:
         """[position, level]."""

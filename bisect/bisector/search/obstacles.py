@@ -31,8 +31,9 @@ class Obstacle:
     def behind(cls, wasted: Sequence[Boot], fine: Sequence[Boot], seen: Evidence) -> "Obstacle":
         count = len(seen.names)
         # A position part-way along an ordered toggle says nothing about its full flip.
-        bad = seen.matrix([boot.flips for boot in wasted])
-        bad = bad[:, bad.any(0) & ((bad == 0) | (bad == seen.steps[:, None])).all(0)] > 0
+        positions = seen.matrix([boot.flips for boot in wasted])
+        whole = (positions % seen.steps[:, None] == 0).all(0) & positions.any(0)
+        bad = positions[:, whole] > 0
         if not bad.size:
             return cls(np.full((_GUESSES, 0, 2), NOBODY), np.zeros(count))
         good = seen.matrix([boot.applied for boot in fine]) == seen.steps[:, None]
@@ -46,7 +47,7 @@ class Obstacle:
 
     def strikes(self, designs: Bools) -> Bools:
         """[guess, design], for designs as [toggle, design] with a last row that is never set."""
-        return designs[self.guesses].all(2).any(1)  # type: ignore[return-value]
+        return np.asarray(np.any(designs[self.guesses].all(2), axis=1))
 
 
 class Obstacles:
@@ -57,8 +58,10 @@ class Obstacles:
         # Where the failure is absent there is nothing to turn into errors, or to multiply.
         showed = list(compress(seen.boots, seen.sound & (seen.against < -1)))
         self.start = Obstacle.behind(refused, ran, seen)
-        self.errors = Obstacle.behind(seen.masked, showed, seen)
-        self.harm = Obstacle.behind(seen.worsened, sound if seen.problem.metric else showed, seen)
+        self.errors = Obstacle.behind(seen.spoilage.masked, showed, seen)
+        self.harm = Obstacle.behind(
+            seen.spoilage.worsened, sound if seen.problem.metric else showed, seen
+        )
         self.all = (self.start, self.errors, self.harm)
 
         started = {frozenset(boot.flips.items()) for boot in ran}
@@ -116,8 +119,8 @@ def _suspects(bad: Bools, good: Bools, rng: np.random.Generator) -> tuple[Ints, 
 def _guess(items: Ints, priors: Floats, bad: Bools, rng: np.random.Generator) -> Ints:
     """Sets of items that account for every wasted boot, drawn in proportion to their priors.
 
-    Each guess takes the boots in turn and adds a culprit, or a fluke, where it has none yet. Choices
-    that account for later boots too are favoured, and that favour is divided out again.
+    Each guess takes the boots in turn and adds a culprit, or a fluke, where it has none yet.
+    Choices that account for later boots too are favoured; in the end all have had the same favour.
     """
     favour = 8.0
     covers = np.vstack([bad[items].all(1), np.zeros(bad.shape[1], dtype=bool)])
@@ -134,4 +137,4 @@ def _guess(items: Ints, priors: Floats, bad: Bools, rng: np.random.Generator) ->
         picks, parents = np.divmod(resample(weights.T.ravel(), _GUESSES, rng), _GUESSES)
         chosen = np.column_stack([chosen[parents], options[picks]])
         covered = covered[parents] | covers[options[picks]]
-    return items[rng.permutation(chosen)]
+    return items.take(rng.permutation(chosen), axis=0)

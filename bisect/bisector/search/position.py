@@ -7,7 +7,7 @@ import numpy as np
 
 from bisector.search.belief import Belief, Causes
 from bisector.search.design import Designer
-from bisector.search.evidence import CLEARLY, Evidence, has_shown
+from bisector.search.evidence import Evidence, has_shown
 from bisector.search.history import Boot, Flips, tally
 from bisector.search.ledger import Ledger
 from bisector.search.maths import Bools, Floats, normalised
@@ -17,6 +17,7 @@ from bisector.search.obstacles import Obstacles
 from bisector.search.problem import Problem
 from bisector.search.sampling import Sampler
 from bisector.search.scale import REDUCED
+from bisector.search.spoilage import CLEARLY
 from bisector.search.wager import Arm, Trial, arm
 
 TAKE_UP, DROP, FINISH = 0.92, 0.3, 0.99  # beliefs in a claim
@@ -51,7 +52,7 @@ class Position:
     @cached_property
     def weights(self) -> Floats:
         """[toggle]: its prior as a cause; 0 if it is out of the search."""
-        weights = np.array([max(each.weight, 1e-6) for each in self.problem.candidates])
+        weights: Floats = np.array([max(each.weight, 1e-6) for each in self.problem.candidates])
         weights = weights * self.obstacles.usable(self.seen.names) * ~self.held_back
         weights[[self.seen.index[t.toggle] for t in self.fell_short if self.masks(t)]] = 0
         return weights
@@ -92,7 +93,7 @@ class Position:
     def cleared(self) -> Bools:
         """[toggle]: the failure has shown with it fully flipped."""
         flipped = self.seen.positions == self.seen.steps[:, None]
-        return flipped @ self.seen.against < _CLEARED  # type: ignore[no-any-return]
+        return np.asarray(flipped @ self.seen.against < _CLEARED)
 
     def steps(self, toggle: str) -> int:
         return int(self.seen.steps[self.seen.index[toggle]])
@@ -122,8 +123,8 @@ class Position:
         if not causes:
             return self.belief.blame("reducer")
         seen, count = self.seen, len(self.seen.names)
-        members = [seen.index[name] for cause in causes for name in cause]
-        telling = ~seen.positions[members].any(0)
+        members = [name for cause in causes for name in cause]
+        telling = seen.leaving_alone(members)
         flipped = np.vstack([seen.positions[:, telling] > 0, np.zeros(telling.sum(), dtype=bool)])
         logs = seen.score(REDUCED * flipped, telling)[
             :, ~seen.scale.nuisances.side_effects[seen.kept]
@@ -132,7 +133,7 @@ class Position:
             return np.zeros(count)
         prior = np.append(np.full(count, 0.2 / count), 0.8)
         chances: Floats = normalised(logs + np.log(prior)[:, None]).sum(1)[:-1]
-        chances[members] = 0
+        chances[[seen.index[name] for name in members]] = 0
         return chances
 
     def arms(self, trial: Trial) -> tuple[list[Boot], list[Boot]]:
@@ -146,7 +147,7 @@ class Position:
     def masks(self, trial: Trial) -> bool:
         """Whether the passing arm's boots, taken together, have traded failures for errors."""
         boots = [boot for boot in self.history if boot.applied == dict(trial.passes)]
-        return self.seen.error_excess(boots) > 2 * CLEARLY
+        return self.seen.spoilage.error_excess(boots) > 2 * CLEARLY
 
     def is_no_cure(self, trial: Trial) -> bool:
         failing, passing = self.arms(trial)

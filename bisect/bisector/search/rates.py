@@ -40,7 +40,7 @@ class Rates:
         weight = min(1, _SHARPEST / max(min(failed, judged - failed), 1))
         logs = weight * (failed * _LOG_FAIL + passed * _LOG_PASS)
         fit: Floats = np.exp(np.maximum(logs - logs.max(), -60)).sum(0)
-        return fit / fit.max()  # type: ignore[no-any-return]
+        return np.asarray(fit / fit.max())
 
     def chances(self, failing: Floats, passing: Floats) -> tuple[Floats, None]:
         return _RATES, None
@@ -50,12 +50,13 @@ class Rates:
         enough = np.interp(CURE * _RATES, _RATES, after.cumsum() - after / 2)
         return float(1 - before @ enough)
 
-    def worsening(self, boot: Boot, usual: Sequence[Boot], margin: float) -> float:
-        shown = tally(each for each in usual if each.failed)
-        if not shown.failed:
-            return 0.0
-        # The margin already covers the doubt about the usual rate, so that is taken as known.
-        limit = min((1 + margin) * shown.failed / shown.judged, 1)
+    def usual(self, boots: Sequence[Boot]) -> float:
+        shown = tally(boot for boot in boots if boot.failed)
+        return shown.failed / shown.judged if shown.failed else 1.0
+
+    def worsening(self, boot: Boot, usual: float, margin: float) -> float:
+        # The margin already covers the doubt about the usual rate, so that is taken as well known.
+        limit = min((1 + margin) * usual, 1)
         return excess(boot.failed, boot.judged, limit * 10 * boot.judged, 10 * boot.judged)
 
 

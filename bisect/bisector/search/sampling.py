@@ -3,11 +3,12 @@
 import numpy as np
 
 from bisector.search.belief import Belief
-from bisector.search.evidence import CLEARLY, Evidence, exposure
+from bisector.search.evidence import Evidence, exposure
 from bisector.search.history import Boot
 from bisector.search.maths import TINY, Floats, failure_counts, information
 from bisector.search.problem import Problem
 from bisector.search.scale import CURED, FADED, FULL, REDUCED, SHARED
+from bisector.search.spoilage import CLEARLY
 
 MOST_RUNS = 1000  # on one boot, unless `min_attempts` asks for more
 _BLIND_RUNS = 6  # runs that judge nothing before a boot is given up
@@ -87,7 +88,7 @@ class Sampler:
 
     def wants_more(self, boot: Boot) -> bool:
         problem, runs = self._seen.problem, len(boot.runs)
-        errors = self._seen.error_excess([boot]) if boot.applied else 0
+        errors = self._seen.spoilage.error_excess([boot]) if boot.applied else 0
         if is_exhausted(boot, problem) or errors > 2 * CLEARLY:
             return False
         count = exposure(boot, problem)
@@ -111,7 +112,10 @@ class Sampler:
         """Whether some flip may be hiding the failure, worsening it or reducing it."""
         if errors > 1 and not boot.failed:
             return True
-        if self._seen.worsening(boot, margin=0.4) > 1 and self._seen.worsening(boot) <= CLEARLY:
+        if (
+            self._seen.spoilage.worsening(boot, margin=0.4) > 1
+            and self._seen.spoilage.worsening(boot) <= CLEARLY
+        ):
             return True
         dim = fits[REDUCED] > max(1.5 * fits[FULL], 4 * fits[CURED])
         unexplained = len(boot.applied) > 1 and not self._partial_cure

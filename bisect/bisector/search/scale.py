@@ -54,8 +54,11 @@ class Scale(Protocol):
     def doubt(self, failing: Sequence[Boot], passing: Sequence[Boot]) -> float:
         """The chance that the step from the first boots to the second is too small for a cure."""
 
-    def worsening(self, boot: Boot, usual: Sequence[Boot], margin: float) -> float:
-        """How clearly the boot is worse than the usual ones: about a squared z-score, or 0.
+    def usual(self, boots: Sequence[Boot]) -> float:
+        """How bad these boots are when they show the symptom, for `worsening` to start from."""
+
+    def worsening(self, boot: Boot, usual: float, margin: float) -> float:
+        """How clearly the boot is worse than usual: about a squared z-score, or 0.
 
         Boots differ by themselves, so only what is beyond a margin counts; 1 is a wide one.
         """
@@ -67,7 +70,7 @@ def bell(cells: Floats, centres: Floats, spreads: Floats | float) -> Floats:
     centres = np.clip(centres, cells[0], cells[-1])
     spread = np.maximum(spreads, np.interp(centres, cells, widths) / 2)
     curve = np.exp(-0.5 * ((cells - centres[:, None]) / spread[:, None]) ** 2) * widths
-    return curve / curve.sum(1, keepdims=True)  # type: ignore[no-any-return]
+    return np.asarray(curve / curve.sum(1, keepdims=True))
 
 
 def combinations(*axes: tuple[Floats, Floats]) -> tuple[list[Floats], Floats]:
@@ -80,4 +83,4 @@ def combinations(*axes: tuple[Floats, Floats]) -> tuple[list[Floats], Floats]:
 def with_luck(levels: Sequence[Floats], luck: Floats) -> Floats:
     """Stack the levels, given that a share of boots look cured whatever is flipped."""
     cells = np.stack(levels) * (1 - luck[:, None]) + levels[CURED] * luck[:, None]
-    return (cells * (1 - FREAK) + FREAK / cells.shape[-1]).astype(np.float32)
+    return np.asarray(cells * (1 - FREAK) + FREAK / cells.shape[-1], dtype=np.float32)

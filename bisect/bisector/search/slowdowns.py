@@ -95,11 +95,13 @@ class Slowdowns:
         gain = NormalDist(high - low, math.hypot(high_error, low_error))
         return gain.cdf(_ENOUGH * self._matters)
 
-    def worsening(self, boot: Boot, usual: Sequence[Boot], margin: float) -> float:
-        middles = [median_low(self._figures(each)) for each in usual]
-        limit = max(median_high(middles), middles[-1])  # the machine may have slowed lately
+    def usual(self, boots: Sequence[Boot]) -> float:
+        middles = [median_low(self._figures(boot)) for boot in boots]
+        return max(median_high(middles), middles[-1])  # the machine may have slowed just now
+
+    def worsening(self, boot: Boot, usual: float, margin: float) -> float:
         figures = self._figures(boot)
-        beyond = max(median_low(figures) - limit - margin * self._matters, 0)
+        beyond = max(median_low(figures) - usual - margin * self._matters, 0)
         # However far out, one or two runs may be hiccups.
         return min((beyond / self.noise) ** 2, 2.5) * len(figures)
 

@@ -18,7 +18,7 @@ def choose_chances(
 ) -> tuple[float, ...]:
     """The chance of drawing each arm, given the log wealth that each trial still has to gain."""
     if len(owed) == 1:
-        fails = _lean(*owed.values(), rule)
+        fails = _lean(sum(owed.values()), rule)
         return fails, 1 - fails
     # An arm that m trials share is best drawn sqrt(m) times as often as each one's own.
     needs = [

@@ -7,7 +7,7 @@ import numpy as np
 
 from bisector.search.belief import Rivals
 from bisector.search.confirming import Confirmation
-from bisector.search.evidence import CLEARLY, exposure, has_shown
+from bisector.search.evidence import exposure, has_shown
 from bisector.search.explanations import NOBODY
 from bisector.search.maths import Floats
 from bisector.search.moves import Start, Verdict
@@ -15,6 +15,7 @@ from bisector.search.position import FINISH, Position
 from bisector.search.problem import Problem
 from bisector.search.sampling import baseline_wants_more, channel
 from bisector.search.scale import CURED, REDUCED
+from bisector.search.spoilage import CLEARLY
 from bisector.search.verdict import SEEN_TO_REDUCE, verdict
 
 _QUIET_BOOTS = 5  # even if 3 boots in 10 are lucky, five in a row are so once in 400
@@ -81,7 +82,7 @@ def _explore(at: Position) -> Start | Verdict | None:
 def _needs_control(at: Position, no_cure: float) -> bool:
     """Whether the doubt is now about the service as found, which no flip can settle."""
     latest = at.history[-3:]
-    if all(boot in at.seen.masked + at.seen.worsened for boot in latest):
+    if all(boot in at.seen.spoilage.masked + at.seen.spoilage.worsened for boot in latest):
         return True  # the machine may have got worse, not the toggles
     if at.problem.metric and all(boot.flips for boot in at.history[-_DRIFT_BOOTS:]):
         return True
@@ -133,7 +134,7 @@ def _repeat_the_clean(at: Position) -> Start | None:
 def _split_the_offsets(at: Position) -> Start | None:
     """One flip's gain can be cancelled by another's loss. Where that is likely, part every pair."""
     usable = np.flatnonzero(at.weights)
-    harm = any(at.seen.worsening(boot, margin=0.4) > CLEARLY for boot in at.seen.boots)
+    harm = any(at.seen.spoilage.worsening(boot, margin=0.4) > CLEARLY for boot in at.seen.boots)
     if len(usable) < 2 or not (harm or at.problem.metric):
         return None
     flipped = at.seen.positions[usable] > 0

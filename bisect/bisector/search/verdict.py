@@ -13,7 +13,7 @@ from bisector.search.position import Position
 
 SEEN_TO_REDUCE = 0.7
 _SUSPECT = 0.02
-_BITS_A_BOOT = 0.8
+_BITS_A_BOOT = 0.85
 
 
 def verdict(
@@ -34,24 +34,26 @@ def verdict(
 
 
 def boots_left(at: Position, confirmation: Confirmation | None) -> int:
-    """A rough count: the bits still to learn, and then to win."""
-    bits_to_win = -math.log2(max(1 - at.problem.confidence, 1e-12))
+    """A rough count, from the bits still to learn and to win, and the toggles still to flip."""
     blame = np.minimum(at.belief.blame("causes"), 1)
-    members = max(float(blame.sum()), 1e-9)
-    to_find = members * float(entropy(blame / members)) - members * math.log2(max(members, 1))
-    to_narrow = blame * np.log2(at.seen.steps) - blame * (
-        at.seen.positions % at.seen.steps[:, None] > 0
-    ).sum(1)
-    to_win = bits_to_win * members**0.6
+    members = max(float(blame.sum()), 1e-9)  # how many toggles are expected to be named
+    to_find = members * (float(entropy(blame / members)) - math.log2(max(members, 1)))
+    halvings = (at.seen.positions % at.seen.steps[:, None] > 0).sum(1)
+    to_narrow = float(blame @ np.maximum(np.log2(at.seen.steps) - halvings, 0))
+    owed = -math.log(max(1 - at.problem.confidence, 1e-12))
     if confirmation and confirmation.trials:
-        to_win = max(confirmation.owed.values()) / math.log(2) * len(confirmation.trials) ** 0.6
-    bits = max(to_find, 0) + float(np.maximum(to_narrow, 0).sum()) + to_win
-    return max(math.ceil(bits / _BITS_A_BOOT), 1)
+        owed = max(confirmation.owed.values())
+    to_win = owed / math.log(2) * members**0.6  # members share an arm, so two cost less than double
+
+    unsettled = (at.weights > 0) & ~at.cleared & (blame < 0.5)
+    to_flip = unsettled.sum() / max(len(at.designer.widest(unsettled.astype(float)).flips), 1)
+    searching = max(to_find / _BITS_A_BOOT, to_flip)
+    return max(math.ceil(searching + (to_narrow + to_win) / _BITS_A_BOOT), 1)
 
 
 def _cleared(at: Position, outcome: Outcome, blame: Floats) -> Bools:
     if outcome == "no_cure":
-        return at.seen.positions[:, at.seen.sound].any(1)  # type: ignore[return-value]
+        return np.asarray(at.seen.positions[:, at.seen.sound].any(1))
     return at.cleared & (blame < _SUSPECT)
 
 
@@ -68,7 +70,7 @@ def _findings(at: Position, cleared: Bools, causes: Causes) -> dict[str, Finding
             return "untested"
         if obstacles.start.alone[i] >= SURE:
             return "did_not_start"
-        if name in obstacles.inert or obstacles.never_applied.get(name, 0) > 1:
+        if obstacles.never_applied.get(name, 0) > (0 if name in obstacles.inert else 1):
             return "not_applied"
         if obstacles.errors.alone[i] >= SURE or name in masking:
             return "masks"

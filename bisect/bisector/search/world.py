@@ -109,9 +109,11 @@ class Campaign:
         return sum(len(boot.runs) for boot in self.history)
 
 
-def simulate(problem: Problem, world: World) -> Campaign:
+def simulate(problem: Problem, world: World, most_boots: float = math.inf) -> Campaign:
     """The problem's seed decides both the search's lots and, independently, the world's dice."""
     search, rig = Search(problem), Rig(world, problem.seed)
     while not isinstance(move := search.next(rig.history), Verdict):
+        if isinstance(move, Start) and len(rig.history) >= most_boots:
+            return Campaign(search.standing(rig.history), rig.history)
         rig.play(move)
     return Campaign(move, rig.history)

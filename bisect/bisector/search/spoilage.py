@@ -1,0 +1,80 @@
+"""Boots whose flips have hidden the answer: by turning attempts into errors, or by doing harm."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from bisector.model.run import Run
+from bisector.search.history import Boot, tally
+from bisector.search.maths import Bools, Floats, excess
+from bisector.search.problem import Problem
+from bisector.search.scale import CURED, FREAK, FULL, Scale
+
+CLEARLY = 6.0  # a squared z-score: about one boot in a hundred reaches it by chance
+
+
+class Spoilage:
+    def __init__(
+        self, problem: Problem, scale: Scale, history: Sequence[Boot], boots: Sequence[Boot]
+    ) -> None:
+        """`boots` are those of the history that have judged something."""
+        self._scale = scale
+        as_found = [boot for boot in history if boot.runs and not boot.applied]
+        self._as_found = usual = tally(as_found)
+        # Fewer errors than this could not hide a fair part of the symptom.
+        self._harmless = 0.02 if problem.metric else usual.failed / max(usual.judged, 1) / 4
+        if self.error_excess(as_found[-1:]) > CLEARLY:
+            self._as_found = tally(as_found[-1:])  # errors have risen by themselves
+
+        # Harm is measured against as found; with a metric, against any flips booted twice too.
+        same: dict[frozenset[tuple[str, int]], list[Boot]] = {}
+        for boot in boots:
+            same.setdefault(frozenset(boot.applied.items()), []).append(boot)
+        self._usual = {
+            flips: scale.usual(made)
+            for flips, made in same.items()
+            if not flips or (problem.metric and len(made) > 1)
+        }
+
+        self.masked = [b for b in history if b.applied and self.error_excess([b]) > CLEARLY]
+        self.worsened = [boot for boot in boots if self.worsening(boot) > CLEARLY]
+        self.is_masked, self._is_worse = _among(boots, self.masked), _among(boots, self.worsened)
+        self.is_sound: Bools = ~(self.is_masked | self._is_worse)
+
+    def error_excess(self, boots: Sequence[Boot]) -> float:
+        """How clearly the boots have more errors than as found, and enough to matter."""
+        seen, usual = tally(boots), self._as_found
+        if _error_rate(seen) - _error_rate(usual) < max(self._harmless, _error_rate(usual) / 2):
+            return 0.0
+        return excess(seen.errors, seen.total, usual.errors, usual.total)
+
+    def worsening(self, boot: Boot, margin: float = 1) -> float:
+        """How clearly some of the boot's flips have made things worse than without them."""
+        flips = frozenset(boot.applied.items())
+        without = (usual for fewer, usual in self._usual.items() if fewer < flips)
+        return max((self._scale.worsening(boot, usual, margin) for usual in without), default=0.0)
+
+    def discount(self, fit: Floats, flipped: Bools) -> None:
+        """Weaken `fit`, [level, boot, nuisance], where a boot could not have shown a cure."""
+        # A boot drowned in errors can still show the failure, but never its absence.
+        masked, worse = self.is_masked, self._is_worse
+        fit[:, masked] = np.minimum(fit[:, masked] / fit[FULL, masked], 1)
+        if not self.worsened:
+            return
+        # A harmful flip may outweigh a cure beside it: in a boot that it made worse, and perhaps
+        # in any that holds the toggles which such boots have most in common.
+        votes = flipped[:, worse] * flipped[:, worse].sum(1, keepdims=True)
+        suspects = votes == votes.max(0)
+        hidden = 0.5 * (flipped.T @ (suspects / suspects.sum(0))).max(1)
+        fit += (hidden * (flipped.sum(0) > 1))[:, None] * np.maximum(fit[FULL] - fit, 0)
+        fit[:, worse] = 1
+        fit[CURED, worse & (flipped.sum(0) == 1)] = FREAK
+
+
+def _error_rate(run: Run) -> float:
+    return run.errors / max(run.total, 1)
+
+
+def _among(boots: Sequence[Boot], some: Sequence[Boot]) -> Bools:
+    ids = {boot.id for boot in some}
+    return np.array([boot.id in ids for boot in boots], dtype=bool)
