@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint llama
+.PHONY: demo test lint wheel-test llama
 
 demo: $(VENV)/.run
 	$(BIN)/bisect run plans/dsv4_corruption.yaml
@@ -15,6 +15,9 @@ lint: $(VENV)/.lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+wheel-test:
+	sh tests/shipped/installed.sh $(PYTHON)
 
 # Slow, and it downloads a server and a model: see docs/chat.md.
 llama: $(VENV)/.run

@@ -8,6 +8,7 @@ from markdown_it import MarkdownIt
 from markdown_it.common.utils import escapeHtml
 
 from bisector.journal import events as e
+from bisector.journal.outline import SettingOutline, ToggleOutline
 from bisector.model.run import Run
 from bisector.search.moves import Boundary, Verdict
 from bisector.views.html import html_report
@@ -55,7 +56,8 @@ def test_independent_causes_are_not_run_together():
 
 
 def test_replaced_text_is_spoken_of_as_text():
-    toggles = {"zip": c.toggle("serve.sh", "gzip on", "gzip off")}
+    text = SettingOutline("serve.sh", "gzip on", "gzip off", is_name=False)
+    toggles = {"zip": ToggleOutline((text,), "restart")}
     story = c.Story(replace(c.OUTLINE, toggles=toggles, hypotheses={}))
     verdict = Verdict("cause_found", {"zip": "cause"}, (("zip",),))
     state = story.tell(e.Judged(verdict, True), e.FixChosen(("zip",))).finish()

@@ -6,7 +6,10 @@ This shows that a value was delivered, not that it took effect. So it can only e
 import posixpath
 from collections.abc import Sequence
 
+from bisector.boot.rig import Rig
+from bisector.hosts.fleet import Fleet
 from bisector.keeper.messages import ProcessSeen
+from bisector.plan.plan import Plan
 from bisector.toggles.toggle import Delivery, shown
 
 # They stand between a manager and the server, and may hold values that the server never gets.
@@ -26,6 +29,17 @@ _WRAPPERS = frozenset(
         "sleep",
     )
 )
+
+
+def undelivered_flips(plan: Plan, rig: Rig, fleet: Fleet) -> dict[str, str]:
+    """Each flipped toggle that a running service can be seen to lack, and how."""
+    lacking: dict[str, str] = {}
+    for name, service in plan.services.items():
+        mine = [(toggle, delivery) for toggle, to, delivery in rig.setup.deliveries if to == name]
+        if mine and (pid := rig.instances[name].pid):
+            tree = fleet.reader(service.place.host).tree(pid, [each.name for _, each in mine])
+            lacking |= {toggle: why for toggle, each in mine if (why := undelivered(each, tree))}
+    return lacking
 
 
 def undelivered(delivery: Delivery, tree: Sequence[ProcessSeen]) -> str | None:

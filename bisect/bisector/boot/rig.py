@@ -1,20 +1,20 @@
 """The services under one lease: brings them up, and switches them from one setup to the next."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
 from typing import Literal
 
 from bisector.boot import undos
 from bisector.boot.observer import Observer
+from bisector.boot.placement import Placement
 from bisector.boot.setup import Estate, Setup
 from bisector.checks.spec import LogSource
 from bisector.custody.lease import Lease
-from bisector.keeper.actions import Action, Forgive, Owe, Settle, Write
+from bisector.keeper.actions import Action, Forgive, Owe
 from bisector.model.durations import show_duration
 from bisector.model.errors import Declined, Stop
 from bisector.plan.plan import Plan
 from bisector.services.service import Instance, Service
-from bisector.toggles.toggle import FileId
 
 BLIP = 3.0  # how long a service that should be ready is given to prove it
 
@@ -32,16 +32,20 @@ class Rig:
         self._plan = plan
         self._estate = estate
         self._observer = observer
+        self._placement = Placement(estate, lease)
         self._drained: set[str] = set()
         self._owing: set[str] = set()  # the services whose restart the keeper owes
         self._proven = False
         self.lease = lease
-        self.setup = Setup()  # what is on disk
         self.conditions: dict[str, Condition] = {}
         self.is_up = False
         self.is_kept = False
         self.instances: dict[str, Instance] = {}
         self.restarting = False
+
+    @property
+    def setup(self) -> Setup:
+        return self._placement.setup
 
     @property
     def down(self) -> list[str]:
@@ -69,7 +73,7 @@ class Rig:
                 self._refuse_stranger(service)
         for service in services:
             if service.manager.owned:
-                self._owe_restart(service)
+                self.owe_restarts([service.name])
                 why = self._start(service)
             else:
                 why = self._observer.wait_until_ready(service, BLIP)
@@ -109,60 +113,21 @@ class Rig:
                 self._drained.add(service.name)
                 owe = [Owe(undos.undrain_of(service))] if service.undrain else []
                 self.lease.do(service.place.host, *owe, service.drain.at(service.place))
-            self._owe_restart(service)
-        before = self.setup
-        self._revert(keep={n for n, commands in setup.commands.items() if commands.repeatable})
-        self.setup = replace(setup, files=self.setup.files)
-        try:
-            self._apply(setup)
-            for service in services:
-                if service.validate:
-                    self.lease.do(service.place.host, service.validate.at(service.place))
-        except Declined as refusal:
-            if refusal.reason != "failed":
-                raise
-            self._write({} if setup.commands or before.commands else before.files)
-            return Failure(str(refusal))
-        return None
+        self.owe_restarts(service.name for service in services)
+        validations = [(s.place.host, s.validate.at(s.place)) for s in services if s.validate]
+        why = self._placement.put(setup, validations)
+        return Failure(why) if why else None
 
-    def _owe_restart(self, service: Service) -> None:
-        if service.name not in self._owing:
+    def owe_restarts(self, names: Iterable[str]) -> None:
+        for service in (self._plan.services[name] for name in names if name not in self._owing):
             self._owing.add(service.name)
             self.lease.do(service.place.host, Owe(undos.restart_of(service)))
 
-    def _revert(self, keep: Collection[str]) -> None:
-        due = [item for item in self.setup.commands.items() if item[0] not in keep]
-        if due:
-            self._write({})  # as in a restore: a revert may read the files
-        for name, commands in reversed(due):
-            self.lease.do(commands.host, Settle(name))
-
-    def _apply(self, setup: Setup) -> None:
-        if setup.trees:
-            self._write({})
-        for name, commands in setup.commands.items():
-            self.lease.do(commands.host, Owe(name), *commands.prepare)
-        self._write(setup.files)
-        for commands in setup.commands.values():
-            try:
-                self.lease.do(commands.host, *commands.apply)
-            except Declined as refusal:
-                if refusal.reason == "failed":
-                    self.lease.do(commands.host, *commands.always)
-                raise
-            self.lease.do(commands.host, *commands.always)
-
-    def _write(self, files: Mapping[FileId, bytes | None]) -> None:
-        touched = sorted({*self.setup.files, *files})
-        self.setup = replace(self.setup, files=files)
-        for file in touched:
-            self.lease.do(file.host, Write(file.path, files.get(file, self._estate.files[file])))
-
     def restart(self, services: Sequence[Service]) -> Failure | None:
         self.restarting = True
+        self.owe_restarts(service.name for service in services)
         for service in reversed(services):
             self.conditions[service.name] = "down"
-            self._owe_restart(service)
             self.lease.do(service.place.host, *undos.stop_of(self._plan, service))
         for service in services:
             if why := self._observer.wait_for(service, service.stopped, service.ready_within):
@@ -212,14 +177,7 @@ class Rig:
         return found
 
     def verify(self) -> None:
-        """Raises unless the lease stands and the files are as we left them."""
-        try:
-            self.lease.verify(self._estate.hashes(self.setup))
-        except Declined as refusal:
-            if refusal.reason == "edited" and self.setup.commands:
-                hint = "If a toggle's own command made that edit, use `find` and `replace` instead."
-                raise Declined(refusal.reason, f"{refusal}\n{hint}") from refusal
-            raise
+        self._placement.verify()
 
     def casualties(self, suspicious: bool) -> list[str]:
         """The services that crashed or hung since their start. They are marked as down."""

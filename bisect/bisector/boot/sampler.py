@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from bisector.boot.observer import Observer
-from bisector.boot.readback import undelivered
 from bisector.boot.rig import Rig
 from bisector.checks.cleanliness import judge_runs
+from bisector.checks.judging import EVIDENCE
 from bisector.checks.spec import ReproSource, RunSource
 from bisector.keeper.actions import Exec, Source
 from bisector.keeper.messages import Pattern, Seen
@@ -53,7 +53,7 @@ class Sampler:
         if down and not (seen.timed_out and repro.on_timeout == "failed"):
             run, detail = after_crash(repro, run), f"{', '.join(down)} crashed or hung"
         assert run is not None
-        return Sample(replace(run, seconds=seconds), detail, seen.errors + seen.text)
+        return Sample(replace(run, seconds=seconds), detail, (seen.errors + seen.text)[-EVIDENCE:])
 
     def check(self, name: str, seed: int) -> tuple[Answer, str]:
         check = self.plan.checks[name]
@@ -81,15 +81,3 @@ class Sampler:
                 break
             samples.append(self.run(variables, seed + len(samples)))
         return samples
-
-    def undelivered(self) -> dict[str, str]:
-        """Each flipped toggle that the running process can be seen to lack, and how."""
-        deliveries = self.rig.setup.deliveries
-        lacking: dict[str, str] = {}
-        for name, service in self.plan.services.items():
-            mine = [(toggle, delivery) for toggle, to, delivery in deliveries if to == name]
-            if mine and (pid := self.rig.instances[name].pid):
-                reader = self.observer.fleet.reader(service.place.host)
-                tree = reader.tree(pid, [delivery.name for _, delivery in mine])
-                lacking |= {t: why for t, delivery in mine if (why := undelivered(delivery, tree))}
-        return lacking

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from bisector.boot.setup import Estate, Setup
 from bisector.checks.sources import probe
+from bisector.checks.spec import RunSource
 from bisector.custody.lease import Claim
 from bisector.custody.restoring import AFTERWARDS, RESTARTS, REVERTS
 from bisector.keeper.actions import Action, Attempt, Await, Probe, Undo
@@ -51,7 +52,11 @@ def claims(plan: Plan, estate: Estate) -> dict[str, Claim]:
         mine = undos[service.place.host]
         reverts = [undo.name for undo in mine if undo.order == REVERTS]
         mine += _of_service(plan, estate, service, rank, reverts)
-    loaded = [plan.place_of(check) for check in plan.checks.values() if check.level >= Level.load]
+    loaded = [
+        plan.place_of(check)
+        for check in plan.checks.values()
+        if check.level >= Level.load and isinstance(check.source, RunSource)
+    ]
     places = [*loaded, *(step.place for step in plan.steps.values())]
     hosts = {*undos, *estate.locks, *(place.host for place in places)}
     hosts.update([plan.repro.place.host] if plan.repro else [])

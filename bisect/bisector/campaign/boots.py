@@ -1,23 +1,18 @@
-"""Starts, samples and ends boots, and puts each step on record."""
+"""Starts, revives and ends boots, and puts each step on record."""
 
-import hashlib
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Sequence
 
 from bisector.boot.rig import Failure, Rig
 from bisector.boot.sampler import Sampler
 from bisector.boot.setup import Setup
 from bisector.campaign.session import Session
-from bisector.checks.steadiness import against_baseline
 from bisector.journal import events as e
 from bisector.journal.state import BootRecord
-from bisector.model.answer import Answer
 from bisector.model.errors import Stop
 from bisector.model.level import Level
 from bisector.repro.outcome import one_attempt
 from bisector.search.history import Flips, Status, Wager
 from bisector.services.service import Service
-
-_OUTPUTS_KEPT = 3  # of a boot's failing runs, besides its first
 
 
 class Boots:
@@ -99,27 +94,7 @@ class Boots:
         else:
             self.end("no_start", detail)
 
-    def sample(self, variables: Mapping[str, str] | None = None) -> None:
-        """Runs the repro once on the live boot, which may end if its service cannot be revived."""
-        assert self._plan.repro is not None
-        sampler = self._sampler(self._plan.repro.level, "the repro")
-        boot = self.live
-        if sampler is None or boot is None:
-            return
-        sample = sampler.run(variables or {}, self._seed())
-        run, evidence = sample.run, None
-        failing = sum(bool(each.failed or each.errors) for each in boot.runs)
-        if not boot.runs or ((run.failed or run.errors) and failing < _OUTPUTS_KEPT):
-            name = f"{boot.id}/run-{len(boot.runs) + 1}.txt"
-            evidence = self._journal.evidence(name, sample.output[-65536:])
-        if not (boot.runs or boot.start.trigger):
-            # First, so that no run is ever on record without word of what it was a run of.
-            self.inspect()
-        self._journal.add(e.Sampled(boot.id, run, sample.detail, evidence))
-        if sampler.rig.is_changed and not sampler.rig.down:
-            self._session.gates.abort_unless_well()
-
-    def _sampler(self, level: Level, what: str) -> Sampler | None:
+    def sampler(self, level: Level, what: str) -> Sampler | None:
         """A service that crashed or hung is first restarted. None if that fails."""
         session = self._session
         rig = session.admit(level, what)
@@ -135,74 +110,6 @@ class Boots:
                 self.end("interrupted", f"it did not come back after a crash: {failure.why}")
                 return None
         return Sampler(self._plan, rig, session.observer, session.pulse.clock)
-
-    def _seed(self) -> int:
-        """Another for every run, so that caches which survive a restart do not answer."""
-        state = self._journal.state
-        text = f"{state.opened.seed} {len(state.timeline)}"
-        return int(hashlib.sha256(text.encode()).hexdigest()[:7], 16)
-
-    def inspect(self, applied_if: bool = True) -> e.Verified:
-        """Reads whether each flip took effect, and the checks that are recorded for every boot."""
-        boot, rig = self.live, self._session.rig
-        assert boot and rig
-        lacking = Sampler(
-            self._plan, rig, self._session.observer, self._session.pulse.clock
-        ).undelivered()
-        applied = []
-        for name in boot.start.flips if applied_if and not rig.down else ():
-            answers = self.checks(self._plan.toggles[name].applied_if, "applied")
-            failed = {check: a for check, a in answers.items() if a.status == "fail"}
-            if failed:
-                lacking[name] = ", ".join(f"{check}: {a.detail}" for check, a in failed.items())
-            elif answers and all(answer.passed for answer in answers.values()):
-                lacking.pop(name, None)  # the user's own proof outranks a guess at the process
-                applied.append(name)
-        detail = "; ".join(f"{name} ({why})" for name, why in lacking.items())
-        verified = e.Verified(boot.id, tuple(applied), tuple(lacking), detail)
-        if boot.start.flips:
-            self._journal.add(verified)
-        if applied_if and not rig.down:
-            self.checks(self._plan.record, "record")
-        return verified
-
-    def checks(self, names: Iterable[str], role: e.Role) -> dict[str, Answer]:
-        def plainly(name: str, once: Callable[[], Answer]) -> Answer:
-            check = self._plan.checks[name]
-            if not check.needs_baseline or (
-                role == "record" and self.live and self.live.start.found
-            ):
-                return once()
-            return against_baseline(check, once, self._journal.state.baselines.get(name))
-
-        return {name: self.measure(name, role, plainly) for name in names}
-
-    def measure(
-        self, name: str, role: e.Role, method: Callable[[str, Callable[[], Answer]], Answer]
-    ) -> Answer:
-        """`method` reads the check as often as it needs to, and sums that up."""
-        output, level, readings = "", self._plan.checks[name].level, 0
-
-        def once() -> Answer:
-            nonlocal output, readings
-            readings += 1
-            if level == Level.read_only:
-                answer, output = self._session.observer.check(name)
-                return answer
-            sampler = self._sampler(level, f"the check {name}")
-            if sampler is None:
-                return Answer("unknown", "the service is down")
-            answer, output = sampler.check(name, self._seed() + 1000 * readings)
-            return answer
-
-        boot = self.live.id if self.live else None
-        answer = method(name, once)
-        keep = role != "applied" or not answer.passed
-        evidence = (
-            self._journal.evidence(f"{boot or 'audits'}/{name}.txt", output) if keep else None
-        )
-        self._journal.add(e.Checked(name, role, answer, boot, evidence))
-        return answer
 
     def end(self, status: Status = "done", detail: str = "") -> None:
         if boot := self.live:

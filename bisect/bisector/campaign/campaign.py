@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from bisector.boot.survey import Survey
 from bisector.campaign.boots import Boots
+from bisector.campaign.measures import Measures
 from bisector.campaign.session import Session
 from bisector.journal.journal import Journal
 from bisector.journal.state import State
@@ -17,6 +18,7 @@ class Campaign:
     journal: Journal
     session: Session
     boots: Boots
+    measures: Measures
 
     @property
     def state(self) -> State:

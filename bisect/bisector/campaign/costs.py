@@ -6,7 +6,8 @@ from bisector.journal.state import State
 from bisector.plan.plan import Plan
 
 # For planning only. No gate ever refuses a boot on the strength of a guess.
-GUESSED_RESTART, GUESSED_RUN = 80.0, 40.0
+_GUESSED_RUN = 40.0
+_RUNS_A_RESTART = 2.0
 _RECENT = 20
 
 
@@ -30,3 +31,12 @@ def run_seconds(plan: Plan, state: State) -> float | None:
     declared = plan.repro.takes if plan.repro else None
     measured = [run.seconds for boot in state.real_boots()[-_RECENT:] for run in boot.runs[-5:]]
     return fmean(measured) if declared is None and measured else declared
+
+
+def for_planning(plan: Plan, state: State) -> tuple[float, float]:
+    """A restart's cost and a run's. Unless the plan says so, no restart is cheap: it disrupts."""
+    run, restart = run_seconds(plan, state), declared_restart(plan)
+    run = _GUESSED_RUN if run is None else run
+    if restart is None:
+        restart = max(restart_seconds(plan, state) or 0.0, _RUNS_A_RESTART * run)
+    return restart, run

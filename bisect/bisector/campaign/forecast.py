@@ -16,8 +16,7 @@ _ATTEMPTS = 20  # assumed for a command, which does not say until it has run
 def scenarios(plan: Plan, survey: Survey, state: State) -> tuple[dict[str, Cost], Cost, str]:
     """Each scenario's mean cost, likeliest first; the worst case; and what they rest on."""
     declared_restart, declared_run = costs.declared_restart(plan), costs.run_seconds(plan, state)
-    restart = costs.GUESSED_RESTART if declared_restart is None else declared_restart
-    run = costs.GUESSED_RUN if declared_run is None else declared_run
+    restart, run = costs.for_planning(plan, state)
     basis = (
         f"A restart takes {show_duration(restart)}"
         f"{' (a guess: set `restart_takes`)' if declared_restart is None else ''} and a run "

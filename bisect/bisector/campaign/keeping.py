@@ -6,6 +6,7 @@ from bisector.boot.setup import Estate, Setup
 from bisector.boot.survey import Survey
 from bisector.campaign.boots import Boots
 from bisector.campaign.diffs import diff_of
+from bisector.campaign.measures import Measures
 from bisector.campaign.session import Session
 from bisector.hosts.fleet import Fleet
 from bisector.journal import events as e
@@ -73,7 +74,7 @@ def keep(session: Session, flips: Flips, setup: Setup, rollback: bool = False) -
         purpose: e.Purpose = "rollback" if rollback else "apply"
         if not boots.start(purpose, {} if rollback else flips, setup, scope=flips):
             raise Stop("no_start", f"{journal.state.real_boots()[-1].detail}. It was undone.")
-        verified = boots.inspect(applied_if=False)
+        verified = Measures(session).verify(applied_if=False)
         boots.end()
         if verified.not_applied:
             raise Stop(

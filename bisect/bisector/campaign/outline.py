@@ -2,7 +2,13 @@
 
 from bisector.boot.survey import Survey
 from bisector.campaign.diffs import diff_of
-from bisector.journal.outline import HypothesisOutline, Outline, SettingOutline, ToggleOutline
+from bisector.journal.outline import (
+    STATES,
+    HypothesisOutline,
+    Outline,
+    SettingOutline,
+    ToggleOutline,
+)
 from bisector.journal.redaction import HIDDEN
 from bisector.model.secrets import looks_secret
 from bisector.plan.plan import Plan
@@ -54,8 +60,7 @@ def _toggle(toggle: Toggle, survey: Survey | None) -> ToggleOutline:
 
 
 def _setting(toggle: Toggle, setting: Setting) -> SettingOutline:
-    values = (toggle.start or setting.found, setting.flipped)
+    found, flipped = toggle.start or setting.found, setting.flipped
     if setting.is_name and looks_secret(setting.label):
-        plain = ("unset", "absent", "present", "as found", "applied")
-        return SettingOutline(setting.label, *(v if v in plain else HIDDEN for v in values))
-    return SettingOutline(setting.label, *values)
+        found, flipped = (value if value in STATES else HIDDEN for value in (found, flipped))
+    return SettingOutline(setting.label, found, flipped, setting.is_name)

@@ -33,7 +33,7 @@ def problem(plan: Plan, survey: Survey, state: State) -> Problem:
     prior = weights(plan, state, plan.toggles)
     usable = {n: survey.toggles[n] for n in prior if not survey.toggles[n].changes_nothing}
     clashes = conflicts(usable)
-    restart, run = costs.restart_seconds(plan, state), costs.run_seconds(plan, state)
+    restart, run = costs.for_planning(plan, state)
     return Problem(
         tuple(
             Candidate(name, prior[name], s.steps, clashes[name], s.toggle.level == Level.outage)
@@ -44,6 +44,6 @@ def problem(plan: Plan, survey: Survey, state: State) -> Problem:
         plan.max_flips,
         plan.repro.min_attempts,
         plan.repro.metric,
-        costs.GUESSED_RESTART if restart is None else restart,
-        costs.GUESSED_RUN if run is None else run,
+        restart,
+        run,
     )

@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
 from bisector.boot.survey import Survey
@@ -12,6 +12,7 @@ from bisector.campaign.campaign import Campaign
 from bisector.campaign.controller import Controller
 from bisector.campaign.invocation import Invocation
 from bisector.campaign.leftovers import restore_leftovers
+from bisector.campaign.measures import Measures
 from bisector.campaign.outline import outline
 from bisector.campaign.permission import Permission
 from bisector.campaign.scheduler import persist, run_schedule
@@ -67,7 +68,7 @@ def run(request: Request, controller: Controller) -> State:
         ask = None if request.approved else controller.ask
         permission = Permission(level, ask)
         session = Session(plan, survey.estate, journal, fleet, controller.pulse, permission)
-        campaign = Campaign(plan, survey, journal, session, Boots(session))
+        campaign = Campaign(plan, survey, journal, session, Boots(session), Measures(session))
         ending.see_through(session, lambda: _work(campaign, request))
         return journal.state
 
@@ -181,6 +182,5 @@ def _turned_away(
         state.take(now, e.Restored(False, message=controller.redact(str(error))))
     state.take(now, e.Ended(stop.reason, controller.redact(str(stop))))
     for trouble in ending.notify(plan, state):
-        with suppress(OSError):
-            controller.listener(now, e.Noted(controller.redact(trouble), warning=True), state)
+        controller.listener(now, e.Noted(controller.redact(trouble), warning=True), state)
     return state

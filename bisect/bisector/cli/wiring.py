@@ -47,21 +47,8 @@ def _someone_is_there() -> bool:
 
 
 def conclude(state: State, folder: Path, as_json: bool, code: int | None = None) -> NoReturn:
-    try:
-        print_summary(make_console(sys.stderr if as_json else sys.stdout), state, folder)
-    except (OSError, SystemExit):  # rich exits on a broken pipe
-        _silence(2 if as_json else 1)
-    try:
-        print(result_text(state) if as_json else "", end="", flush=True)
-    except OSError:
-        _silence(1)
-    try:
-        sys.stderr.flush()
-    except OSError:
-        _silence(2)
+    print_summary(make_console(sys.stderr if as_json else sys.stdout), state, folder)
+    if as_json:
+        make_console(sys.stdout).file.write(result_text(state))
+    make_console(sys.stdout).file.flush()
     sys.exit(findings.exit_code(state) if code is None else code)
-
-
-def _silence(descriptor: int) -> None:
-    """The reader has gone. Python's last flush must not replace our exit code with its own."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)

@@ -43,21 +43,20 @@ class Journal:
         if isinstance(event, Opened):
             self._state = State(event)
         self.state.take(at, event)
-        with suppress(OSError):  # the terminal may be gone
-            self._listener(at, event, self.state)
-        if self._failed:
-            return  # a gap would be worse than an early end
         try:
-            self._append(line)
+            if not self._failed:  # a gap would be worse than an early end
+                self._append(line)
         except OSError as error:
             self._failed = True
             raise Stop(
                 "disk", f"{self.folder.journal} cannot be written ({error.strerror}). Make room."
             ) from error
+        finally:
+            self._listener(at, event, self.state)
 
     def add_if_possible(self, event: Event) -> None:
         """For the way out, where nothing may hold up a restore."""
-        with suppress(Stop):
+        with suppress(Exception):
             self.add(event)
 
     def _append(self, line: bytes) -> None:

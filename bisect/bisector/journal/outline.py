@@ -5,12 +5,15 @@ from dataclasses import dataclass, field
 
 from bisector.model.run import Metric
 
+STATES = ("unset", "absent", "present", "as found", "applied")  # said in place of a value
+
 
 @dataclass(frozen=True)
 class SettingOutline:
     label: str  # such as `maxmemory` or `--disable-cuda-graph`
-    found: str  # a value, or `unset`, `absent` or `present`
+    found: str  # a value, or one of STATES
     flipped: str
+    is_name: bool = True  # otherwise `label` is a file, in which text is replaced
 
 
 @dataclass(frozen=True)

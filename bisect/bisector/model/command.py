@@ -15,7 +15,9 @@ from bisector.model.template import REFERENCE, Template
 DEFAULT_TIMEOUT = 600.0
 
 _HEREDOC = re.compile(r"""<<(-?)[ \t]*(?:'([^'\n]+)'|"([^"\n]+)"|\\(\w+)|(\w+))""")
-_CLOSERS = {"'": "'", '"': '"', "`": "`", "(": ")", "((": "))", "#": "\n"}
+_GROUP = "brackets in arithmetic"
+_UNQUOTED = ('"', "((", _GROUP)  # where an expansion is one word as it stands
+_CLOSERS = {"'": "'", '"': '"', "`": "`", "(": ")", "((": "))", _GROUP: ")", "#": "\n"}
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,8 @@ def _rewrite(text: str, slot: Callable[[str], str]) -> str:
         in_code = context in ("", "(", "`")
         if reference := REFERENCE.match(text, at):
             named = "${" + slot(reference[1]) + "}"
-            out.append({"'": f"'\"{named}\"'", '"': named, "((": named}.get(context, f'"{named}"'))
+            word = named if context in _UNQUOTED else f'"{named}"'
+            out.append(f"'{word}'" if context == "'" else word)
             at = reference.end()
         elif in_code and (opening := _HEREDOC.match(text, at)):
             word = next(group for group in opening.groups()[1:] if group)
@@ -93,8 +96,8 @@ def _step(text: str, at: int, inside: list[str], in_code: bool) -> str:
             inside.append(opener.lstrip("$"))
             return opener
     starts_word = at == 0 or text[at - 1] in " \t\n;&|("
-    if context == "((" and char == "(":
-        inside.append("(")
+    if context in ("((", _GROUP) and char == "(":
+        inside.append(_GROUP)
     elif in_code and (char in "'\"(" or (char == "#" and starts_word)):
         inside.append(char)
     return char

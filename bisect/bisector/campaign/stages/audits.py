@@ -24,4 +24,4 @@ def read_only(campaign: Campaign, nodes: Sequence[Node]) -> None:
 
 
 def disruptive(campaign: Campaign, node: Node) -> None:
-    campaign.boots.checks([node.check], "audit")
+    campaign.measures.check(node.check, "audit")

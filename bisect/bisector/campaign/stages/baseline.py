@@ -2,7 +2,6 @@
 
 from bisector.campaign.campaign import Campaign
 from bisector.campaign.problem import problem
-from bisector.checks.steadiness import baseline_of
 from bisector.journal.events import Judged
 from bisector.search.engine import Search
 from bisector.search.moves import Sample
@@ -13,15 +12,15 @@ def run(campaign: Campaign) -> None:
     boots.adopt()
     if plan.change:
         compared = [name for stage in plan.change.stages.values() for name in stage]
-        boots.inspect()
+        campaign.measures.inspect()
     else:
         compared = list(plan.guards)
         search = Search(problem(plan, campaign.survey, campaign.state))
         while boots.live and isinstance(search.next(campaign.state.history()), Sample):
-            boots.sample()
+            campaign.measures.sample()
         campaign.journal.add(Judged(search.standing(campaign.state.history()), final=False))
     proofs = [name for toggle in plan.toggles.values() for name in toggle.applied_if]
     for name in dict.fromkeys([*compared, *plan.record, *proofs]):
         if plan.checks[name].needs_baseline and name not in campaign.state.baselines:
-            boots.measure(name, "baseline", lambda _, once: baseline_of(once))
+            campaign.measures.check(name, "baseline")
     boots.end()

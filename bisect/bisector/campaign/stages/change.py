@@ -26,8 +26,12 @@ def _first_objection(campaign: Campaign, change: Change) -> tuple[str | None, st
         return None, campaign.state.real_boots()[-1].detail
     for stage, names in change.stages.items():
         for name in names:
-            answer = boots.checks([name], "stage")[name]
+            answer = campaign.measures.check(name, "stage")
             if not answer.passed:
                 return stage, f"{name}: {answer.detail}"
-    verified = boots.inspect()  # last, since its proof may be in what the stages' load logged
+    if not boots.live:
+        return None, campaign.state.real_boots()[-1].detail
+    verified = (
+        campaign.measures.inspect()
+    )  # last, since its proof may be in what the stages' load logged
     return None, f"it did not take effect: {verified.detail}" if verified.not_applied else ""

@@ -7,6 +7,7 @@ from bisector.campaign.campaign import Campaign
 from bisector.campaign.diffs import diff_of
 from bisector.campaign.problem import weights
 from bisector.journal.events import CureTried, FixChosen
+from bisector.views.findings import passed
 
 # A person may prefer another cure, so this many are measured even once one has passed.
 _COMPARED = 3
@@ -17,18 +18,14 @@ def run(campaign: Campaign) -> None:
     cures = _cures(campaign)
     if campaign.plan.guards:
         for cure in cures:
-            enough = len(state.cures) >= _COMPARED and any(map(_passed, state.cures))
+            enough = len(state.cures) >= _COMPARED and any(map(passed, state.cures))
             if not enough and cure not in [tried.toggles for tried in state.cures]:
                 campaign.journal.add(_try(campaign, cure))
                 campaign.boots.end()
-        cures = [tried.toggles for tried in state.cures if _passed(tried)]
+        cures = [tried.toggles for tried in state.cures if passed(tried)]
     fix = cures[0] if cures else None
     diff = diff_of(survey.estate, survey.setup(survey.full(fix or ())))
     campaign.journal.add(FixChosen(fix, diff))
-
-
-def _passed(tried: CureTried) -> bool:
-    return not (tried.rejected_by or tried.detail)
 
 
 def _cures(campaign: Campaign) -> list[tuple[str, ...]]:
@@ -53,12 +50,12 @@ def _cures(campaign: Campaign) -> list[tuple[str, ...]]:
 def _try(campaign: Campaign, cure: tuple[str, ...]) -> CureTried:
     boots, flips = campaign.boots, campaign.survey.full(cure)
     if boots.start("guard", flips, campaign.survey.setup(flips)):
-        boots.sample()  # guards read logs and counters that only a load fills
+        campaign.measures.sample()  # guards read logs and counters that only a load fills
     boot = campaign.state.last_boot
     assert boot is not None
     if not boots.live:
         return CureTried(cure, boot.id, (), boot.detail)
     if boot.verified and boot.not_applied:
         return CureTried(cure, boot.id, (), f"it did not take effect: {boot.verified.detail}")
-    answers = boots.checks(campaign.plan.guards, "guard")
+    answers = campaign.measures.checks(campaign.plan.guards, "guard")
     return CureTried(cure, boot.id, tuple(name for name, a in answers.items() if not a.passed))

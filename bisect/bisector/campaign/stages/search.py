@@ -1,5 +1,6 @@
 """Carries out the search's moves until it has a verdict."""
 
+from bisector.campaign import costs
 from bisector.campaign.campaign import Campaign
 from bisector.campaign.problem import problem
 from bisector.journal.events import Judged
@@ -14,14 +15,17 @@ def run(campaign: Campaign) -> None:
     while not state.verdict_is_final:
         move = search.next(state.history())
         if isinstance(move, Sample):
-            boots.sample()
+            campaign.measures.sample()
             continue
         final = isinstance(move, Verdict)
         verdict = move if isinstance(move, Verdict) else search.standing(state.history())
         boots.end()
         campaign.journal.add(Judged(verdict, final))
         if isinstance(move, Start):
+            measured = costs.restart_seconds(campaign.plan, state) is not None
             _start(campaign, move)
+            if not measured:  # that boot may have shown what a restart costs
+                search = Search(problem(campaign.plan, campaign.survey, state))
 
 
 def _start(campaign: Campaign, move: Start) -> None:

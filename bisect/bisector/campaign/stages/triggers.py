@@ -43,7 +43,7 @@ def _examine(campaign: Campaign, name: str, index: int) -> None:
     while not isinstance(move := search.next(history()), Verdict):
         if isinstance(move, Sample):
             assert boots.live is not None
-            boots.sample(survey.setup(boots.live.start.flips).variables)
+            campaign.measures.sample(survey.setup(boots.live.start.flips).variables)
         else:
             boots.end()
             boots.vary(name, move.flips, move.wager)

@@ -132,9 +132,7 @@ def _change(state: State) -> list[Phrase]:
         stages = count(len(outline.stages), "stage")
         return [say("The change is accepted: {}.", action), say("It passed its {}.", stages)]
     if change.stage is None:
-        lead = say(
-            "The change is rejected: the service did not start with it, or it had no effect."
-        )
+        lead = say("The change is rejected: it could not be put into effect.")
     else:
         answers = findings.stages(state).get(change.stage, {})
         failed = names(name for name, said in answers.items() if said and not said.passed)

@@ -2,24 +2,21 @@
 
 from collections.abc import Iterable, Sequence
 
-from bisector.journal.outline import Outline, SettingOutline, ToggleOutline
+from bisector.journal.outline import STATES, Outline, SettingOutline
 from bisector.journal.state import State
 from bisector.search.history import Flips
 from bisector.views import findings
-from bisector.views.diffs import diff_lines
 from bisector.views.document import Phrase, listed, names, say, styled
-
-_STATES = ("unset", "absent", "present", "as found", "applied")
 
 
 def value(text: str) -> Phrase:
-    return styled(text, "plain" if text in _STATES else "code")
+    return styled(text, "plain" if text in STATES else "code")
 
 
 def condition(outline: Outline, toggles: Iterable[str]) -> Phrase:
     """How they are as found: `X` is `1` and `--y` is absent."""
     said = (
-        say("`{}` {} {}", s.label, "has" if _is_text(toggle, s) else "is", value(s.found))
+        say("`{}` {} {}", s.label, "is" if s.is_name else "has", value(s.found))
         for toggle in map(outline.toggles.__getitem__, toggles)
         for s in toggle.settings
     )
@@ -29,7 +26,7 @@ def condition(outline: Outline, toggles: Iterable[str]) -> Phrase:
 def action(outline: Outline, toggles: Sequence[str]) -> Phrase:
     """Their flips as an instruction: change `X` from `1` to `0` and add `--y`."""
     said = (
-        _action(toggle, setting)
+        _action(setting)
         for name in toggles
         for toggle in [outline.toggles.get(name) or outline.triggers[name]]
         for setting in toggle.settings
@@ -38,23 +35,17 @@ def action(outline: Outline, toggles: Sequence[str]) -> Phrase:
     return listed(list(dict.fromkeys(said))) or say("flip {}", names(toggles))
 
 
-def _action(toggle: ToggleOutline, setting: SettingOutline) -> Phrase:
+def _action(setting: SettingOutline) -> Phrase:
     label, found, flipped = setting.label, setting.found, setting.flipped
-    if _is_text(toggle, setting):
+    if not setting.is_name:
         return say("replace `{}` with `{}` in `{}`", found, flipped, label)
     if flipped in ("unset", "absent"):
         return say("remove `{}`", label)
     if flipped in ("present", "applied"):
         return say("{} `{}`", "add" if flipped == "present" else "apply", label)
-    if found in _STATES:
+    if found in STATES:
         return say("set `{}` to `{}`", label, flipped)
     return say("change `{}` from `{}` to `{}`", label, found, flipped)
-
-
-def _is_text(toggle: ToggleOutline, setting: SettingOutline) -> bool:
-    """A `find` toggle has no setting's name, so it goes by its file's."""
-    files = {f"/{line.file}" for line in diff_lines(toggle.diff)}
-    return any(file.endswith(f"/{setting.label.removeprefix('./')}") for file in files)
 
 
 def flipped(state: State, flips: Flips, most: int) -> Phrase:

@@ -1,0 +1,103 @@
+"""Services that do not start, crash or hang, and repros that break. Trouble is not evidence."""
+
+import pytest
+
+from tests.support.toy import key
+
+
+def test_a_service_that_is_not_ready_when_found_is_left_alone(toy):
+    toy.stop()
+    ran = toy.run().exits(3)
+
+    assert "web is not ready as found" in ran.said
+    assert (toy.running(), toy.starts(), toy.custodies()) == (None, 1, [])
+
+
+def test_a_set_that_does_not_start_is_followed_at_once_by_one_that_does(toy):
+    toy.plan["toggles"]["broken"] = key("starts", "no")
+    start = "sh start.sh; ! grep -q 'starts no' server.conf"  # spares the test `ready_within`
+    toy.service["commands"]["start"] = start
+
+    assert toy.assert_finds_the_cause()["toggles"]["broken"] == "did_not_start"
+    after = [event["event"] for event in toy.events()]
+    for index, event in enumerate(toy.events()):
+        if event.get("status") == "no_start":
+            assert after[index + 1] == "BootStarted"  # not Judged: the search was not asked
+
+
+def test_validate_spares_the_healthy_service(toy):
+    toy.plan["toggles"]["broken"] = key("starts", "no")
+    toy.service["validate"] = "! grep 'starts no' server.conf"
+    result = toy.assert_finds_the_cause()
+
+    assert result["toggles"]["broken"] == "did_not_start"
+    assert '"starts": "no"' not in (toy.folder / "server.log").read_text()
+    assert result["restarts"] == toy.starts() - 1
+
+
+def test_a_crash_can_be_the_symptom(toy):
+    toy.fails_if("cache == 'on' and ask('/crash')")
+    toy.plan["repro"]["on_crash"] = "failed"
+    toy.service["ready_within"] = "2s"
+    result = toy.assert_finds_the_cause()
+
+    assert result["restarts"] == toy.starts() - 1
+
+
+def test_a_hang_can_be_the_symptom(toy):
+    toy.fails_if("cache == 'on' and __import__('time').sleep(600)")
+    toy.plan["repro"] |= {"timeout": "1500ms", "on_timeout": "failed"}
+
+    toy.assert_finds_the_cause()
+
+
+def test_a_service_that_the_repro_crashed_is_not_restarted_without_permission(toy):
+    toy.fails_if("ask('/crash')")
+    toy.service["ready_within"] = "1s"
+
+    assert "web is not ready" in toy.run("--allow", "load").exits(4).said
+    assert (toy.running(), toy.starts()) == (None, 1)
+    toy.service["ready_within"] = "60s"
+    toy.bisect("restore").exits(0)
+    toy.assert_as_found()
+
+
+def test_a_flip_that_turns_failures_into_errors_is_no_cause(toy):
+    errors = """echo '{"failed": 0, "total": 60, "errors": 40}'"""
+    masked = (
+        f"if grep -q 'workers 1' server.conf; then {errors}; else {toy.plan['repro']['run']}; fi"
+    )
+    toy.plan["repro"]["run"] = masked
+
+    assert toy.assert_finds_the_cause()["toggles"]["workers"] == "masks"
+
+
+@pytest.mark.parametrize("broken", ["not-installed-here", "kill -9 $$", "echo '{\"failed\": 9}'"])
+def test_a_repro_that_breaks_while_flipped_stops_the_campaign_as_found(toy, broken):
+    toy.plan["repro"]["run"] = (
+        f"if grep -q off server.conf; then {broken}; else {toy.plan['repro']['run']}; fi"
+    )
+    result = toy.run().exits(3).result
+
+    assert (result["stopped_because"], result["restored"]) == ("repro", True)
+    toy.assert_as_found()
+
+
+def test_a_stop_command_that_does_not_stop_is_never_taken_for_a_restart(toy):
+    toy.service["commands"]["stop"] = "false"
+    before = toy.running()
+
+    assert "`false` failed" in toy.run().exits(4).said
+    assert toy.running() == before
+    toy.stop()
+    toy.bisect("restore").exits(0)
+    toy.assert_as_found()
+
+
+def test_every_mistake_against_the_targets_is_told_before_anything_is_touched(toy):
+    toy.plan["toggles"] |= {"a": key("missing", 1), "b": {"file": "none.conf", "key": "k", "to": 1}}
+    said = toy.run().exits(2).said
+
+    assert said.count("plan.yaml:") == 2
+    assert "none.conf: there is no such file" in said
+    assert not toy.campaign.exists()

@@ -1,0 +1,74 @@
+"""A colleague's edit, and a second operator."""
+
+import signal
+
+from tests.support.toy import CONF
+
+
+def test_a_colleagues_edit_is_left_and_the_rest_is_restored(toy):
+    other = toy.folder / "other.conf"
+    other.write_text("level 1\n")
+    toy.plan["toggles"]["level"] = {"file": "other.conf", "key": "level", "to": 2}
+    command = toy.run_until_flipped()
+    assert other.read_text() == "level 2\n"
+    edited = toy.conf.read_bytes() + b"theirs 1\n"
+    toy.conf.write_bytes(edited)
+    running = toy.running()
+    toy.let_go()
+    ran = command.wait().exits(4)
+
+    assert "+theirs 1" in ran.said
+    assert (toy.conf.read_bytes(), other.read_text(), toy.running()) == (
+        edited,
+        "level 1\n",
+        running,
+    )
+    assert toy.events("BootStarted")[-1]["boot"] not in [e["boot"] for e in toy.events("Sampled")]
+    toy.run().exits(4)
+    toy.bisect("restore").exits(4)
+
+    toy.conf.write_bytes(CONF)
+    toy.bisect("restore").exits(0)
+    toy.assert_as_found()
+    toy.assert_finds_the_cause()
+
+
+def test_an_edit_can_be_accepted_but_the_campaign_is_then_over(toy):
+    command = toy.run_until_flipped()
+    toy.conf.write_bytes(CONF + b"theirs 1\n")
+    command.end(signal.SIGINT).exits(4)
+
+    toy.bisect("restore", "--accept-edits").exits(0)
+    assert (toy.running()["theirs"], toy.running()["cache"], toy.custodies()) == ("1", "on", [])
+    assert "+theirs 1" in toy.run().exits(2).said
+
+
+def test_the_keeper_alone_also_leaves_an_edit(toy):
+    command = toy.run_until_flipped()
+    toy.conf.write_bytes(b"theirs 1\n" + CONF)
+    running = toy.running()
+    command.end(signal.SIGKILL)
+
+    assert "+theirs 1" in toy.bisect("restore").exits(4).said
+    assert (toy.conf.read_bytes(), toy.running()) == (b"theirs 1\n" + CONF, running)
+
+
+def test_a_second_operator_is_told_who_holds_the_service(toy, tmp_path, monkeypatch):
+    first = toy.run_until_flipped()
+    running = toy.running()
+    assert f"process {first.process.pid}" in toy.run().exits(3).said
+
+    # Another state folder, another service, and another name for the same file.
+    with monkeypatch.context() as other:
+        other.setenv("BISECT_STATE_DIR", str(tmp_path / "elsewhere"))
+        (toy.folder / "alias.conf").symlink_to("server.conf")
+        toy.plan["toggles"] = {"w": {"file": "alias.conf", "key": "workers", "to": 9}}
+        toy.service["commands"] = {"restart": "false"}
+        second = toy.run("--dir", "second").exits(3)
+
+    assert f"{toy.conf} is locked by" in second.said
+    assert f"process {first.process.pid}" in second.said
+    assert second.result["stopped_because"] == "locked"
+    assert toy.running() == running
+    toy.let_go()
+    first.wait().exits(0)

@@ -1,0 +1,37 @@
+import shutil
+
+import pytest
+
+from bisector.model.shipped import shipped
+from tests.support.cli import bisect
+from tests.support.machine import processes_in
+
+
+class Plans:
+    """A copy of the shipped plans, run on ports of the test's own."""
+
+    def __init__(self, home, port):
+        self.home, self.folder, self._port = home, home / "plans", port
+        shutil.copytree(shipped("plans"), self.folder)
+        self._files = self.files()
+
+    def files(self):
+        return {path: path.read_bytes() for path in self.folder.rglob("*") if path.is_file()}
+
+    def run(self, name, *arguments, ports=("router", "prefill", "decode")):
+        settings = [word for each in ports for word in ("--set", f"{each}_port={self._port()}")]
+        return self.bisect(
+            "run", f"plans/{name}.yaml", "--json", "--seed", 1, *settings, *arguments
+        )
+
+    def bisect(self, *arguments):
+        return bisect(*arguments, cwd=self.home)
+
+    def assert_as_found(self):
+        assert self.files() == self._files
+        assert processes_in(self.home) == []
+
+
+@pytest.fixture
+def plans(tmp_path, port):
+    return Plans(tmp_path, port)
