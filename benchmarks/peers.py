@@ -58,8 +58,11 @@ class Bench:
         """The trials that win the bet. One whose wealth falls to a twentieth is dropped."""
         rule = _rule(self.world, self.world.rate)
         lots, wealth = stream(self.problem.seed), dict.fromkeys(trials, 1.0)
+        goal = GOAL
         for _ in range(MOST_BOOTS):
-            owed = {t: math.log(GOAL / now) for t, now in wealth.items() if 0.05 < now < GOAL}
+            if min(wealth.values(), default=1) <= 0.05:
+                goal = GOAL * len(trials)  # the claim has split, and each part may err by itself
+            owed = {t: math.log(goal / now) for t, now in wealth.items() if 0.05 < now < goal}
             if not owed:
                 break
             arms = tuple(dict.fromkeys(each for t in owed for each in (t.fails, t.passes)))
@@ -69,7 +72,7 @@ class Bench:
                 self.shows(rule)
             for trial in owed:
                 wealth[trial] *= bet.payoff(trial, self.rig.history[-1], None)
-        return [trial for trial, now in wealth.items() if now >= GOAL]
+        return [trial for trial, now in wealth.items() if now >= goal]
 
     def conclude(self, cures):
         """From the smallest sets of flips that cure: several of one each, or one of several."""
@@ -110,12 +113,15 @@ def ddmin(problem, world):
     bench = Bench(problem, world)
     shrink = DD(lambda names, _: Outcome.FAIL if bench.cures(names) else Outcome.PASS)
     size = problem.max_flips or len(bench.names)
+    groups = [bench.names[start : start + size] for start in range(0, len(bench.names), size)]
     cures = []
-    for start in range(0, len(bench.names), size):
-        rest = bench.names[start : start + size]
-        while rest and bench.cures(rest):
-            cures.append(shrink(rest))
-            rest = [name for name in rest if name not in cures[-1]]
+    while groups:
+        group = groups.pop()
+        if group and bench.cures(group):
+            cures.append(shrink(group))
+            groups.append([name for name in group if name not in cures[-1]])
+        elif len(group) > 1 and world.status(dict.fromkeys(group, 1)) != "live":
+            groups += [group[::2], group[1::2]]  # it did not start, so try it in halves
     return bench.conclude(cures)
 
 

@@ -30,13 +30,14 @@ class Score:
     minutes: float
     right: float
     wrong: int
+    named: float  # the share of campaigns whose `reduces` findings are exactly the true ones
 
     def __str__(self):
         return f"{self.restarts:.1f}, {self.minutes:.0f} min, {self.right:.0%}"
 
 
 def play(method, row, seeds):
-    restarts, runs, right, wrong = [], [], 0, 0
+    restarts, runs, right, wrong, named = [], [], 0, 0, 0
     for seed in seeds:
         problem, world = row.draw(seed)
         campaign = method(problem, world)
@@ -44,9 +45,12 @@ def play(method, row, seeds):
         runs.append(campaign.runs)
         right += is_right(campaign.verdict, world)
         wrong += convicts_wrongly(campaign.verdict, world)
+        findings = campaign.verdict.findings
+        named += {name for name in findings if findings[name] == "reduces"} == world.scales.keys()
     seconds = fmean(restarts) * problem.restart_seconds + fmean(runs) * problem.run_seconds
     error = stdev(restarts) / len(seeds) ** 0.5
-    return Score(fmean(restarts), error, fmean(runs), seconds / 60, right / len(seeds), wrong)
+    right, named = right / len(seeds), named / len(seeds)
+    return Score(fmean(restarts), error, fmean(runs), seconds / 60, right, wrong, named)
 
 
 def line(*cells):
@@ -79,6 +83,9 @@ def ours(seeds):
         )
     wrong, total = sum(score.wrong for score in scores), len(seeds) * len(ROWS)
     print(f"\nWrong convictions: {wrong} of {total} campaigns.")
+    for row, score in zip(ROWS, scores, strict=True):
+        if score.named < 1:
+            print(f"`reduces` is exactly right in {score.named:.1%}: {row.name}.")
 
     heading("Forecast", "Restarts", "Measured", "Runs", "Measured")
     foreseen = forecast(ROWS[0].draw(0)[0]).scenarios

@@ -20,7 +20,8 @@ _RESTART_WEIGHT = 12
 _QUIET_ATTEMPTS, _QUIET_RUNS = 200, 50
 _BASELINE_FAILURES = 20  # pins the rate to about a quarter of itself
 _BASELINE_FIGURES, _FEWEST_FIGURES = 8, 3  # of a metric, where any one run may be a hiccup
-_CLOSER_LOOK = 24  # failures that an ordinary boot would have shown, at most, on an odd one
+# Once an ordinary boot would have failed this often, boots differ by more than counting can settle.
+_AMPLE = 32
 
 
 def restart_in_runs(problem: Problem) -> float:
@@ -94,8 +95,10 @@ class Sampler:
         count = exposure(boot, problem)
         if count < (_FEWEST_FIGURES if problem.metric else 1) or is_too_young(boot, problem):
             return True
+        if count * self._rate >= _AMPLE:
+            return False
         cells = self._typical * self._seen.scale.likelihood(boot)
-        if count * self._rate < _CLOSER_LOOK and self._is_odd(boot, errors, cells.sum(1)):
+        if self._is_odd(boot, errors, cells.sum(1)):
             return True
 
         # Look far enough ahead for a failure to have a fair chance, however small a run is.

@@ -21,7 +21,7 @@ from bisector.search.verdict import SEEN_TO_REDUCE, verdict
 _QUIET_BOOTS = 5  # even if 3 boots in 10 are lucky, five in a row are so once in 400
 # Belief needed for `no_cure`. A reducer that is nearly a cure could be argued over for ever, so
 # less will do once the search has had `_PATIENCE` boots more than it could have needed.
-_NO_CURE, _NO_CURE_LATE, _PATIENCE = 0.98, 0.9, 4
+_NO_CURE, _NO_CURE_LATE, _PATIENCE = 0.97, 0.9, 5
 _DRIFT_BOOTS = 6  # with a metric, the machine's own speed is measured again after this many
 # Once a cause is confirmed, naming a reducer is only worth a few boots and a little downtime.
 _REDUCER_BOOTS, _REDUCER_SECONDS = 6, 60
@@ -66,11 +66,15 @@ def _explore(at: Position) -> Start | Verdict | None:
     if no_cure > 0.7 and (split := _split_the_offsets(at)):
         return split
     patient = len(at.history) < _fewest_boots(at.problem) + _PATIENCE
-    named = max(belief.chance_of("nothing"), belief.blame("reducer").max(initial=0))
+    reducers = belief.blame("reducer")
+    named = max(belief.chance_of("nothing"), reducers.max(initial=0))
     if no_cure < (_NO_CURE if patient else _NO_CURE_LATE) or (patient and named < SEEN_TO_REDUCE):
         if _needs_control(at, no_cure):
             return Start({})
-        if (move := _most_telling(at, belief.rivals())) or no_cure < 0.5:
+        # Halving the reducers also shows whether there is one, so it need not be asked first.
+        halve = no_cure > 0.7 and reducers.sum() > 0.25 and reducers.max() < SEEN_TO_REDUCE
+        rivals = _one_of(reducers / reducers.sum(), [], REDUCED) if halve else belief.rivals()
+        if (move := _most_telling(at, rivals)) or no_cure < 0.5:
             return move
     if move := _clear_the_rest(at, None) or _repeat_the_clean(at):
         return move
