@@ -81,8 +81,8 @@ def run(toy, arguments, crash):
 
 
 def survive(toy, arguments, crash, states=(CONF,)):
-    """Crashes once, and asserts that file and server end in one of `states`. Returns the exit."""
-    code, _ = run(toy, arguments, crash)
+    """Asserts that file and server end in one of `states`. Returns the exit, and if it crashed."""
+    code, writes = run(toy, arguments, crash)
     log = (toy.home / "bisect.log").read_text
     if crash.everyone and code < 0:  # nobody is left to restore, as after a reboot without systemd
         assert run(toy, ["restore"], Crash())[0] == 0, log()
@@ -92,7 +92,7 @@ def survive(toy, arguments, crash, states=(CONF,)):
     assert f"cache {toy.running()['cache']}".encode() in conf, log()
     assert not list(toy.folder.glob(".*.bisect-*"))
     assert "Traceback" not in log()
-    return code
+    return code, writes >= crash.at
 
 
 def crashes(seed, points):
