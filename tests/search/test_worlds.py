@@ -4,10 +4,11 @@ from statistics import fmean
 
 import pytest
 
-from benchmarks.search_awkward import CASES, plan
+from benchmarks.search_awkward import CASES, Slow, plan
 from benchmarks.search_worlds import ROWS, is_right
+from bisector.model.run import Run
 from bisector.search.engine import Search
-from bisector.search.moves import Start, Verdict
+from bisector.search.moves import Boundary, Start, Verdict
 from bisector.search.world import Rig, World, simulate
 
 
@@ -70,6 +71,26 @@ def test_a_flip_that_never_applies_costs_next_to_nothing():
     history = simulate(case.seeded(1), case.world).history
     assert sum("t8" in boot.not_applied for boot in history) >= 2
     assert sum(boot.flips.keys() == {"t8"} for boot in history) <= 1
+
+
+def test_a_flip_that_silences_the_metric_is_a_mask():
+    class Silent(Slow):
+        def run(self, boot, rate, rng):
+            return Run(0, 0) if "t1" in boot.flips else super().run(boot, rate, rng)
+
+    verdict = simulate(CASES["slowdown"].problem, Silent((("t0",),))).verdict
+    assert (verdict.causes, verdict.findings["t1"]) == ((("t0",),), "masks")
+
+
+def test_untestable_commits_are_stepped_round():
+    class Untestable(World):
+        def run(self, boot, rate, rng):
+            skipped = 28 <= boot.flips.get("t0", 0) <= 36
+            return Run(0, 1, errors=1) if skipped else super().run(boot, rate, rng)
+
+    world = Untestable((("t0",),), rate=1, attempts=1, cuts={"t0": 41})
+    verdict = simulate(plan(1, {"t0": {"steps": 64}}), world).verdict
+    assert verdict.boundaries == {"t0": Boundary(40, 41)}
 
 
 def test_one_cause_among_500():

@@ -109,7 +109,9 @@ def bound_wants_more(before: Position, boot: Boot) -> bool:
     Sampling on is cheaper than coming back for it with another restart.
     """
     last = Bet.from_wager(boot.wager) if boot.wager else before.ledger.last
-    if last is None or is_exhausted(boot, before.problem) or not exposure(boot, before.problem):
+    if before.problem.metric:  # its doubt lies between boots, so only another boot helps
+        return False
+    if last is None or is_exhausted(boot, before.problem) or not boot.judged:
         return False
     here = arm(boot.applied)
     for trial, owed in before.ledger.owed(last.trials).items():
@@ -118,13 +120,11 @@ def bound_wants_more(before: Position, boot: Boot) -> bool:
         failing, passing = before.arms(trial)
         earlier = failing if here == trial.fails else passing
         # No one boot may outweigh the rest, since it may be a lucky one.
-        fair = exposure(boot, before.problem) <= sum(exposure(b, before.problem) for b in earlier)
+        fair = boot.judged <= tally(earlier).judged
         earlier.append(boot)
         doubt = before.seen.scale.doubt(failing, passing)
         if fair and CURE_DOUBT / 2 < doubt < 1 - CURE_DOUBT:
-            return before.problem.metric is None and here == _thinner_arm(
-                trial, failing, passing, here
-            )
+            return here == _thinner_arm(trial, failing, passing, here)
     return False
 
 

@@ -33,9 +33,8 @@ class Narrowing:
         for name, position in company.items():
             telling &= seen.positions[seen.index[name]] >= position
         self._tried = seen.positions[seen.index[toggle], telling]
-        self._worked = np.unique(
-            [0, self._steps, *seen.positions[seen.index[toggle], ~seen.spoilage.is_masked]]
-        )
+        unmasked = seen.positions[seen.index[toggle], ~seen.spoilage.is_masked]
+        self._worked = np.unique([0, self._steps, *unmasked])
         useless = [boot for boot in seen.history if boot.refused or toggle in boot.not_applied]
         refused = [boot.flips.get(toggle, 0) for boot in useless + seen.spoilage.masked]
         self._refused = np.setdiff1d(np.array(refused, dtype=int), self._worked)
@@ -76,9 +75,8 @@ class Narrowing:
         tight = wide.passes - wide.fails <= 2 * fade + 1 or len(_between(self._worked, wide)) >= 8
         if tight and self._chances[self._fades > 0].sum() > 0.9:
             return wide
-        return (
-            wide if np.isin(self._tried, _between(self._open, wide)).sum() >= _STALEMATE else None
-        )
+        boots_inside = len(_between(self._tried, wide))
+        return wide if boots_inside >= _STALEMATE else None
 
     def wider(self, boundary: Boundary) -> Boundary:
         """At least three times as wide."""
@@ -92,9 +90,8 @@ class Narrowing:
         if len(self._refused):  # unbuildable commits come in stretches, so keep away from them
             distance = abs(self._open[:, None] - self._refused).min(1)
             bracket = self._bracket(0.9, 0.9)
-            gains *= (
-                (gains > gains.max() / 8) * distance / (distance + bracket.passes - bracket.fails)
-            )
+            aloof = distance / (distance + bracket.passes - bracket.fails)
+            gains *= (gains > gains.max() / 8) * aloof
         return int(self._open[np.argmax(gains)])
 
     def _bracket(self, plainly_fails: float, passes: float) -> Boundary:
@@ -107,6 +104,7 @@ class Narrowing:
 
     def _levels(self, positions: Ints) -> Ints:
         """[explanation, position]."""
+        # The share of the rate that is left, falling in a straight line over the fade.
         left = (self._ends[:, None] - positions) / (self._fades[:, None] + 1)
         levels = np.array([CURED, FADED, REDUCED, self._failing], dtype=np.int8)
         return np.asarray(levels[(left > 0).astype(np.int8) + (left > 0.26) + (left > 0.65)])
@@ -126,9 +124,6 @@ def _between(positions: Ints, boundary: Boundary) -> Ints:
 
 def _points(edges: Ints) -> tuple[Ints, Ints]:
     """Positions spread over each gap, and how many positions up to itself each stands for."""
-    points = np.unique(
-        np.concatenate(
-            [np.linspace(low, high, _POINTS + 1) for low, high in pairwise(edges)]
-        ).round()
-    ).astype(int)
+    spread = [np.linspace(low, high, _POINTS + 1) for low, high in pairwise(edges)]
+    points = np.unique(np.round(spread)).astype(int)
     return points[1:], np.diff(points)

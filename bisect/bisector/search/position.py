@@ -85,6 +85,7 @@ class Position:
         claims, last = self.belief.claims, self.ledger.last
         if last and claims.get(last.causes, 0) >= DROP:
             return last.causes
+        # Boots part-way along a toggle say little about the claim, so it may sag while they run.
         narrowing = any(at < self.steps(name) for name, at in self.history[-1].flips.items())
         bar = 0.5 if narrowing else TAKE_UP
         return next((causes for causes, chance in claims.items() if chance >= bar), None)
@@ -126,9 +127,9 @@ class Position:
         members = [name for cause in causes for name in cause]
         telling = seen.leaving_alone(members)
         flipped = np.vstack([seen.positions[:, telling] > 0, np.zeros(telling.sum(), dtype=bool)])
-        logs = seen.score(REDUCED * flipped, telling)[
-            :, ~seen.scale.nuisances.side_effects[seen.kept]
-        ]
+        # Nuisances that already suppose a reducer would explain away the one being looked for.
+        plain = ~seen.scale.nuisances.side_effects[seen.kept]
+        logs = seen.score(REDUCED * flipped, telling)[:, plain]
         if not logs.size:
             return np.zeros(count)
         prior = np.append(np.full(count, 0.2 / count), 0.8)
@@ -150,6 +151,7 @@ class Position:
         return self.seen.spoilage.error_excess(boots) > 2 * CLEARLY
 
     def is_no_cure(self, trial: Trial) -> bool:
+        """Whether the bound on what is left has been missed, or cannot be expected any more."""
         failing, passing = self.arms(trial)
         if self.masks(trial):
             return True

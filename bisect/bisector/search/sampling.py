@@ -8,10 +8,9 @@ from bisector.search.history import Boot
 from bisector.search.maths import TINY, Floats, failure_counts, information
 from bisector.search.problem import Problem
 from bisector.search.scale import CURED, FADED, FULL, REDUCED, SHARED
-from bisector.search.spoilage import CLEARLY
+from bisector.search.spoilage import BLIND_RUNS, CLEARLY
 
 MOST_RUNS = 1000  # on one boot, unless `min_attempts` asks for more
-_BLIND_RUNS = 6  # runs that judge nothing before a boot is given up
 # A restart disturbs people and a run mostly does not, so its seconds count several times.
 _RESTART_WEIGHT = 12
 
@@ -33,7 +32,7 @@ def restart_in_runs(problem: Problem) -> float:
 def is_exhausted(boot: Boot, problem: Problem) -> bool:
     """Whether more runs are pointless, however little the boot has told."""
     seen = exposure(boot, problem)
-    if len(boot.runs) >= _BLIND_RUNS and not seen:
+    if len(boot.runs) >= BLIND_RUNS and not seen:
         return True
     return len(boot.runs) >= MOST_RUNS + problem.min_attempts
 
@@ -55,9 +54,8 @@ def baseline_wants_more(boot: Boot, problem: Problem) -> bool:
     failed, judged, runs = boot.failed, boot.judged, len(boot.runs)
     patience = 4 if failed else 1
     grown = judged - problem.min_attempts
-    if runs > 1 and (
-        grown >= patience * _QUIET_ATTEMPTS or min(runs, grown) >= patience * _QUIET_RUNS
-    ):
+    watched = grown >= patience * _QUIET_ATTEMPTS or min(runs, grown) >= patience * _QUIET_RUNS
+    if watched and runs > 1:
         return False
     return failed < max(4, _BASELINE_FAILURES * (1 - failed / max(judged, 1)))
 
@@ -115,10 +113,8 @@ class Sampler:
         """Whether some flip may be hiding the failure, worsening it or reducing it."""
         if errors > 1 and not boot.failed:
             return True
-        if (
-            self._seen.spoilage.worsening(boot, margin=0.4) > 1
-            and self._seen.spoilage.worsening(boot) <= CLEARLY
-        ):
+        worsening = self._seen.spoilage.worsening
+        if worsening(boot, margin=0.4) > 1 and worsening(boot) <= CLEARLY:
             return True
         dim = fits[REDUCED] > max(1.5 * fits[FULL], 4 * fits[CURED])
         unexplained = len(boot.applied) > 1 and not self._partial_cure

@@ -11,6 +11,7 @@ from bisector.search.problem import Problem
 from bisector.search.scale import CURED, FREAK, FULL, Scale
 
 CLEARLY = 6.0  # a squared z-score: about one boot in a hundred reaches it by chance
+BLIND_RUNS = 6  # runs that judge nothing before a boot is given up
 
 
 class Spoilage:
@@ -36,7 +37,16 @@ class Spoilage:
             if not flips or (problem.metric and len(made) > 1)
         }
 
-        self.masked = [b for b in history if b.applied and self.error_excess([b]) > CLEARLY]
+        judging = {boot.id for boot in boots}
+        self.masked = [
+            boot
+            for boot in history
+            if boot.applied
+            and (
+                self.error_excess([boot]) > CLEARLY
+                or (boot.id not in judging and len(boot.runs) >= BLIND_RUNS)
+            )
+        ]
         self.worsened = [boot for boot in boots if self.worsening(boot) > CLEARLY]
         self.is_masked, self._is_worse = _among(boots, self.masked), _among(boots, self.worsened)
         self.is_sound: Bools = ~(self.is_masked | self._is_worse)

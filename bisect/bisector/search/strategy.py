@@ -5,7 +5,7 @@ from itertools import compress, takewhile
 
 import numpy as np
 
-from bisector.search.belief import Rivals
+from bisector.search.belief import Causes, Rivals
 from bisector.search.confirming import Confirmation
 from bisector.search.evidence import exposure, has_shown
 from bisector.search.explanations import NOBODY
@@ -76,7 +76,7 @@ def _explore(at: Position) -> Start | Verdict | None:
         rivals = _one_of(reducers / reducers.sum(), [], REDUCED) if halve else belief.rivals()
         if (move := _most_telling(at, rivals)) or no_cure < 0.5:
             return move
-    if move := _clear_the_rest(at, None) or _repeat_the_clean(at):
+    if move := _clear_the_rest(at, ()) or _repeat_the_clean(at):
         return move
     if at.held_back.any():
         return at.designer.widest(at.held_back.astype(float))
@@ -97,11 +97,10 @@ def _needs_control(at: Position, no_cure: float) -> bool:
 
 def _tidy_up(at: Position, confirmed: Confirmation) -> Start | None:
     """A confirmed toggle may be only part of the cause, and another may be seen to reduce."""
-    if at.belief.claims.get(confirmed.causes, 0) < FINISH and (
-        move := _most_telling(at, at.belief.rivals())
-    ):
+    in_doubt = at.belief.claims.get(confirmed.causes, 0) < FINISH
+    if in_doubt and (move := _most_telling(at, at.belief.rivals())):
         return move
-    if move := _clear_the_rest(at, confirmed):
+    if move := _clear_the_rest(at, confirmed.causes):
         return move
     reducers = at.reducers(confirmed.causes)
     spent = 1 + sum(1 for _ in takewhile(lambda boot: not boot.wager, reversed(at.history)))
@@ -111,18 +110,14 @@ def _tidy_up(at: Position, confirmed: Confirmation) -> Start | None:
     return None
 
 
-def _clear_the_rest(at: Position, confirmed: Confirmation | None) -> Start | None:
+def _clear_the_rest(at: Position, causes: Causes) -> Start | None:
     """Test each toggle that only its low prior has kept out of suspicion."""
-    causes = (
-        [[at.seen.index[name] for name in cause] for cause in confirmed.causes]
-        if confirmed
-        else [[]]
-    )
     rest = (at.weights > 0) & ~at.cleared
-    rest[[toggle for cause in causes for toggle in cause]] = False
+    rest[[at.seen.index[name] for cause in causes for name in cause]] = False
     if not rest.any():
         return None
-    return _most_telling(at, _one_of(0.4 * rest / rest.sum(), causes[0], CURED))
+    partners = [at.seen.index[name] for cause in causes[:1] for name in cause]
+    return _most_telling(at, _one_of(0.4 * rest / rest.sum(), partners, CURED))
 
 
 def _repeat_the_clean(at: Position) -> Start | None:
@@ -170,4 +165,5 @@ def _fewest_boots(problem: Problem) -> int:
 def _most_boots(problem: Problem) -> int:
     """Several times what the hardest world takes: past it, the world is not one we can explain."""
     ordered = sum(sorted(math.log2(each.steps) for each in problem.candidates)[-3:])
-    return 80 + 8 * (_fewest_boots(problem) + math.ceil(ordered))
+    conflicts = max((len(each.conflicts) for each in problem.candidates), default=0)
+    return 80 + 8 * (_fewest_boots(problem) + math.ceil(ordered) + conflicts)
