@@ -1,6 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+# The tests start bisect hundreds of times, and it would be compiled each time.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint wheel-test llama
 

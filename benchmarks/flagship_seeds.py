@@ -36,7 +36,8 @@ def main():
     count = int(sys.argv[1]) if sys.argv[1:] else 20
     right, restarts, seconds = zip(*map(campaign, range(101, 101 + count)), strict=True)
     print(
-        f"{sum(right)} of {count} right; mean {fmean(restarts):.1f} restarts, {fmean(seconds):.0f} s; longest {max(seconds):.0f} s"
+        f"{sum(right)} of {count} right; mean {fmean(restarts):.1f} restarts, "
+        f"{fmean(seconds):.0f} s; longest {max(seconds):.0f} s"
     )
     return sum(right) < 0.95 * count
 

@@ -91,6 +91,13 @@ def test_an_env_toggle_reaches_the_start_command_and_nothing_else(toy):
     toy.assert_as_found()
 
 
+def test_a_flip_that_the_start_script_overrides_is_read_back_as_not_applied(toy):
+    toy.service["commands"]["start"] = "unset TOY_MODE; sh start.sh"
+    toy.plan["toggles"]["mode"] = {"env": "TOY_MODE", "to": 1}
+
+    assert toy.assert_finds_the_cause()["toggles"]["mode"] == "not_applied"
+
+
 def test_a_flip_that_takes_no_effect_is_not_cleared(toy):
     toy.plan["checks"]["one"] = {
         **toy.plan["checks"]["answers"],

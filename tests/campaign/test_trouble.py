@@ -85,6 +85,7 @@ def test_a_repro_that_breaks_while_flipped_stops_the_campaign_as_found(toy, brok
 
 def test_a_stop_command_that_does_not_stop_is_never_taken_for_a_restart(toy):
     toy.service["commands"]["stop"] = "false"
+    toy.plan["checks"]["answers"] = {"run": f"{toy.machine.python} -S client.py {toy.port}"}
     before = toy.running()
 
     assert "`false` failed" in toy.run().exits(4).said

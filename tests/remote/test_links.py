@@ -1,5 +1,7 @@
 """Campaigns over a real sshd, with links that fail."""
 
+import os
+import pwd
 import signal
 
 import pytest
@@ -14,7 +16,9 @@ from tests.support.waiting import eventually
 @pytest.fixture
 def relay(toy, sshd, stack):
     relay = stack.enter_context(Relay(sshd.port))
-    toy.over_ssh(**sshd.host(port=relay.port, ConnectTimeout=3))
+    # Relative to the login folder, which a keeper that is left alone must remember.
+    folder = os.path.relpath(toy.folder, pwd.getpwuid(os.getuid()).pw_dir)
+    toy.over_ssh(**sshd.host(port=relay.port, ConnectTimeout=3), dir=f"./{folder}")
     yield relay
     relay.come_back()
 

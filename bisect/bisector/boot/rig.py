@@ -41,6 +41,7 @@ class Rig:
         self.is_up = False
         self.is_kept = False
         self.instances: dict[str, Instance] = {}
+        self.sessions: dict[str, int | None] = {}  # of each service's last start command
         self.restarting = False
 
     @property
@@ -155,7 +156,7 @@ class Rig:
         start += manager.start(service.place, self.setup.env.get(service.name, {}))
         self._observer.mark_log(service)
         try:
-            self.lease.do(host, *start)
+            self.sessions[service.name] = self.lease.do(host, *start)
             why = self._observer.wait_until_ready(service)
             if why is None and service.warm_up:
                 self.lease.do(host, service.warm_up.at(service.place))

@@ -12,7 +12,7 @@ from bisector.hosts.fleet import Fleet
 from bisector.journal import events as e
 from bisector.journal.journal import Journal
 from bisector.journal.state import State
-from bisector.model.errors import NotAsFound, Stop
+from bisector.model.errors import HostError, NotAsFound, Stop
 from bisector.model.place import LOCAL, HostSpec, Place
 from bisector.plan.plan import Plan
 from bisector.views.files import report_files
@@ -33,7 +33,7 @@ def see_through(session: Session, work: Callable[[], None]) -> None:
         stop = Stop("error", f"bisect itself failed: {error!r} ({saved}).")
     with session.pulse.deaf():
         recovery.close_live_boot(journal, stop)
-        with suppress(NotAsFound):  # the journal has it
+        with suppress(NotAsFound, HostError):  # the journal has whatever matters
             session.put_back()
         end(session.plan, journal, stop)
 

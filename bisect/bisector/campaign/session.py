@@ -17,7 +17,7 @@ from bisector.custody.restoring import restore
 from bisector.hosts.fleet import Fleet
 from bisector.journal import events as e
 from bisector.journal.journal import Journal
-from bisector.model.errors import NotAsFound, Stop
+from bisector.model.errors import HostError, NotAsFound, Stop
 from bisector.model.level import Level
 from bisector.plan.plan import Plan
 
@@ -112,7 +112,7 @@ class Session:
         )
         recovery.settle_keeping(journal, self._fleet)
         if done.lost and not rig.lease.changed:
-            return  # nothing is at stake; the next command, or the lease, clears the locks
+            raise HostError(done.problems[0])  # nothing is at stake, and the lease clears the locks
         message = recovery.advice(done, ledger, journal.folder)
         restarts = done.restarts(rig.is_changed)
         if rig.lease.changed or message or restarts or not journal.state.as_found:

@@ -99,13 +99,18 @@ class Lease:
         request = m.Prove(self.ledger.holdings[host].custody, tuple(files), tuple(commands))
         self._fleet.link(host).read(request, sum(command.timeout for command in commands))
 
-    def do(self, host: str, *actions: Action) -> None:
-        """Sent once: if the link drops, the outcome is unknown and only a restore can follow."""
-        if actions:
-            self.changed.add(host)
-            undos = {undo.name: undo for undo in self._claims[host].undos}
-            limit = sum(_longest(action, undos) for action in actions)
-            self._fleet.link(host).ask(m.Do(self.ledger.holdings[host].custody, actions), limit)
+    def do(self, host: str, *actions: Action) -> int | None:
+        """Sent once: if the link drops, the outcome is unknown and only a restore can follow.
+
+        Returns the session of the last action, if that is a command.
+        """
+        if not actions:
+            return None
+        self.changed.add(host)
+        undos = {undo.name: undo for undo in self._claims[host].undos}
+        limit = sum(_longest(action, undos) for action in actions)
+        request = m.Do(self.ledger.holdings[host].custody, actions)
+        return cast(int | None, self._fleet.link(host).ask(request, limit))
 
     def job(
         self, host: str, program: Exec, patterns: Sequence[m.Pattern] = (), keep: int = 65536

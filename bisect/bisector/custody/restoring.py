@@ -1,6 +1,6 @@
 """Leads the keepers through a restore, in one order across all hosts."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -43,7 +43,7 @@ def restore(
     may_restart: bool = True,
     accept_edits: bool = False,
 ) -> Restoration:
-    """Never raises for a host's sake. The locks go only if there is no problem anywhere."""
+    """Never raises for a host's sake. A host with a problem keeps its locks and originals."""
     hosts = _Hosts(fleet, ledger, accept_edits)
     orders = sorted({order for held in ledger.holdings.values() for order in held.orders.values()})
     main = [order for order in orders if order < AFTERWARDS]
@@ -52,14 +52,13 @@ def restore(
     if hosts.failed or (sick and may_restart):
         hosts.run([FILES, *main], again=tuple(sick) if may_restart else ())
         sick = hosts.judge(unhealthy)
-    if sick:
-        hosts.tell(lambda custody, undos: m.Hold(custody, tuple(undos & sick.keys())))
+    hosts.hold(sick.keys())
     hosts.run([order for order in orders if order >= AFTERWARDS])
     problems = (*hosts.lost.values(), *hosts.problems, *sick.values())
     if problems:
-        hosts.tell(lambda custody, _: m.Hold(custody))
+        hosts.hold()  # a host with no trouble of its own lets go when its lease runs out
     else:
-        hosts.tell(lambda custody, _: m.Release(custody))
+        hosts.release()
         problems = tuple(hosts.lost.values())
     if not problems:
         with suppress(OSError):  # a ledger that stays only makes the next command look again
@@ -80,13 +79,14 @@ class _Hosts:
         self.lost: dict[str, str] = {}
         self.alone: set[str] = set()
         self.problems: dict[str, None] = {}  # in order, each once
+        self._troubled: set[str] = set()
         self.failed = False
         self.restarted = False
 
     def run(self, orders: Iterable[int], again: tuple[str, ...] = ()) -> None:
         for order in orders:
             if order == FILES:
-                self.problems, self.failed = {}, False
+                self.problems, self._troubled, self.failed = {}, set(), False
             for host, held in self._holdings.items():
                 names = [name for name, its in held.orders.items() if its == order]
                 if names or order == FILES:
@@ -101,7 +101,9 @@ class _Hosts:
             return
         if not restored.held:
             self.alone.add(host)
-        if order != FILES or not self._holdings[host].orders:  # a revert may yet mend a file
+        # A revert may yet mend a file, so only the later passes are believed.
+        if restored.problems and (order != FILES or not self._holdings[host].orders):
+            self._troubled.add(host)
             self.problems.update(dict.fromkeys(f"On {host}, {p}" for p in restored.problems))
         self.failed |= bool(restored.failed)
         self.restarted |= RESTARTS <= order < AFTERWARDS and bool(restored.done or restored.failed)
@@ -115,9 +117,15 @@ class _Hosts:
             self.problems[str(trouble)] = None
             return {}
 
-    def tell(self, request: Callable[[str, set[str]], object]) -> None:
+    def hold(self, owe: Collection[str] = ()) -> None:
         for host, held in self._holdings.items():
-            self._ask(host, request(held.custody, set(held.orders)))
+            mine = tuple(name for name in owe if name in held.orders)
+            if mine or host in self._troubled:
+                self._ask(host, m.Hold(held.custody, mine))
+
+    def release(self) -> None:
+        for host, held in self._holdings.items():
+            self._ask(host, m.Release(held.custody))
 
     def _ask(self, host: str, request: object) -> m.Restored | None:
         if host not in self.lost:

@@ -38,6 +38,7 @@ class Custody:
             raise Refused("broken", f"{folder} was made by a newer bisect. Use that one.")
         self.arm: Arm = wire.decode(record["arm"])
         self.env: dict[str, str] = record["env"]
+        self.login: str = record["login"]  # where relative folders start
         self.watchdog: str = record["watchdog"]
         self._controller: list[int] | None = record["controller"]
         self.files = {
@@ -60,6 +61,7 @@ class Custody:
             "format": FORMAT,
             "arm": wire.encode(arm).decode(),
             "env": dict(os.environ),  # a service that the watchdog restarts gets the same
+            "login": os.getcwd(),
             "watchdog": watchdog,
             "controller": controller and [controller.pid, controller.ticks],
             "new_folders": {path: missing_folders(path) for path in arm.files},

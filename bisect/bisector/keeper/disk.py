@@ -7,6 +7,12 @@ import os
 from contextlib import suppress
 
 
+def expand(path: str) -> str:
+    """Under sudo, `~` is still the home of the user who logged in."""
+    login = os.environ.get("SUDO_USER", "") if os.geteuid() == 0 else ""
+    return os.path.expanduser(f"~{login}{path[1:]}" if path.partition("/")[0] == "~" else path)
+
+
 def digest(data: bytes | None) -> str | None:
     return None if data is None else hashlib.sha256(data).hexdigest()
 

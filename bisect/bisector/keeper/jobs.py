@@ -69,7 +69,7 @@ def start(
 
     process = subprocess.Popen(
         [sys.executable if word == PYTHON else word for word in program.argv],
-        cwd=os.path.expanduser(program.dir),
+        cwd=disk.expand(program.dir),
         env={key: value for key, value in merged.items() if value is not None},
         start_new_session=True,
         preexec_fn=put_on_record if context.records else None,
@@ -112,6 +112,7 @@ def run(program: Exec, context: Context, tallies: Tallies, keep: int, lasting: b
         size=out.size + errors.size,
         cut=out.size > keep,
         tallies=tuple(tallies.totals),
+        pid=process.pid,
         problem=f"it ran for more than {program.timeout:g}s" if timed_out else "",
         timed_out=timed_out,
     )

@@ -12,7 +12,7 @@ from .actions import LogMark
 
 
 def newest(path: str) -> str:
-    path = os.path.expanduser(path)
+    path = disk.expand(path)
     if os.path.exists(path):
         return path
     return max(glob.glob(path), key=os.path.getmtime, default=path)

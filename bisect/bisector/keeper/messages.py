@@ -81,6 +81,7 @@ class Seen:
     size: int = 0
     cut: bool = False  # `text` is only the end
     tallies: tuple[Tally, ...] = ()
+    pid: int | None = None  # of a command, which leads its own session
     problem: str = ""  # why there is no answer
     timed_out: bool = False
     refused: bool = False  # nothing listens there
@@ -158,6 +159,8 @@ class Renew:
 
 @dataclass(frozen=True)
 class Do:
+    """Answered by the session id of the last action, if that is a command."""
+
     custody: str
     actions: tuple[Action, ...]
 

@@ -15,13 +15,16 @@ from .examine import examine, passes
 from .layout import log_of
 from .messages import Refused
 
-_GOING_DOWN = 5.0  # a stop command often returns before the server has let go of its port
+# A stop command often returns before the server has let go of its port. A probe that is a command
+# may not look at the server at all, so it is given less time.
+_PORT_CLOSES, _COMMAND_FAILS = 15.0, 3.0
 
 
-def perform(action: a.Action, custody: Custody, context: jobs.Context) -> None:
+def perform(action: a.Action, custody: Custody, context: jobs.Context) -> int | None:
+    """For a command, returns its session: what it left running may still be found there."""
     if isinstance(action, a.Exec):
-        run_or_refuse(action, context)
-    elif isinstance(action, a.Spawn):
+        return run_or_refuse(action, context)
+    if isinstance(action, a.Spawn):
         _spawn(action, custody, context)
     elif isinstance(action, a.Kill):
         jobs.end_recorded(custody.path("jobs"), spawned_label(action.name), action.grace)
@@ -37,10 +40,11 @@ def perform(action: a.Action, custody: Custody, context: jobs.Context) -> None:
     elif isinstance(action, a.Await):
         _await(action, context)
     elif isinstance(action, a.Halt):
-        _halt(action, context)
+        _halt(action, custody, context)
     else:
         with suppress(Refused):
             perform(action.action, custody, context)
+    return None
 
 
 def settle(undo: a.Undo, custody: Custody, context: jobs.Context) -> None:
@@ -54,7 +58,7 @@ def spawned_label(name: str) -> str:
     return f"spawned-{name}"
 
 
-def run_or_refuse(program: a.Exec, context: jobs.Context) -> None:
+def run_or_refuse(program: a.Exec, context: jobs.Context) -> int | None:
     seen = examine(program, context, keep=4096, lasting=True)
     if seen.code != 0:
         said = "\n".join((seen.text + seen.errors).strip().splitlines()[-12:])
@@ -62,6 +66,7 @@ def run_or_refuse(program: a.Exec, context: jobs.Context) -> None:
         raise Refused(
             "failed", f"`{program.label}` failed ({why})" + (f": {said}" if said else ".")
         )
+    return seen.pid
 
 
 def _spawn(action: a.Spawn, custody: Custody, context: jobs.Context) -> None:
@@ -96,16 +101,20 @@ def _await(action: a.Await, context: jobs.Context) -> None:
             raise Refused("failed", f"{late.name} did not pass within {action.timeout:g}s.")
 
 
-def _halt(action: a.Halt, context: jobs.Context) -> None:
-    def down() -> bool:
-        return not action.probes or _poll(
-            lambda: bool(_failing(action.probes, context)), _GOING_DOWN
-        )
+def _halt(action: a.Halt, custody: Custody, context: jobs.Context) -> None:
+    def goes_down() -> bool:
+        by_port = any(isinstance(probe.source, a.Fetch) for probe in action.probes)
+        patience = _PORT_CLOSES if by_port else _COMMAND_FAILS
+        return not action.probes or _poll(lambda: bool(_failing(action.probes, context)), patience)
 
     try:
         run_or_refuse(action.stop, context)
     except Refused as refusal:
-        if refusal.kind != "failed" or not down():
+        if refusal.kind != "failed" or not goes_down():
             raise
-    else:
-        down()
+        return
+    # Some probes pass with the service down, as through a balancer. Finding that out once will do.
+    never_down = f"never-down-{disk.digest(repr(action).encode())}"
+    if not custody.has(never_down) and not goes_down():
+        with suppress(OSError):
+            disk.mark(custody.path(never_down))

@@ -20,6 +20,8 @@ def answer(request: object, program: str, gone: Callable[[], bool]) -> object:
     """`program` is the keeper's own source. `gone` tells whether the asker has hung up."""
     if isinstance(request, m.Examine):
         return _examine(request, gone)
+    if isinstance(request, m.Do):
+        return _do(request, gone)
     if isinstance(request, m.Keep):
         return backups.keep(Custody(request.custody))
     if isinstance(request, (m.Restore, m.Hold, m.Release)):
@@ -28,8 +30,6 @@ def answer(request: object, program: str, gone: Callable[[], bool]) -> object:
         _arm(request, program)
     elif isinstance(request, m.Prove):
         _prove(request, gone)
-    elif isinstance(request, m.Do):
-        _do(request, gone)
     elif isinstance(request, m.Verify):
         _verify(request, gone)
     elif isinstance(request, m.Renew):
@@ -56,7 +56,7 @@ def _look(request: object) -> object:
     if isinstance(request, m.ReadFile):
         return _read_file(request.path)
     if isinstance(request, m.RealFolder):
-        return os.path.realpath(os.path.expanduser(request.path))
+        return os.path.realpath(disk.expand(request.path))
     if isinstance(request, m.Holder):
         return locks.holder(request.locks)
     if isinstance(request, m.MarkLog):
@@ -71,7 +71,7 @@ def _look(request: object) -> object:
 
 
 def _read_file(name: str) -> m.FileSeen:
-    path = os.path.realpath(os.path.expanduser(name))
+    path = os.path.realpath(disk.expand(name))
     if os.path.exists(path):
         if not os.path.isfile(path):
             raise m.Refused("denied", f"{path} is not a regular file.")
@@ -113,13 +113,15 @@ def _prove(request: m.Prove, gone: Callable[[], bool]) -> None:
                 raise m.Refused("denied", f"{refusal} {advice}") from refusal
 
 
-def _do(request: m.Do, gone: Callable[[], bool]) -> None:
+def _do(request: m.Do, gone: Callable[[], bool]) -> int | None:
     custody, context = _open(request.custody, gone)
+    session = None
     with custody.alone():
         for action in request.actions:
             if context.unwanted():
                 raise ended()
-            perform(action, custody, context)
+            session = perform(action, custody, context)
+    return session
 
 
 def _verify(request: m.Verify, gone: Callable[[], bool]) -> None:

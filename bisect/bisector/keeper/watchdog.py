@@ -160,6 +160,9 @@ def restore_alone(folder: str) -> int:
     try:
         custody = Custody(folder)
         custody.end_lease()
+        os.environ.update(custody.env)  # so that `~` and `.` mean what they did when it was armed
+        with suppress(OSError):
+            os.chdir(custody.login)
         restored = restore(custody)
         if restored.failed:
             restored = restore(custody)
