@@ -24,7 +24,7 @@ def seconds(*arguments, cwd, before=lambda: None):
         began = time.perf_counter()
         ran = bisect(*arguments, cwd=cwd)
         times.append(time.perf_counter() - began)
-        assert ran.code in (0, 3), ran.said
+        assert ran.code in (0, 1, 3), ran.said
     return median(times)
 
 
@@ -69,7 +69,7 @@ def lengthen(campaign, boots):
 
 
 def cost_of_a_long_campaign(folder, boots):
-    """Resume takes it up, works out the next move, meets the budget, and writes the reports."""
+    """Resume takes it up, works out the next move, stops, and writes the reports."""
     campaign, saved = folder / f"long-{boots}", folder / f"saved-{boots}"
     write_plan(folder, 48, restarts=5)
     bisect("run", "plan.yaml", "--dir", campaign, "--seed", 1, cwd=folder).exits(3)

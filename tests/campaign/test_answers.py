@@ -34,6 +34,7 @@ def test_a_finished_campaign_is_only_printed_again(toy):
     assert toy.bisect("status", "--json").exits(0).result["running"] is False
     assert toy.starts() == starts
 
+    toy.run("--approve", "0" * 16).exits(2)
     toy.plan["toggles"]["workers"]["to"] = 2
     assert "--fresh" in toy.run().exits(2).said
     toy.assert_finds_the_cause("--fresh")

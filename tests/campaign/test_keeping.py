@@ -77,6 +77,26 @@ def test_the_first_failed_stage_rolls_back_even_with_keep(toy, change):
     toy.bisect("apply").exits(2)
 
 
+def test_a_change_that_crashes_under_a_load_is_rejected(toy, change):
+    crash = f"{toy.machine.python} -S client.py {toy.port} \"ask('/crash')\"; echo 100"
+    toy.plan["checks"]["bench"] = {"run": crash, "disruption": "load", "number": "^100"}
+    change["stages"] = {"speed": ["bench"]}
+
+    assert toy.run("--keep").exits(1).result["failed_stage"] == "speed"
+    toy.assert_as_found()
+
+
+def test_rollback_works_from_a_folder_set_aside_and_on_a_service_that_is_down(toy, change):
+    toy.run("--keep").exits(0)
+    assert "bisect rollback" in toy.run("--fresh").exits(1).said
+    (aside,) = toy.campaign.parent.glob("toy.*")
+    assert aside.name in toy.bisect("rollback").exits(2).said
+    toy.stop()
+
+    toy.bisect("rollback", aside).exits(0)
+    toy.assert_as_found()
+
+
 def test_apply_obeys_the_gates_and_gives_way_to_an_edit(toy, change):
     toy.plan["checks"]["idle"] = {"run": "test ! -e busy"}
     toy.plan["gates"] = {"before_restart": ["idle"], "wait": "1s"}
@@ -88,7 +108,10 @@ def test_apply_obeys_the_gates_and_gives_way_to_an_edit(toy, change):
     (toy.folder / "busy").unlink()
     toy.bisect("apply", "--allow", "load").exits(3)
     toy.conf.write_bytes(CONF + b"theirs 1\n")
-    assert "+theirs 1" in toy.bisect("apply").exits(4).said
+    refused = toy.bisect("apply", "--json").exits(4)
+    assert "+theirs 1" in refused.err
+    assert refused.result["stopped_because"] == "edited"
+    assert toy.run().exits(0).result["stopped_because"] is None
     assert (toy.conf.read_bytes(), toy.starts()) == (CONF + b"theirs 1\n", starts)
 
 

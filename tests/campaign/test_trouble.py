@@ -1,5 +1,7 @@
 """Services that do not start, crash or hang, and repros that break. Trouble is not evidence."""
 
+import signal
+
 import pytest
 
 from tests.support.toy import key
@@ -39,6 +41,7 @@ def test_a_crash_can_be_the_symptom(toy):
     toy.fails_if("cache == 'on' and ask('/crash')")
     toy.plan["repro"]["on_crash"] = "failed"
     toy.service["ready_within"] = "2s"
+    del toy.plan["toggles"]["workers"]
     result = toy.assert_finds_the_cause()
 
     assert result["restarts"] == toy.starts() - 1
@@ -85,7 +88,6 @@ def test_a_repro_that_breaks_while_flipped_stops_the_campaign_as_found(toy, brok
 
 def test_a_stop_command_that_does_not_stop_is_never_taken_for_a_restart(toy):
     toy.service["commands"]["stop"] = "false"
-    toy.plan["checks"]["answers"] = {"run": f"{toy.machine.python} -S client.py {toy.port}"}
     before = toy.running()
 
     assert "`false` failed" in toy.run().exits(4).said
@@ -93,6 +95,43 @@ def test_a_stop_command_that_does_not_stop_is_never_taken_for_a_restart(toy):
     toy.stop()
     toy.bisect("restore").exits(0)
     toy.assert_as_found()
+
+
+def test_a_copy_that_outlives_its_stop_never_answers_for_a_flip(toy):
+    toy.service["commands"] = {
+        "stop": "test -e mended && sh stop.sh; true",
+        "start": "test -e mended && sh start.sh",
+    }
+    toy.service["ready_within"] = "4s"
+    ran = toy.run().exits(4)
+
+    assert "is still ready 4s after" in ran.said
+    assert set(ran.result["toggles"].values()) == {"untested"}
+    (toy.folder / "mended").touch()
+    toy.bisect("restore").exits(0)
+
+
+def test_a_start_command_that_stays_in_the_foreground_is_left_running(toy):
+    toy.service["commands"]["start"] = (
+        f"echo $$ > server.pid; exec {toy.machine.python} -S server.py {toy.port}"
+    )
+
+    toy.run_until_flipped().end(signal.SIGINT).exits(3)
+    toy.assert_as_found()
+
+
+def test_a_hung_process_is_restarted_and_its_run_still_counts(toy):
+    toy.stop()
+    command = f"{toy.machine.python} -S server.py {toy.port}"
+    toy.plan["services"]["web"] = {"process": command, "ready": ["answers"], "ready_within": "4s"}
+    hang = f"timeout 2 {toy.machine.python} -S client.py {toy.port} \"ask('/hang')\""
+    toy.plan["repro"]["run"] = (
+        f"test -e hung || {{ touch hung; {hang}; exit 1; }}; {toy.plan['repro']['run']}"
+    )
+    toy.run("--allow", "load").exits(3)
+
+    first, second = toy.events("Sampled")[:2]
+    assert (first["detail"], first["run"]["failed"], second["run"]["total"]) == ("web hung", 1, 60)
 
 
 def test_every_mistake_against_the_targets_is_told_before_anything_is_touched(toy):

@@ -2,12 +2,13 @@
 
 import fcntl
 import os
+import shutil
 import signal
 import time
 
 import pytest
 
-from tests.support.machine import is_alive, processes_in
+from tests.support.machine import git, is_alive, processes_in
 from tests.support.toy import CONF
 from tests.support.waiting import eventually
 
@@ -41,6 +42,18 @@ def test_a_signal_restores_and_the_same_command_resumes(toy, sent):
     resume_without_repeats(toy)
 
 
+def test_a_signal_is_heard_when_no_request_takes_long(toy):
+    del toy.plan["services"]
+    toy.plan["repro"]["run"] = (
+        "grep -q off server.conf || exit 1; test -e told || kill $(cat pid); touch told"
+    )
+    command = toy.launch("run", "plan.yaml", "--json")
+    (toy.folder / "pid").write_text(str(command.process.pid))
+
+    assert command.wait().exits(3).result["restarts"] == 1
+    assert toy.conf.read_bytes() == CONF
+
+
 def test_a_restore_is_deaf_to_further_signals(toy):
     toy.service["commands"]["start"] = "sleep 0.5; sh start.sh"
     command = toy.run_until_flipped()
@@ -52,9 +65,14 @@ def test_a_restore_is_deaf_to_further_signals(toy):
     toy.assert_as_found()
 
 
-def test_a_signal_while_the_server_is_starting_leaves_no_flipped_copy(toy):
+@pytest.mark.parametrize("takes", [2, 600])
+def test_a_signal_while_the_server_is_starting_leaves_no_flipped_copy(toy, takes):
     toy.plan["toggles"] = {
-        "slow": {"file": "server.conf", "find": "cache on", "replace": "cache off\nstart_takes 2"}
+        "slow": {
+            "file": "server.conf",
+            "find": "cache on",
+            "replace": f"cache off\nstart_takes {takes}",
+        }
     }
     # This stop command can only reach a server that already listens.
     toy.service["commands"]["stop"] = f"{toy.machine.python} client.py {toy.port} && sh stop.sh"
@@ -156,6 +174,13 @@ def test_a_person_on_the_host_can_restore_with_no_campaign_folder(toy, abandoned
 
     assert toy.sh(f"{toy.machine.python} {custody}/keeper.py restore") == "Restored.\n"
     toy.assert_as_found()
+
+
+def test_a_copy_of_the_folder_cannot_vouch_for_a_restore(toy, abandoned):
+    git(toy.folder, "clone", toy.campaign, "copy")
+    shutil.copy(toy.campaign / "journal.jsonl", toy.folder / "copy")
+
+    assert "is locked by" in toy.bisect("restore", "copy").exits(4).said
 
 
 def test_fresh_never_drops_an_undo(toy, abandoned):

@@ -5,7 +5,7 @@ from bisector.model.place import Place
 from bisector.model.run import Metric, Run
 from bisector.model.template import Template
 from bisector.repro.command import CommandLoad
-from bisector.repro.outcome import BrokenRepro, after_crash, read_run
+from bisector.repro.outcome import BrokenRepro, after_crash, read_run, remark_on
 from bisector.repro.repro import Repro
 
 
@@ -47,15 +47,25 @@ def test_a_result(code, text, run):
         (0, '{"failed": "2", "total": 8}'),
         (0, '{"failed": NaN, "total": 8}'),
         (0, '{"level": "info"}'),
-        # Each of these would otherwise be read as one attempt that passed.
-        (0, "{'failed': 9, 'total': 60}"),
-        (0, '{\n "failed": 9,\n "total": 60\n}'),
-        (0, '{"failed": 9, "total": 60}\ndone'),
     ],
 )
 def test_a_broken_repro(code, text):
     with pytest.raises(BrokenRepro):
         read_run(repro(), Seen(code, text))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "{'failed': 9, 'total': 60}",
+        '{\n "failed": 9,\n "total": 60\n}',
+        '{"failed": 9, "total": 60}\ndone',
+    ],
+)
+def test_output_that_is_not_read_as_counts_is_remarked_on(text):
+    assert read_run(repro(), Seen(0, text)) == Run(0, 1)
+    assert "judged by its exit code" in remark_on(Seen(0, text, size=len(text)))
+    assert not remark_on(Seen(0, text + '\n{"failed": 9, "total": 60}', size=99))
 
 
 def test_with_a_metric_the_counts_are_optional_and_the_metric_is_not():

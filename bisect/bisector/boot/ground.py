@@ -49,7 +49,7 @@ class HostGround:
             # With no process to look at, it is the keeper's own environment that will be passed on.
             pid = manager.instance(reader, None).pid if manager else None
             known = [p.env for p in reader.tree(pid, [name]) if p.env is not None]
-            self._environment[target, name] = known[-1].get(name) if known else None
+            self._environment[target, name] = known[-1].get(name) if known else "(not readable)"
         return self._environment[target, name]
 
     def output(self, host: str, program: Exec) -> str:

@@ -36,14 +36,15 @@ def undelivered_flips(plan: Plan, rig: Rig, fleet: Fleet) -> dict[str, str]:
     lacking: dict[str, str] = {}
     for name, service in plan.services.items():
         mine = [(toggle, delivery) for toggle, to, delivery in rig.setup.deliveries if to == name]
-        pid = rig.instances[name].pid
-        if pid is None:
+        host, pid = service.place.host, rig.instances[name].pid
+        if mine and pid is None:
             # The server may have left its start command's session, and a helper stayed. So judge
             # only a process that is named, or a value that all of them were given.
-            pid, told = rig.sessions.get(name), rig.setup.env.get(name, {})
+            pid = fleet.reader(host).spawned(rig.lease.ledger.holdings[host].custody, name)
+            told = rig.setup.env.get(name, {})
             mine = [(toggle, each) for toggle, each in mine if each.command or each.name in told]
         if mine and pid:
-            tree = fleet.reader(service.place.host).tree(pid, [each.name for _, each in mine])
+            tree = fleet.reader(host).tree(pid, [each.name for _, each in mine])
             lacking |= {toggle: why for toggle, each in mine if (why := undelivered(each, tree))}
     return lacking
 

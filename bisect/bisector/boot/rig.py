@@ -10,13 +10,14 @@ from bisector.boot.placement import Placement
 from bisector.boot.setup import Estate, Setup
 from bisector.checks.spec import LogSource
 from bisector.custody.lease import Lease
-from bisector.keeper.actions import Action, Forgive, Owe
+from bisector.keeper.actions import Action, Forgive, Kill, Owe
 from bisector.model.durations import show_duration
 from bisector.model.errors import Declined, Stop
 from bisector.plan.plan import Plan
 from bisector.services.service import Instance, Service
 
 BLIP = 3.0  # how long a service that should be ready is given to prove it
+_BACKLOG = 30.0  # and one that is known to run, to work off what a load left it
 
 Condition = Literal["as found", "flipped", "down"]
 
@@ -41,7 +42,6 @@ class Rig:
         self.is_up = False
         self.is_kept = False
         self.instances: dict[str, Instance] = {}
-        self.sessions: dict[str, int | None] = {}  # of each service's last start command
         self.restarting = False
 
     @property
@@ -66,7 +66,7 @@ class Rig:
                 self.lease.prove(host, files, proofs)
             self._proven = True
 
-    def bring_up(self) -> None:
+    def bring_up(self, may_be_down: bool) -> None:
         """Starts the services that are bisect's to start, and sees that the others are ready."""
         services = list(self._plan.services.values())
         for service in services:
@@ -78,7 +78,8 @@ class Rig:
                 why = self._start(service)
             else:
                 why = self._observer.wait_until_ready(service, BLIP)
-            if why:
+            self.conditions[service.name] = "down" if why else "as found"
+            if why and not may_be_down:
                 log = "\n".join(self._observer.log_end(service).splitlines()[-6:])
                 raise Stop(
                     "not_ready",
@@ -87,7 +88,6 @@ class Rig:
                     + (f" Its log ends:\n{log}" if log else ""),
                 )
         self.note_instances()
-        self.conditions = dict.fromkeys(self._plan.services, "as found")
         self.is_up = True
 
     def _refuse_stranger(self, service: Service) -> None:
@@ -153,10 +153,10 @@ class Rig:
         host, manager = service.place.host, service.manager
         starting = [] if manager.owned else [undos.starting_of(service)]
         start: list[Action] = [*map(Owe, starting)]
-        start += manager.start(service.place, self.setup.env.get(service.name, {}))
+        start += undos.start_of(self._plan, service, self.setup.env.get(service.name, {}))
         self._observer.mark_log(service)
         try:
-            self.sessions[service.name] = self.lease.do(host, *start)
+            self.lease.do(host, *start)
             why = self._observer.wait_until_ready(service)
             if why is None and service.warm_up:
                 self.lease.do(host, service.warm_up.at(service.place))
@@ -166,7 +166,9 @@ class Rig:
             if refusal.reason != "failed":
                 raise
             why = str(refusal)
-        self.lease.do(host, *map(Forgive, starting))
+        # A copy that is late might yet come up, after a stop command has missed it.
+        late = [Kill(service.name)] if why and starting else []
+        self.lease.do(host, *late, *map(Forgive, starting))
         return why
 
     def _dependants(self, restarted: Iterable[Service]) -> list[Service]:
@@ -180,15 +182,19 @@ class Rig:
     def verify(self) -> None:
         self._placement.verify()
 
-    def casualties(self, suspicious: bool) -> list[str]:
-        """The services that crashed or hung since their start. They are marked as down."""
+    def casualties(self, suspicious: bool) -> dict[str, str]:
+        """What became of each service that no longer serves. Those are marked as down."""
+        lost = {}
         for name, service in self._plan.services.items():
             now = self._observer.instance(service)
-            crashed = now.alive is False or now.id != self.instances[name].id
-            must_ask = suspicious or now.alive is None
-            if crashed or (must_ask and self._observer.wait_until_ready(service, BLIP)):
-                self.conditions[name] = "down"
-        return self.down
+            if now.alive is False or now.id != self.instances[name].id:
+                lost[name] = "crashed"
+            elif now.alive is None and self._observer.wait_until_ready(service, BLIP):
+                lost[name] = "crashed or hung"
+            elif now.alive and suspicious and self._observer.wait_until_ready(service, _BACKLOG):
+                lost[name] = "hung"
+        self.conditions.update(dict.fromkeys(lost, "down"))
+        return lost
 
     def keep(self) -> dict[str, str]:
         """Leaves the setup in place for good. Returns each host's backup folder."""

@@ -8,12 +8,13 @@ from bisector.checks.sources import probe
 from bisector.checks.spec import RunSource
 from bisector.custody.lease import Claim
 from bisector.custody.restoring import AFTERWARDS, RESTARTS, REVERTS
-from bisector.keeper.actions import Action, Attempt, Await, Probe, Undo
+from bisector.keeper.actions import Action, Attempt, Await, Kill, Probe, Undo
 from bisector.model.level import Level
 from bisector.plan.plan import Plan
-from bisector.services.service import Service
+from bisector.services.service import Environment, Service
 
 # A stop command may miss a server that is still starting, which would then come up flipped.
+# So it gets this long to become ready, and is otherwise ended.
 _STARTING_SECONDS = 10.0
 
 
@@ -41,7 +42,11 @@ def probes(plan: Plan, service: Service, names: Iterable[str]) -> tuple[Probe, .
 
 
 def stop_of(plan: Plan, service: Service) -> tuple[Action, ...]:
-    return service.manager.stop(service.place, probes(plan, service, service.ready))
+    return service.manager.stop(service, probes(plan, service, service.ready))
+
+
+def start_of(plan: Plan, service: Service, env: Environment) -> tuple[Action, ...]:
+    return service.manager.start(service, probes(plan, service, service.ready), env)
 
 
 def claims(plan: Plan, estate: Estate) -> dict[str, Claim]:
@@ -69,14 +74,16 @@ def _of_service(
 ) -> list[Undo]:
     stop, restart = stop_of(plan, service), restart_of(service)
     ready = probes(plan, service, service.ready)
-    starting = (Attempt(Await(ready, min(service.ready_within, _STARTING_SECONDS))),)
+    starting = (
+        Attempt(Await(ready, min(service.ready_within, _STARTING_SECONDS)), Kill(service.name)),
+    )
     if service.manager.owned:
         undos = [Undo(restart, AFTERWARDS + len(plan.services) - rank, stop, even_if_kept=True)]
     else:
         steps = (
             *stop,
             Attempt(Await(probes(plan, service, service.stopped), service.ready_within)),
-            *service.manager.start(service.place, {}),
+            *start_of(plan, service, {}),
             Await((*service.manager.alive(), *ready), service.ready_within),
             *([Attempt(service.warm_up.at(service.place))] if service.warm_up else []),
         )

@@ -1,7 +1,9 @@
 """`apply` and `rollback`, on a finished campaign."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 
+from bisector.boot.setup import Estate, Setup
 from bisector.boot.survey import Survey
 from bisector.campaign import as_found, ending, keeping, recovery
 from bisector.campaign.controller import Controller
@@ -11,72 +13,100 @@ from bisector.campaign.leftovers import restore_leftovers
 from bisector.campaign.permission import Permission
 from bisector.campaign.scheduler import persist
 from bisector.campaign.session import Session
+from bisector.hosts.fleet import Fleet
 from bisector.journal import events as e
 from bisector.journal.folder import Folder
+from bisector.journal.journal import Journal
 from bisector.journal.state import State
-from bisector.model.errors import NotAsFound, PlanError, UsageError
+from bisector.model.errors import NotAsFound, PlanError, Stop, UsageError
+from bisector.plan.plan import Plan
+from bisector.search.history import Flips
 
 
-def switch(
-    folder: Folder,
-    controller: Controller,
-    show: Callable[[str], None],
-    *,
-    rollback: bool,
-    settings: Mapping[str, str],
-    allow: str | None,
-    dry_run: bool,
-) -> State:
-    """`show` gets the diff before anything is changed. Doing either twice is doing it once."""
+@dataclass(frozen=True)
+class Switch:
+    rollback: bool
+    settings: Mapping[str, str]
+    allow: str | None
+    dry_run: bool
+    show: Callable[[str], None]  # gets the diff, before anything is changed
+
+    def is_done(self, state: State) -> bool:
+        return state.rolled_back if self.rollback else state.kept is not None
+
+
+def switch(folder: Folder, controller: Controller, wish: Switch) -> State:
+    """Doing either twice is doing it once."""
     with folder.locked():
         journal = controller.journal(folder)
         if not journal.is_open:
             raise UsageError(f"The campaign in {folder.path} never began. Run its plan first.")
         state = journal.state
-        invocation = stored_invocation(folder, settings, allow)
+        invocation = stored_invocation(folder, wish.settings, wish.allow)
         plan = plan_as_it_was(invocation, folder, state.opened.fingerprint)
         controller.redact.add(plan.secrets)
+        permission = Permission(invocation.level(plan), controller.ask)
+        began = e.Began("rollback" if wish.rollback else "apply", str(permission.allow))
         with controller.fleet(plan) as fleet:
-            if not dry_run:
-                restore_leftovers(folder, journal, plan, controller.pulse)
-                recovery.settle_keeping(journal, fleet)
-            names = keeping.answer(state)
-            if (state.rolled_back and not state.kept) if rollback else state.kept:
-                if state.ended is None or state.ended.reason:
-                    ending.end(plan, journal, None)
-                return state
-            if rollback:
-                if not state.kept:
-                    raise UsageError(f"Nothing was kept by {folder.path}, so there is no rollback.")
-                estate, setup = keeping.undoing(plan, fleet, journal)
-                flips = dict.fromkeys(names, 1)
-            else:
-                if not (names and state.complete):
-                    raise UsageError(f"{folder.path} has no fix to apply. See `bisect status`.")
-                try:
-                    survey = Survey(plan, fleet, controller.redact, names)
-                    changes = as_found.changes(survey, journal)
-                except PlanError as error:  # it fitted when the campaign ran
-                    changes = str(error)
-                if changes:
-                    raise NotAsFound(
-                        f"{changes}\nNothing was touched. Undo that edit and run this again, "
-                        "or make the change in the report by hand."
+            try:
+                if not wish.dry_run:
+                    restore_leftovers(folder, journal, plan, controller.pulse)
+                    recovery.settle_keeping(journal, fleet)
+                if wish.is_done(state):
+                    if state.ended != e.Ended() and not wish.dry_run:
+                        journal.add_if_possible(began)
+                        ending.end(plan, journal, None)
+                    return state
+                estate, setup, flips = (_undoing if wish.rollback else _fixing)(
+                    plan, fleet, journal
+                )
+            except (Stop, NotAsFound) as error:
+                if not wish.dry_run:
+                    journal.add_if_possible(began)
+                    edited = state.as_found and isinstance(error, NotAsFound)
+                    ending.end(
+                        plan,
+                        journal,
+                        Stop("edited", str(error)) if edited else ending.as_stop(error),
                     )
-                flips = dict(survey.full(names))
-                estate, setup = survey.estate, keeping.lasting_setup(survey, flips)
+                raise
             commands = [
                 f"$ {step.label}\n" for each in setup.commands.values() for step in each.apply
             ]
-            show(controller.redact(diff_of(estate, setup) + "".join(commands)))
-            if dry_run:
-                return state
-            permission = Permission(invocation.level(plan), controller.ask)
+            wish.show(controller.redact(diff_of(estate, setup) + "".join(commands)))
             session = Session(plan, estate, journal, fleet, controller.pulse, permission)
 
             def work() -> None:
-                journal.add(e.Began("rollback" if rollback else "apply", str(permission.allow)))
-                persist(session, lambda: keeping.keep(session, flips, setup, rollback))
+                journal.add(began)
+                persist(session, lambda: keeping.keep(session, flips, setup, wish.rollback))
 
-            ending.see_through(session, work)
+            if not wish.dry_run:
+                ending.see_through(session, work)
         return state
+
+
+def _fixing(plan: Plan, fleet: Fleet, journal: Journal) -> tuple[Estate, Setup, Flips]:
+    names = keeping.answer(journal.state)
+    if not (names and journal.state.complete):
+        raise UsageError(f"{journal.folder.path} has no fix to apply. See `bisect status`.")
+    try:
+        survey = Survey(plan, fleet, journal.redact, names)
+        changes = as_found.changes(survey, journal)
+    except PlanError as error:  # it fitted when the campaign ran
+        changes = str(error)
+    if changes:
+        raise NotAsFound(
+            f"{changes}\nNothing was touched. Undo that edit and run this again, "
+            "or make the change in the report by hand."
+        )
+    flips = survey.full(names)
+    return survey.estate, keeping.lasting_setup(survey, flips), flips
+
+
+def _undoing(plan: Plan, fleet: Fleet, journal: Journal) -> tuple[Estate, Setup, Flips]:
+    if not journal.state.kept:
+        here = journal.folder.path
+        others = [p for p in sorted(here.parent.glob("*")) if keeping.holds_a_change(Folder(p))]
+        hint = f" These campaigns did keep one: {', '.join(map(str, others))}." if others else ""
+        raise UsageError(f"No change was kept by {here}, so there is no rollback.{hint}")
+    return *keeping.undoing(plan, fleet, journal), dict.fromkeys(keeping.answer(journal.state), 1)

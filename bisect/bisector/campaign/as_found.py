@@ -8,6 +8,7 @@ from bisector.campaign.diffs import changed_lines, line_prints
 from bisector.journal.journal import Journal
 from bisector.keeper.disk import digest
 
+REVISIONS = "as checked out by"  # in the name of a hash that is not a file's
 _PRINTS = "evidence/as-found.json"
 
 
@@ -16,7 +17,7 @@ def hashes(survey: Survey) -> dict[str, str | None]:
     for surveyed in survey.toggles.values():
         for tree in surveyed.trees:
             revisions = [(each.found, each.flipped) for each in surveyed.settings if each.tree]
-            found[f"{tree.host}:{tree.path} ({surveyed.toggle.name})"] = digest(
+            found[f"{tree.host}:{tree.path} {REVISIONS} {surveyed.toggle.name}"] = digest(
                 repr(revisions).encode()
             )
     return found

@@ -109,7 +109,7 @@ class Boots:
             if failure := self._restart(self.live.id, rig, down):
                 self.end("interrupted", f"it did not come back after a crash: {failure.why}")
                 return None
-        return Sampler(self._plan, rig, session.observer, session.pulse.clock)
+        return Sampler(self._plan, rig, session.observer, session.pulse)
 
     def end(self, status: Status = "done", detail: str = "") -> None:
         if boot := self.live:

@@ -16,6 +16,7 @@ from bisector.journal.state import State
 from bisector.model.durations import show_duration
 from bisector.plan.plan import Plan
 from bisector.plan.schedule import Node, schedule
+from bisector.services.commands import Commands
 from bisector.services.service import Service
 from bisector.views.preview import NodePreview, Preview, ServicePreview
 
@@ -154,5 +155,8 @@ def _not_restored(plan: Plan, survey: Survey) -> Iterator[str]:
     if plan.services:
         yield "What a restart loses: data and caches in memory, and requests in flight."
         yield "Whatever a service does to its data while a toggle is flipped."
+    for name, service in plan.services.items():
+        if isinstance(service.manager, Commands):
+            yield f"The environment that {name} was started in: `start` runs in that of bisect."
     if survey.estate.commands:
         yield "Whatever a toggle's commands change and its `revert` or rebuild does not."

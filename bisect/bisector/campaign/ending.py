@@ -24,10 +24,8 @@ def see_through(session: Session, work: Callable[[], None]) -> None:
     journal, stop = session.journal, None
     try:
         work()
-    except NotAsFound:
-        stop = Stop("not_restored", "The restore could not be verified.")
-    except Stop as raised:
-        stop = raised
+    except (Stop, NotAsFound) as error:
+        stop = as_stop(error)
     except Exception as error:
         saved = journal.evidence("traceback.txt", traceback.format_exc())
         stop = Stop("error", f"bisect itself failed: {error!r} ({saved}).")
@@ -36,6 +34,10 @@ def see_through(session: Session, work: Callable[[], None]) -> None:
         with suppress(NotAsFound, HostError):  # the journal has whatever matters
             session.put_back()
         end(session.plan, journal, stop)
+
+
+def as_stop(error: Stop | NotAsFound) -> Stop:
+    return error if isinstance(error, Stop) else Stop("not_restored", "A person must look.")
 
 
 def end(plan: Plan, journal: Journal, stop: Stop | None) -> None:

@@ -1,5 +1,6 @@
 """Makes a fix or an accepted change permanent, or takes it back: one boot, and then disarm."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 from bisector.boot.setup import Estate, Setup
@@ -10,6 +11,8 @@ from bisector.campaign.measures import Measures
 from bisector.campaign.session import Session
 from bisector.hosts.fleet import Fleet
 from bisector.journal import events as e
+from bisector.journal.codec import read_state
+from bisector.journal.folder import Folder
 from bisector.journal.journal import Journal
 from bisector.journal.state import State
 from bisector.model.errors import NotAsFound, Stop, UsageError
@@ -23,6 +26,12 @@ def answer(state: State) -> tuple[str, ...]:
     if state.change:
         return state.outline.change if state.change.accepted else ()
     return (state.fix.fix or ()) if state.fix else ()
+
+
+def holds_a_change(folder: Folder) -> bool:
+    with suppress(UsageError, OSError):
+        return read_state(folder.journal).kept is not None
+    return False
 
 
 def lasting_setup(survey: Survey, flips: Flips) -> Setup:

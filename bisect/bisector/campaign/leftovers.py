@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from bisector.boot.observer import Observer
-from bisector.campaign import recovery
+from bisector.campaign import as_found, recovery
 from bisector.custody.ledger import read_ledger
 from bisector.custody.pulse import Pulse
 from bisector.custody.restoring import Unhealthy, restore
@@ -11,6 +11,7 @@ from bisector.hosts.fleet import Fleet
 from bisector.journal import events as e
 from bisector.journal.folder import Folder
 from bisector.journal.journal import Journal
+from bisector.keeper.disk import digest
 from bisector.model.errors import NotAsFound
 from bisector.plan.plan import Plan
 
@@ -36,8 +37,8 @@ def restore_leftovers(
     if journal:
         recovery.close_live_boot(journal)
     if ledger is None:
-        if was_changed:  # the ledger goes only after a verified restore
-            record(e.Restored(verified=True))
+        if journal and was_changed:
+            _vouch(journal, plan, mind_drift)
         return was_changed
     specs = {**(plan.hosts if plan else {}), **{h: x.spec for h, x in ledger.holdings.items()}}
     with pulse.deaf(), Fleet(specs, _PATIENCE) as fleet:
@@ -58,3 +59,23 @@ def restore_leftovers(
     if message:
         raise NotAsFound(message)
     return True
+
+
+def _vouch(journal: Journal, plan: Plan | None, insist: bool) -> None:
+    """The ledger goes after a verified restore, but a copy of the folder lacks it too."""
+    state, doubts = journal.state, []
+    if plan and not (state.kept or state.keeping):
+        with Fleet(plan.hosts) as fleet:
+            for name, found in state.opened.files.items():
+                host, _, path = name.partition(":")
+                reader, compare = fleet.reader(host), insist and as_found.REVISIONS not in name
+                if held := reader.holder([path]):
+                    doubts.append(f"On {host}, {held}")
+                elif compare and digest(reader.file(path).data) != found:
+                    doubts.append(f"On {host}, {path} is not as found. Check it by hand.")
+    elif not plan and insist:
+        doubts.append("Without it or the plan, nothing can be verified.")
+    if doubts:
+        raise NotAsFound("\n".join([f"{journal.folder.ledger} is missing.", *doubts]))
+    if plan:
+        journal.add_if_possible(e.Restored(verified=True))

@@ -35,7 +35,9 @@ class Measures:
         if not boot.runs or ((run.failed or run.errors) and failing < _OUTPUTS_KEPT):
             name = f"{boot.id}/run-{len(boot.runs) + 1}.txt"
             evidence = self._journal.evidence(name, sample.output)
-        if not (boot.runs or boot.start.trigger or sampler.rig.down):
+        if sample.remark and not boot.runs and boot.start.found:
+            self._journal.add(e.Noted(sample.remark, warning=True))
+        if not (boot.verified or boot.start.trigger or sampler.rig.down):
             self.inspect()  # first, so that no run is on record without word of what it ran on
         self._journal.add(e.Sampled(boot.id, run, sample.detail, evidence))
         if sampler.rig.is_changed and not sampler.rig.down:
@@ -70,8 +72,7 @@ class Measures:
                 applied.append(name)
         detail = "; ".join(f"{name} ({why})" for name, why in lacking.items())
         verified = e.Verified(boot.id, tuple(applied), tuple(lacking), detail)
-        if boot.start.flips:
-            self._journal.add(verified)
+        self._journal.add(verified)
         return verified
 
     def checks(self, names: Iterable[str], role: e.Role) -> dict[str, Answer]:

@@ -18,10 +18,11 @@ from bisector.toggles.toggle import Setting, Toggle
 
 def outline(plan: Plan, survey: Survey | None) -> Outline:
     """Without a survey, as when no host could be reached, toggles have only their names."""
+    nodes = schedule(plan)
     return Outline(
         name=plan.name,
         question=plan.question,
-        nodes=tuple(node.name for node in schedule(plan)),
+        nodes=tuple(node.name for node in nodes),
         services=tuple(plan.services),
         toggles={name: _toggle(toggle, survey) for name, toggle in plan.toggles.items()},
         triggers={name: _toggle(toggle, survey) for name, toggle in plan.triggers.items()},
@@ -34,6 +35,7 @@ def outline(plan: Plan, survey: Survey | None) -> Outline:
         stages=plan.change.stages if plan.change else {},
         metric=plan.repro.metric if plan.repro else None,
         confidence=plan.confidence,
+        needs=str(max(node.level for node in nodes)),
     )
 
 

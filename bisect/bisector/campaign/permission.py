@@ -23,4 +23,4 @@ class Permission:
             if self.ask(f"{needs}\nAllow `{level}` for the rest of this run?"):
                 self.allow = level
                 return
-        raise Stop("permission", f"{needs} Read the dry run, then resume with --allow {level}.")
+        raise Stop("permission", f"{needs} Read the dry run, then give --allow {level} or more.")

@@ -21,12 +21,13 @@ from bisector.hosts.fleet import Fleet
 from bisector.journal import events as e
 from bisector.journal.folder import Folder
 from bisector.journal.journal import Journal
+from bisector.journal.redaction import Redactor
 from bisector.journal.state import State
 from bisector.model.errors import NotAsFound, Stop, UsageError
 from bisector.model.level import Level
 from bisector.plan.plan import Plan
 
-_START_AGAIN = "Undo that, or start a new campaign with --fresh."
+_START_AGAIN = "Undo that, or start a new campaign: bisect run PLAN --fresh"
 
 
 @dataclass(frozen=True)
@@ -52,9 +53,7 @@ def run(request: Request, controller: Controller) -> State:
                 stack.enter_context(folder.locked())
                 journal = _take_over(request, controller, fleet)
             if journal and _has_ended(request, journal.state):
-                if journal.state.ended is None or not (folder.path / "report.html").exists():
-                    ending.end(plan, journal, None)
-                return journal.state
+                return _ended(request, journal, fleet)
             survey = Survey(plan, fleet, controller.redact)
             if journal is None:
                 level = _level(request, survey)
@@ -109,6 +108,18 @@ def _has_ended(request: Request, state: State) -> bool:
     return not state.as_found or (state.complete and not _must_keep(request, state))
 
 
+def _ended(request: Request, journal: Journal, fleet: Fleet) -> State:
+    state = journal.state
+    if request.approved and state.as_found:
+        request.approved(Survey(request.plan, fleet, journal.redact))
+    # It may have been killed on its way out, or a later `apply` may have been turned away.
+    is_closed = state.ended == e.Ended() or (state.ended and not state.as_found)
+    if not (is_closed and (journal.folder.path / "report.html").exists()):
+        journal.add_if_possible(e.Began("run"))
+        ending.end(request.plan, journal, None)
+    return state
+
+
 def _must_keep(request: Request, state: State) -> bool:
     untouched = not (state.kept or state.rolled_back)
     return request.invocation.keep and untouched and bool(keeping.answer(state))
@@ -122,9 +133,9 @@ def _level(request: Request, survey: Survey) -> Level:
 
 def _open(request: Request, survey: Survey, controller: Controller, stack: ExitStack) -> Journal:
     folder, plan = request.folder, request.plan
-    is_locked = folder.is_campaign
+    is_locked, aside = folder.is_campaign, None
     if request.fresh and folder.journal.exists():
-        folder.set_aside()
+        aside = Folder(folder.set_aside())
         is_locked = False
     folder.create()
     if not is_locked:
@@ -134,6 +145,9 @@ def _open(request: Request, survey: Survey, controller: Controller, stack: ExitS
     files = as_found.hashes(survey)
     journal.add(e.Opened(e.FORMAT, outline(plan, survey), seed, plan.origin.fingerprint, files))
     as_found.remember(survey, journal)
+    if aside and keeping.holds_a_change(aside):
+        said = f"The earlier campaign's change stays. To undo it: bisect rollback {aside.path}"
+        journal.add(e.Noted(said, warning=True))
     return journal
 
 
@@ -171,16 +185,21 @@ def _turned_away(
     plan: Plan, journal: Journal | None, error: Stop | NotAsFound, controller: Controller
 ) -> State:
     """Stopped before any work. There is still a result, though there may be no folder for it."""
-    stop = error if isinstance(error, Stop) else Stop("not_restored", "The restore failed.")
     if journal:
         journal.add_if_possible(e.Began("run"))
-        ending.end(plan, journal, stop)
+        ending.end(plan, journal, ending.as_stop(error))
         return journal.state
-    state = State(e.Opened(e.FORMAT, outline(plan, None), 0, plan.origin.fingerprint, {}))
     now = controller.pulse.clock.now()
-    if isinstance(error, NotAsFound):
-        state.take(now, e.Restored(False, message=controller.redact(str(error))))
-    state.take(now, e.Ended(stop.reason, controller.redact(str(stop))))
+    state = unopened(plan, error, controller.redact, now)
     for trouble in ending.notify(plan, state):
         controller.listener(now, e.Noted(controller.redact(trouble), warning=True), state)
+    return state
+
+
+def unopened(plan: Plan, error: Stop | NotAsFound, redact: Redactor, now: float) -> State:
+    """The state of a campaign that was stopped before it had a journal."""
+    state, stop = State(e.Opened(e.FORMAT, outline(plan, None), 0, "", {})), ending.as_stop(error)
+    if isinstance(error, NotAsFound):
+        state.take(now, e.Restored(False, message=redact(str(error))))
+    state.take(now, e.Ended(stop.reason, redact(str(stop))))
     return state

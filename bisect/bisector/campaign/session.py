@@ -57,7 +57,8 @@ class Session:
 
     def admit(self, level: Level, what: str, restarts: bool = False) -> Rig:
         """Passes the permission and the gates, waiting if need be, with the services up."""
-        self.permit(level, what)
+        self.pulse()
+        self.permit(max([level, *self._levels_of_checks(restarts)]), what)
         gate = self.gates.before_restart if restarts else self.gates.before_load
         if self.rig is None:
             gate()
@@ -65,11 +66,20 @@ class Session:
         if self.permission.allow >= Level.restart or restarts:
             rig.prove()  # as soon as a change may follow, so that nobody waits for the bad news
         if not rig.is_up:
-            rig.bring_up()
+            rig.bring_up(may_be_down=self.journal.state.began.command == "rollback")
         gate()
         if restarts and not rig.down:
             self.gates.abort_unless_well()
         return rig
+
+    def _levels_of_checks(self, restarts: bool) -> list[Level]:
+        """Of those that run on the way, which may have declared a disruption of their own."""
+        gates, services = self.plan.gates, self.plan.services.values()
+        names = [name for service in services for name in service.ready]
+        if restarts:
+            names += [*gates.before_restart, *gates.abort_unless]
+            names += [name for service in services for name in service.stopped]
+        return [self.plan.checks[name].level for name in names]
 
     def _arm(self) -> Rig:
         claims = undos.claims(self.plan, self._estate)
@@ -106,8 +116,8 @@ class Session:
             self._fleet,
             ledger,
             journal.folder.ledger,
-            # A service that was not ready when found is not ours to mend.
-            recovery.unhealthy(self.plan, self.observer) if rig.is_up else dict,
+            # A service that was not ready when found is not ours to mend, nor is a kept one.
+            recovery.unhealthy(self.plan, self.observer) if rig.is_up and not rig.is_kept else dict,
             may_restart=self.permission.allow >= Level.restart,
         )
         recovery.settle_keeping(journal, self._fleet)

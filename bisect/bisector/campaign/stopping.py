@@ -43,6 +43,8 @@ def stop_and_restore(folder: Folder, controller: Controller, accept_edits: bool)
                 )
                 journal.add_if_possible(earlier or lost)
                 ending.write_reports(journal)
+                if plan and not journal.state.as_found:
+                    ending.notify(plan, journal.state)
                 journal.commit("restore")
     if journal and journal.state.kept:
         return "The kept change is in place. `bisect rollback` undoes it."

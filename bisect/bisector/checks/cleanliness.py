@@ -9,8 +9,10 @@ from bisector.checks.spec import Check, JsonPath
 from bisector.model.answer import Answer
 from bisector.model.run import Run
 
+_STRAY_ERRORS = 0.1  # more than this share may be the failure in another form
 
-def judge_runs(check: Check, runs: Sequence[Run]) -> Answer:
+
+def judge_runs(check: Check, runs: Sequence[Run], min_attempts: int = 0) -> Answer:
     """Errors are never passes: the bound rests only on attempts that were judged."""
     failed, errors = sum(run.failed for run in runs), sum(run.errors for run in runs)
     judged, limit = sum(run.judged for run in runs), check.expect.max_errors
@@ -27,8 +29,10 @@ def judge_runs(check: Check, runs: Sequence[Run]) -> Answer:
         return _judge_figure(check, check.reading.path, runs)
     if not judged:
         return Answer("unknown", f"{said}; no attempt could be judged")
-    if limit is None and errors > 2 * judged:
-        return Answer("unknown", f"{said}; too few could be judged, unless `max_errors` says so")
+    if limit is None and errors > _STRAY_ERRORS * (judged + errors):
+        return Answer("unknown", f"{said}; that is too many, unless `max_errors` allows them")
+    if judged < min_attempts and not failed:
+        return Answer("unknown", f"{said}; `min_attempts` is {min_attempts}")
     if not check.expect.clean and not failed:
         return Answer("fail", f"{said}; expected the failure")
     return Answer("pass", said)

@@ -1,11 +1,13 @@
 """`bisect apply`, and `bisect rollback`, which is the same the other way round."""
 
 import sys
+from functools import partial
 from pathlib import Path
 
 import click
 
 from bisector.cli.options import allow_option, folder_argument, json_option, set_option
+from bisector.model.errors import NotAsFound, Stop
 
 
 def _command(name: str, summary: str) -> click.Command:
@@ -22,27 +24,25 @@ def _command(name: str, summary: str) -> click.Command:
         as_json: bool,
         dry_run: bool,
     ) -> None:
-        from bisector.campaign.applying import switch
+        from bisector.campaign.applying import Switch, switch
         from bisector.cli import wiring
+        from bisector.journal.codec import read_state
         from bisector.journal.folder import find
+        from bisector.views.files import result_text
         from bisector.views.terminal import make_console, print_diff
 
         where, console = find(folder), make_console(sys.stderr if as_json else sys.stdout)
-        with wiring.controller() as controller:
-            state = switch(
-                where,
-                controller,
-                lambda diff: print_diff(console, diff),
-                rollback=name == "rollback",
-                settings=settings,
-                allow=allow,
-                dry_run=dry_run,
-            )
+        wish = Switch(name == "rollback", settings, allow, dry_run, partial(print_diff, console))
+        try:
+            with wiring.controller() as controller:
+                state = switch(where, controller, wish)
+        except (Stop, NotAsFound):
+            if as_json:
+                click.echo(result_text(read_state(where.journal)), nl=False)
+            raise
         if not dry_run:
-            done = (state.kept is None) == (name == "rollback")
-            wiring.conclude(
-                state, where.path, as_json, 4 if not state.as_found else 0 if done else 3
-            )
+            code = 4 if not state.as_found else 0 if wish.is_done(state) else 3
+            wiring.conclude(state, where.path, as_json, code)
 
     return command
 

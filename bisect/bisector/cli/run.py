@@ -2,12 +2,14 @@
 
 import json
 import sys
+import time
 from dataclasses import replace
 from pathlib import Path
 
 import click
 
 from bisector.cli.options import allow_option, json_option, set_option, site_option
+from bisector.model.errors import Stop
 
 
 @click.command()
@@ -60,9 +62,17 @@ def run(
     if dry_run or mermaid:
         from bisector.campaign.dry_run import preview
         from bisector.views import dry_run as view
+        from bisector.views.files import result_text
         from bisector.views.terminal import make_console
 
-        shown = preview(request, REDACT)
+        try:
+            shown = preview(request, REDACT)
+        except Stop as stop:
+            if as_json:
+                click.echo(
+                    result_text(running.unopened(loaded, stop, REDACT, time.time())), nl=False
+                )
+            raise
         if mermaid or as_json:
             click.echo(
                 view.mermaid(shown) if mermaid else json.dumps(view.dry_run_json(shown), indent=2)

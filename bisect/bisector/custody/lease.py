@@ -13,7 +13,7 @@ from bisector.custody.ledger import FORMAT, Holding, Ledger
 from bisector.custody.pulse import Pulse
 from bisector.hosts.fleet import Fleet
 from bisector.keeper import messages as m
-from bisector.keeper.actions import Action, Attempt, Await, Exec, Halt, Kill, Settle, Undo
+from bisector.keeper.actions import Action, Attempt, Await, Exec, Halt, Kill, Launch, Settle, Undo
 from bisector.keeper.watchdog import user_name
 from bisector.model.errors import LinkLost, Stop
 
@@ -99,18 +99,13 @@ class Lease:
         request = m.Prove(self.ledger.holdings[host].custody, tuple(files), tuple(commands))
         self._fleet.link(host).read(request, sum(command.timeout for command in commands))
 
-    def do(self, host: str, *actions: Action) -> int | None:
-        """Sent once: if the link drops, the outcome is unknown and only a restore can follow.
-
-        Returns the session of the last action, if that is a command.
-        """
-        if not actions:
-            return None
-        self.changed.add(host)
-        undos = {undo.name: undo for undo in self._claims[host].undos}
-        limit = sum(_longest(action, undos) for action in actions)
-        request = m.Do(self.ledger.holdings[host].custody, actions)
-        return cast(int | None, self._fleet.link(host).ask(request, limit))
+    def do(self, host: str, *actions: Action) -> None:
+        """Sent once: if the link drops, the outcome is unknown and only a restore can follow."""
+        if actions:
+            self.changed.add(host)
+            undos = {undo.name: undo for undo in self._claims[host].undos}
+            limit = sum(_longest(action, undos) for action in actions)
+            self._fleet.link(host).ask(m.Do(self.ledger.holdings[host].custody, actions), limit)
 
     def job(
         self, host: str, program: Exec, patterns: Sequence[m.Pattern] = (), keep: int = 65536
@@ -141,7 +136,9 @@ def _longest(action: Action, undos: Mapping[str, Undo]) -> float:
     match action:
         case Exec(timeout=seconds) | Await(timeout=seconds) | Kill(grace=seconds):
             return seconds
-        case Halt(stop=inner) | Attempt(action=inner):
+        case Halt():
+            return action.stop.timeout + action.timeout
+        case Launch(start=inner) | Attempt(action=inner):
             return _longest(inner, undos)
         case Settle():
             return sum(_longest(step, undos) for step in undos[action.undo].steps)

@@ -50,3 +50,4 @@ class Outline:
     stages: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     metric: Metric | None = None
     confidence: float = 0.99
+    needs: str = "restart"  # the level that the plan needs, `outage` toggles aside

@@ -119,11 +119,22 @@ class Await:
 
 
 @dataclass(frozen=True)
-class Halt:
-    """Run a stop command. It may fail, so long as the probes then show the service down."""
+class Launch:
+    """Run a start command, and remember what it leaves running as spawned under `name`."""
 
+    name: str
+    start: Exec
+    probes: tuple[Probe, ...]  # if they come to pass, it need not return
+
+
+@dataclass(frozen=True)
+class Halt:
+    """Run the command that stops what was launched as `name`, and see the probes go down."""
+
+    name: str
     stop: Exec
     probes: tuple[Probe, ...]
+    timeout: float  # for going down; 0 if the stop command's word is taken
 
 
 @dataclass(frozen=True)
@@ -131,9 +142,10 @@ class Attempt:
     """Carry on even if this fails."""
 
     action: Exec | Await
+    otherwise: Kill | None = None
 
 
-Action = Union[Exec, Spawn, Kill, Write, Owe, Forgive, Settle, Await, Halt, Attempt]
+Action = Union[Exec, Spawn, Kill, Write, Owe, Forgive, Settle, Await, Launch, Halt, Attempt]
 
 
 @dataclass(frozen=True)

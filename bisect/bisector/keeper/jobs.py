@@ -27,6 +27,8 @@ class Context(NamedTuple):
     records: str | None = None  # the folder that lists running jobs
     env: Mapping[str, str] = os.environ
     unwanted: Callable[[], bool] = lambda: False
+    remember_as: str = ""  # keeps a finished job on record, for the sake of what it left running
+    has_served: Callable[[], bool] = lambda: False  # it counts as a success, and is left running
 
 
 def recorded(records: str, name: str | None = None) -> dict[str, Job]:
@@ -37,6 +39,13 @@ def recorded(records: str, name: str | None = None) -> dict[str, Job]:
         if name in (None, label):
             found[os.path.join(records, file)] = Job(int(pid), int(ticks), boot, token)
     return found
+
+
+def running(records: str, name: str) -> int | None:
+    """The id of the job of that name, if anything of it still runs."""
+    return next(
+        (job.pid for job in recorded(records, name).values() if processes.members(job)), None
+    )
 
 
 def end_recorded(records: str, name: str, grace: float) -> None:
@@ -80,13 +89,20 @@ def start(
 
 def run(program: Exec, context: Context, tallies: Tallies, keep: int, lasting: bool) -> Seen:
     """Unless `lasting`, whatever the program leaves running is ended with it."""
+    name = context.remember_as or "job"
     out, errors = Output(tallies, keep), Output(tallies, _ERRORS_KEPT)
     # A daemon inherits these, and a pipe that we closed would kill it.
     files = [_scratch(), _scratch()] if lasting else []
     with _input(program.stdin) as stdin:
         stdout, stderr = files or (subprocess.PIPE, subprocess.PIPE)
         process, job = start(
-            program, context, "job", not lasting, stdin=stdin, stdout=stdout, stderr=stderr
+            program,
+            context,
+            name,
+            bool(context.remember_as) or not lasting,
+            stdin=stdin,
+            stdout=stdout,
+            stderr=stderr,
         )
     pipes = {pipe: to for pipe, to in ((process.stdout, out), (process.stderr, errors)) if pipe}
     timed_out = True
@@ -96,23 +112,22 @@ def run(program: Exec, context: Context, tallies: Tallies, keep: int, lasting: b
         if timed_out or not lasting:
             processes.end(job, grace=2.0)
         with suppress(subprocess.TimeoutExpired):
-            process.wait(1)
+            process.wait(0.1)
         for pipe in pipes:
             pipe.close()
-        if context.records:
-            disk.remove(_record(context.records, "job", job))
+        if context.records and not context.remember_as:
+            disk.remove(_record(context.records, name, job))
     for file, output in zip(files, (out, errors)):
         with file:  # pread leaves alone the offset that a daemon shares
             size = os.fstat(file.fileno()).st_size
             output.feed(os.pread(file.fileno(), keep, max(0, size - keep)))
     return Seen(
-        code=None if timed_out else process.returncode,
+        code=None if timed_out else process.returncode or 0,
         text=out.finish(),
         errors=errors.finish(),
         size=out.size + errors.size,
         cut=out.size > keep,
         tallies=tuple(tallies.totals),
-        pid=process.pid,
         problem=f"it ran for more than {program.timeout:g}s" if timed_out else "",
         timed_out=timed_out,
     )
@@ -164,6 +179,8 @@ def _wait(
             if not pipes or now > drained_by:  # a background child may hold them for ever
                 return False
             drained_by = min(drained_by, time.monotonic() + 0.3)
+        elif context.has_served():
+            return False
         elif now > deadline:
             return True
         elif context.unwanted():

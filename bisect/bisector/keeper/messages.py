@@ -81,7 +81,6 @@ class Seen:
     size: int = 0
     cut: bool = False  # `text` is only the end
     tallies: tuple[Tally, ...] = ()
-    pid: int | None = None  # of a command, which leads its own session
     problem: str = ""  # why there is no answer
     timed_out: bool = False
     refused: bool = False  # nothing listens there
@@ -159,8 +158,6 @@ class Renew:
 
 @dataclass(frozen=True)
 class Do:
-    """Answered by the session id of the last action, if that is a command."""
-
     custody: str
     actions: tuple[Action, ...]
 
@@ -215,7 +212,7 @@ class Keep:
 
 @dataclass(frozen=True)
 class Refusal:
-    """`kind` is one of: expired, edited, locked, failed, denied, broken."""
+    """`kind` is one of: expired, edited, locked, failed, not_stopped, denied, broken."""
 
     kind: str
     message: str

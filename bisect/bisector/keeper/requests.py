@@ -12,7 +12,8 @@ from .custody import ARMED, OPEN, Custody, ended
 from .examine import examine
 from .files import MAX_SIZE
 from .layout import RECORD, custodies
-from .perform import perform, run_or_refuse, spawned_label
+from .lifecycle import run_or_refuse, spawned_label
+from .perform import perform
 from .restore import finish, hold, restore
 
 
@@ -20,8 +21,6 @@ def answer(request: object, program: str, gone: Callable[[], bool]) -> object:
     """`program` is the keeper's own source. `gone` tells whether the asker has hung up."""
     if isinstance(request, m.Examine):
         return _examine(request, gone)
-    if isinstance(request, m.Do):
-        return _do(request, gone)
     if isinstance(request, m.Keep):
         return backups.keep(Custody(request.custody))
     if isinstance(request, (m.Restore, m.Hold, m.Release)):
@@ -30,6 +29,8 @@ def answer(request: object, program: str, gone: Callable[[], bool]) -> object:
         _arm(request, program)
     elif isinstance(request, m.Prove):
         _prove(request, gone)
+    elif isinstance(request, m.Do):
+        _do(request, gone)
     elif isinstance(request, m.Verify):
         _verify(request, gone)
     elif isinstance(request, m.Renew):
@@ -62,8 +63,7 @@ def _look(request: object) -> object:
     if isinstance(request, m.MarkLog):
         return logs.mark(request.path)
     if isinstance(request, m.Spawned):
-        found = jobs.recorded(os.path.join(request.custody, "jobs"), spawned_label(request.name))
-        return next((job.pid for job in found.values() if processes.members(job)), None)
+        return jobs.running(os.path.join(request.custody, "jobs"), spawned_label(request.name))
     if isinstance(request, m.Tree):
         return processes.describe_tree(request.pid, request.variables)
     assert isinstance(request, m.ReadBackup)
@@ -113,15 +113,13 @@ def _prove(request: m.Prove, gone: Callable[[], bool]) -> None:
                 raise m.Refused("denied", f"{refusal} {advice}") from refusal
 
 
-def _do(request: m.Do, gone: Callable[[], bool]) -> int | None:
+def _do(request: m.Do, gone: Callable[[], bool]) -> None:
     custody, context = _open(request.custody, gone)
-    session = None
     with custody.alone():
         for action in request.actions:
             if context.unwanted():
                 raise ended()
-            session = perform(action, custody, context)
-    return session
+            perform(action, custody, context)
 
 
 def _verify(request: m.Verify, gone: Callable[[], bool]) -> None:

@@ -36,7 +36,7 @@ def restore(
         for undo in custody.owed(also=again):
             if only not in (None, undo.order):
                 continue
-            if custody.kept and not undo.even_if_kept:
+            if custody.kept and not (undo.even_if_kept or undo.name in again):
                 custody.forgive(undo.name)
             elif set(blocked).intersection(undo.files) or custody.owes_any(undo.after):
                 problems.append(f"`{undo.name}` was held back.")

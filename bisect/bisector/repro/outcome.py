@@ -19,7 +19,7 @@ class BrokenRepro(Stop):
     def __init__(self, why: str, seen: Seen) -> None:
         said = "\n".join(line[:300] for line in (seen.text + seen.errors).strip().splitlines()[-8:])
         ending = f" Its output ends:\n{said}" if said else ""
-        super().__init__("repro", f"The repro is broken: {why}. Mend it, then resume.{ending}")
+        super().__init__("repro", f"The repro is broken: {why}. Mend it.{ending}")
 
 
 def one_attempt(counts: Counts, kind: str) -> Run:
@@ -39,6 +39,17 @@ def read_run(repro: Repro, seen: Seen) -> Run:
         return _read(repro, seen)
     except ValueError as error:
         raise BrokenRepro(str(error), seen) from error
+
+
+def remark_on(seen: Seen) -> str:
+    """A misspelt script looks like a failure, and counts in the wrong form like a pass."""
+    if seen.code is None or seen.cut or not seen.size or _last_object(seen) is not None:
+        return ""
+    last = (seen.errors.strip() or seen.text.strip()).rpartition("\n")[2][:200]
+    return (
+        f"The repro's last line is not JSON like {_EXAMPLE}, so each run is one attempt, judged by "
+        f"its exit code. The first exited with {seen.code}, and ended: {last}"
+    )
 
 
 def after_crash(repro: Repro, run: Run | None) -> Run:
@@ -81,12 +92,6 @@ def _last_object(seen: Seen) -> dict[str, Any] | None:
     try:
         found = json.loads(line)
     except (ValueError, RecursionError):
-        # Falling back on exit 0 would count a result in the wrong form as a pass.
-        ending = seen.text[-400:]
-        if any(f"{q}failed{q}:" in ending and f"{q}total{q}:" in ending for q in "\"'"):
-            raise ValueError(
-                f"its result must be the last line, and JSON like {_EXAMPLE}"
-            ) from None
         return None
     return found if isinstance(found, dict) else None
 

@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 
 from bisector.hosts.reader import Reader
-from bisector.keeper.actions import Action, Exec, Halt, LogFile, Probe
+from bisector.keeper.actions import Action, Exec, Halt, Launch, LogFile, Probe
 from bisector.model.command import Command
 from bisector.model.place import Place
-from bisector.services.service import Environment, Instance, command_lock
+from bisector.services.service import Environment, Instance, Service, command_lock
+
+_LONGEST_EXIT = 120.0
 
 
 @dataclass(frozen=True)
@@ -31,11 +33,16 @@ class Commands:
     def env_text(self, env: Environment) -> str:
         return ""
 
-    def stop(self, place: Place, ready: tuple[Probe, ...]) -> tuple[Action, ...]:
-        return (Halt(self.stop_command.at(place), ready),) if self.stop_command else ()
+    def stop(self, service: Service, ready: tuple[Probe, ...]) -> tuple[Action, ...]:
+        if self.stop_command is None:
+            return ()
+        patience = 0.0 if service.stopped else min(service.ready_within, _LONGEST_EXIT)
+        return (Halt(service.name, self.stop_command.at(service.place), ready, patience),)
 
-    def start(self, place: Place, env: Environment) -> tuple[Action, ...]:
-        return (self.start_command.at(place, env),)
+    def start(
+        self, service: Service, ready: tuple[Probe, ...], env: Environment
+    ) -> tuple[Action, ...]:
+        return (Launch(service.name, self.start_command.at(service.place, env), ready),)
 
     def alive(self) -> tuple[Probe, ...]:
         return ()

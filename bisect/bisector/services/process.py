@@ -7,7 +7,7 @@ from bisector.keeper.actions import Action, Exec, Kill, LogFile, Probe, Spawn
 from bisector.keeper.layout import log_of
 from bisector.model.command import Command
 from bisector.model.place import Place
-from bisector.services.service import Environment, Instance, command_lock
+from bisector.services.service import Environment, Instance, Service, command_lock
 
 
 @dataclass(frozen=True)
@@ -31,11 +31,13 @@ class Process:
     def env_text(self, env: Environment) -> str:
         return ""
 
-    def stop(self, place: Place, ready: tuple[Probe, ...]) -> tuple[Action, ...]:
+    def stop(self, service: Service, ready: tuple[Probe, ...]) -> tuple[Action, ...]:
         return (Kill(self.name),)
 
-    def start(self, place: Place, env: Environment) -> tuple[Action, ...]:
-        return (Spawn(self.name, self.command.at(place, env)),)
+    def start(
+        self, service: Service, ready: tuple[Probe, ...], env: Environment
+    ) -> tuple[Action, ...]:
+        return (Spawn(self.name, self.command.at(service.place, env)),)
 
     def alive(self) -> tuple[Probe, ...]:
         return ()

@@ -42,9 +42,11 @@ class Manager(Protocol):
     def env_text(self, env: Environment) -> str:
         """What to add to `env_file`."""
 
-    def stop(self, place: Place, ready: tuple[Probe, ...]) -> tuple[Action, ...]: ...
+    def stop(self, service: "Service", ready: tuple[Probe, ...]) -> tuple[Action, ...]: ...
 
-    def start(self, place: Place, env: Environment) -> tuple[Action, ...]: ...
+    def start(
+        self, service: "Service", ready: tuple[Probe, ...], env: Environment
+    ) -> tuple[Action, ...]: ...
 
     def alive(self) -> tuple[Probe, ...]:
         """What the keeper waits for after a start, besides `ready`."""

@@ -7,7 +7,7 @@ from bisector.hosts.reader import Reader
 from bisector.keeper.actions import Action, Attempt, Exec, Probe
 from bisector.model.errors import HostError
 from bisector.model.place import Place
-from bisector.services.service import Environment, Instance
+from bisector.services.service import Environment, Instance, Service
 
 # A login without pam_systemd does not say where the user's manager listens.
 _USER_BUS = 'export XDG_RUNTIME_DIR="${XDG_RUNTIME_DIR:-/run/user/$(id -u)}"; '
@@ -61,10 +61,12 @@ class Systemd:
         ]
         return "\n".join(["[Service]", *lines, ""])
 
-    def stop(self, place: Place, ready: tuple[Probe, ...]) -> tuple[Action, ...]:
+    def stop(self, service: Service, ready: tuple[Probe, ...]) -> tuple[Action, ...]:
         return (self._do("stop"),)
 
-    def start(self, place: Place, env: Environment) -> tuple[Action, ...]:
+    def start(
+        self, service: Service, ready: tuple[Probe, ...], env: Environment
+    ) -> tuple[Action, ...]:
         # A start ignores an edited drop-in or unit file until a reload. Older systemd does not
         # always notice that one is due, and a user who may restart may not be allowed to reload.
         reload = f"{self._systemctl} --no-ask-password daemon-reload"

@@ -24,6 +24,6 @@ class EnvChange:
             file, script = launch_script(ground, self.target)
             delivery = Delivery(self.name, value, command=self.target.launch.command)
             return Effect(file, script.set_env(self.name, value), delivery=delivery)
-        if value is not None and ground.environment(self.target, self.name) == value:
+        if ground.environment(self.target, self.name) == value:
             return Effect()
         return Effect(env={self.name: value}, delivery=Delivery(self.name, value))

@@ -29,9 +29,12 @@ def _first_objection(campaign: Campaign, change: Change) -> tuple[str | None, st
             answer = campaign.measures.check(name, "stage")
             if not answer.passed:
                 return stage, f"{name}: {answer.detail}"
-    if not boots.live:
+    rig = campaign.session.rig
+    if not boots.live or rig is None:
         return None, campaign.state.real_boots()[-1].detail
-    verified = (
-        campaign.measures.inspect()
-    )  # last, since its proof may be in what the stages' load logged
+    rig.verify()
+    if lost := rig.casualties(suspicious=True):
+        return None, f"{', '.join(lost)} did not stay ready"
+    # Last, since the proof may be in what the stages' load logged.
+    verified = campaign.measures.inspect()
     return None, f"it did not take effect: {verified.detail}" if verified.not_applied else ""
