@@ -7,6 +7,7 @@ import pytest
 from bisector.campaign import running
 from bisector.campaign.controller import Controller
 from bisector.campaign.invocation import Invocation
+from bisector.campaign.request import Request
 from bisector.custody.pulse import Pulse
 from bisector.journal import events as e
 from bisector.journal.folder import Folder
@@ -41,7 +42,7 @@ def run_here(toy, clock, on_event):
 
     toy.save_plan()
     invocation = Invocation(str(toy.folder / "plan.yaml"))
-    request = running.Request(invocation.load(), invocation, Folder(toy.campaign), seed=1)
+    request = Request(invocation.load(), invocation, Folder(toy.campaign), seed=1)
     return running.run(request, Controller(Pulse(clock), Redactor(), listener))
 
 

@@ -6,7 +6,7 @@ import shlex
 
 from bisector.boot.survey import Survey
 from bisector.campaign import as_found
-from bisector.campaign.running import Request
+from bisector.campaign.request import Request
 from bisector.model.errors import UsageError
 from bisector.model.level import Level
 

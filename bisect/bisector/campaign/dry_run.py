@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from bisector.boot.survey import Survey
 from bisector.campaign import approval
 from bisector.campaign.forecast import scenarios
-from bisector.campaign.outline import outline
-from bisector.campaign.running import Request, warnings
+from bisector.campaign.outline import outline, warnings
+from bisector.campaign.request import Request
 from bisector.checks.sources import describe
 from bisector.hosts.fleet import Fleet
 from bisector.journal.codec import redacted

@@ -25,8 +25,8 @@ def restore_leftovers(
     pulse: Pulse,
     accept_edits: bool = False,
     mind_drift: bool = False,
-) -> bool:
-    """False if there was nothing to do. Raises NotAsFound if a person is needed.
+) -> None:
+    """Raises NotAsFound if a person is needed.
 
     It needs neither the journal nor the plan. With the plan, readiness is checked in full.
     """
@@ -39,7 +39,7 @@ def restore_leftovers(
     if ledger is None:
         if journal and was_changed:
             _vouch(journal, plan, mind_drift)
-        return was_changed
+        return
     specs = {**(plan.hosts if plan else {}), **{h: x.spec for h, x in ledger.holdings.items()}}
     with pulse.deaf(), Fleet(specs, _PATIENCE) as fleet:
         record(e.Restoring())
@@ -58,7 +58,6 @@ def restore_leftovers(
     record(e.Restored(not message, restarts, seconds, message))
     if message:
         raise NotAsFound(message)
-    return True
 
 
 def _vouch(journal: Journal, plan: Plan | None, insist: bool) -> None:

@@ -66,3 +66,11 @@ def _setting(toggle: Toggle, setting: Setting) -> SettingOutline:
     if setting.is_name and looks_secret(setting.label):
         found, flipped = (value if value in STATES else HIDDEN for value in (found, flipped))
     return SettingOutline(setting.label, found, flipped, setting.is_name)
+
+
+def warnings(plan: Plan, survey: Survey) -> list[str]:
+    idle = [each.toggle for each in survey.toggles.values() if each.changes_nothing]
+    return [
+        *map(str, plan.warnings),
+        *(f"{t.position}: {t.name} would change nothing." for t in idle),
+    ]

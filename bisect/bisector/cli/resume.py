@@ -16,6 +16,7 @@ def resume(folder: Path | None, allow: str | None, settings: dict[str, str], as_
     """Carry on with a campaign, with the options that it had."""
     from bisector.campaign import running
     from bisector.campaign.invocation import stored_invocation, stored_plan
+    from bisector.campaign.request import Request
     from bisector.cli import wiring
     from bisector.cli.secrets import REDACT
     from bisector.journal.folder import find
@@ -25,5 +26,5 @@ def resume(folder: Path | None, allow: str | None, settings: dict[str, str], as_
     plan = invocation.load() if Path(invocation.plan).exists() else stored_plan(invocation, where)
     REDACT.add(plan.secrets)
     with wiring.controller() as controller:
-        state = running.run(running.Request(plan, invocation, where), controller)
+        state = running.run(Request(plan, invocation, where), controller)
     wiring.conclude(state, where.path, as_json)

@@ -50,6 +50,7 @@ def run(
         raise click.UsageError("--approve starts the run, so it cannot go with --dry-run.")
     from bisector.campaign import approval, running
     from bisector.campaign.invocation import Invocation
+    from bisector.campaign.request import Request
     from bisector.cli import wiring
     from bisector.cli.secrets import REDACT
     from bisector.journal.folder import Folder
@@ -58,9 +59,10 @@ def run(
     loaded = invocation.load()
     REDACT.add(loaded.secrets)
     where = Folder(folder or invocation.default_folder(loaded))
-    request = asked = running.Request(loaded, invocation, where, seed, fresh)
+    request = asked = Request(loaded, invocation, where, seed, fresh)
     if dry_run or mermaid:
         from bisector.campaign.dry_run import preview
+        from bisector.campaign.opening import unopened
         from bisector.views import dry_run as view
         from bisector.views.files import result_text
         from bisector.views.terminal import make_console
@@ -69,9 +71,7 @@ def run(
             shown = preview(request, REDACT)
         except Stop as stop:
             if as_json:
-                click.echo(
-                    result_text(running.unopened(loaded, stop, REDACT, time.time())), nl=False
-                )
+                click.echo(result_text(unopened(loaded, stop, REDACT, time.time())), nl=False)
             raise
         if mermaid or as_json:
             click.echo(

@@ -32,8 +32,9 @@ def _start(campaign: Campaign, move: Start) -> None:
     boots, setup = campaign.boots, campaign.survey.setup
 
     def left_down() -> bool:
-        boot = campaign.state.last_boot
-        return boot is not None and boot.status == "no_start"
+        boot, rig = campaign.state.last_boot, campaign.session.rig
+        # A boot that is `done` though it never started has shown the symptom under study.
+        return bool(rig and rig.down and boot and boot.status in ("no_start", "rejected"))
 
     boots.start("search", move.flips, setup(move.flips), move.wager, move.scope)
     # At once, with no thinking: first what is known to start, then as found.

@@ -1,0 +1,20 @@
+"""What `bisect run` was asked to do."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from bisector.boot.survey import Survey
+from bisector.campaign.invocation import Invocation
+from bisector.journal.folder import Folder
+from bisector.model.level import Level
+from bisector.plan.plan import Plan
+
+
+@dataclass(frozen=True)
+class Request:
+    plan: Plan
+    invocation: Invocation
+    folder: Folder
+    seed: int | None = None
+    fresh: bool = False
+    approved: Callable[[Survey], Level] | None = None  # raises unless the digest still holds
