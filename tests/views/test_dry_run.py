@@ -49,6 +49,13 @@ def test_a_reviewer_sees_everything_in_order():
         rest = rest.partition(part)[2]
 
 
+def test_it_says_when_the_approval_cannot_reach_the_search():
+    text = " ".join(shown(PREVIEW).split())
+    assert "cannot reach the search" in text
+    assert "again with --allow restart" in text
+    assert "cannot reach" not in shown(replace(PREVIEW, allow="restart"))
+
+
 def test_a_command_cannot_hide_part_of_itself():
     node = NodePreview("step", "load", True, (), ("first\x1b[2K\rsecond\nthird",))
     assert "first\\x1b[2K\\rsecond\n       third" in shown(replace(PREVIEW, nodes=(node,)))

@@ -69,12 +69,40 @@ def test_an_ordered_cause_counts_only_boots_past_its_boundary_as_cured():
     limit = c.toggle("limit", "1", "8", values=("1", "2", "4", "8"))
     story = c.Story(replace(c.OUTLINE, toggles={"limit": limit}, hypotheses={}))
     story.boot({"limit": 1}, Run(5, 10))
-    story.boot({"limit": 2}, Run(0, 30))
+    story.boot({"limit": 2}, Run(1, 900))
     verdict = Verdict("cause_found", {"limit": "cause"}, (("limit",),), {"limit": Boundary(1, 2)})
     text = markdown_report(story.tell(e.Judged(verdict, True)).finish())
-    assert "It fails with `limit` at `2`, and not at the next value, `4`." in text
-    assert "With the cause ended, 0 of 30 failed over 1 boot." in text
+    assert "**It fails while `limit` is `1`.**" in text
+    assert "at `2`, 5 of 10 failed (50%); at the next value, `4`, 1 of 900 failed (0.11%)." in text
+    assert "With the cause ended, 1 of 900 failed (0.11%) over 1 boot." in text
     assert "bracket" not in text
+
+
+def test_only_is_not_said_of_a_failure_that_is_left():
+    story = c.searching()
+    story.boot(("eager",), Run(1, 900))
+    state = story.tell(e.Judged(Verdict("cause_found", c.FINDINGS, (("eager",),)), True)).finish()
+    assert answer_of(state) == "It fails far more often while `--disable-cuda-graph` is absent."
+
+
+def test_a_change_that_changes_nothing_is_already_in_place():
+    toggles = {"max_bs": c.toggle("--max-bs", "96", "96", changes_nothing=True)}
+    story = c.Story(replace(c.change(False).outline, toggles=toggles))
+    boot = story.boot((), None, purpose="baseline", found=True)
+    state = story.tell(e.ChangeJudged(False, boot, None, "it would change nothing")).finish()
+    assert answer_of(state) == "The change is already in place, so there was nothing to verify."
+
+
+def test_applying_adds_no_column_to_the_grid():
+    def grid(state):
+        return markdown_report(state).partition("## Boots against")[2].partition("##")[0]
+
+    assert grid(c.applied()) == grid(c.cause_found()) != ""
+
+
+def test_unverified_is_explained_in_each_table_that_says_it():
+    for section in markdown_report(c.cause_found()).split("\n## "):
+        assert ("(unverified)" in section) == ("Unverified means" in section)
 
 
 def test_the_order_is_that_in_which_a_colleague_needs_it():
@@ -140,6 +168,7 @@ def test_users_text_never_becomes_markup(text):
 
 def test_line_breaks_in_users_text_break_no_table_or_fence():
     tags, _ = structure("one\n\n```\n# two")
-    assert [t for t in tags if "code" not in t] == [
-        t for t in structure("plain")[0] if "code" not in t
+    verbatim = ("code", "/code", "pre", "/pre")
+    assert [t for t in tags if t not in verbatim] == [
+        t for t in structure("plain")[0] if t not in verbatim
     ]

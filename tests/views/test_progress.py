@@ -3,6 +3,7 @@ import re
 
 import pytest
 
+from bisector.journal import events as e
 from bisector.journal.state import State
 from bisector.views.progress import Progress
 from bisector.views.terminal import make_console
@@ -44,6 +45,12 @@ def test_tidying_up_after_a_kept_change_is_not_called_a_restore():
     screen = Screen()
     replay(c.applied(), Progress(screen.console))
     assert screen.text.endswith("the change stays\n")
+
+
+def test_a_restore_after_a_kill_ends_with_its_own_success():
+    story, screen = c.searching().tell(e.Began("restore")), Screen()
+    replay(story.stop("killed", "The controller was lost."), Progress(screen.console))
+    assert screen.text.endswith("verified, after 1 restart\n")
 
 
 def test_the_panel_comes_down_for_a_question_and_goes_up_again():

@@ -2,6 +2,7 @@ import io
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -28,7 +29,6 @@ def summary(state, is_terminal=False, folder=FOLDER):
         ("accepted", "apply"),
         ("applied", "rollback"),
         ("stopped", "resume"),
-        ("no_boots", "resume"),
         ("not_restored", "restore"),
         ("rejected", None),
         ("no_cure", None),
@@ -114,6 +114,56 @@ def test_status_shows_progress_and_its_clock_stops_while_waiting():
     text = status(story.tell(e.Waiting("the window opens at 22:00")).state, True, later=7000)
     assert "waiting: the window opens at 22:00" in text
     assert "20m of 12h" in text
+
+
+def test_status_says_that_a_restore_is_under_way():
+    story = c.searching().tell(e.Restoring(), e.Noted("The host is slow."))
+    text = " ".join(status(story.state, running=True).split())
+    assert "Step restoring Putting back hicache" in text
+
+
+@pytest.mark.parametrize(
+    ("allowed", "needs", "level"),
+    [
+        ("read_only", "restart", "restart"),
+        ("read_only", "load", "load"),
+        ("restart", "restart", "outage"),
+    ],
+)
+def test_after_a_refusal_the_next_command_allows_enough(allowed, needs, level):
+    story = c.Story(replace(c.OUTLINE, needs=needs))
+    story.tell(e.Began("run", allowed), e.Ended("permission", "No."))
+    assert summary(story.state).text.endswith(f"  bisect resume .bisect/x --allow {level}\n")
+
+
+def test_a_refused_apply_is_repeated_with_more_allowed():
+    story = c.Story(c.OUTLINE)
+    story.state = c.cause_found()
+    text = summary(story.tell(e.Began("apply", "load"), e.Ended("permission", "No.")).state).text
+    assert "bisect apply stopped early. No." in text
+    assert text.endswith("  bisect apply .bisect/x --allow restart\n")
+
+
+def test_a_stop_that_the_plan_must_mend_keeps_its_output_and_mentions_fresh():
+    text = summary(c.searching().stop("repro", "It broke:\n- one\n\n  two")).text
+    assert "It broke:\n\n    - one\n    \n      two\n" in text
+    assert "bisect run PLAN --fresh" in text
+    assert "--fresh" not in summary(c.searching().stop()).text
+
+
+def test_advice_after_a_failed_restore_keeps_its_lines():
+    advice = "Mend that, then run: bisect restore " + "long/" * 12
+    state = c.searching().stop("host", "Lost.", f"It is down.\n{advice}")
+    assert f"\nIt is down.\n{advice}\n" in summary(state, is_terminal=True).text
+
+
+def test_apply_ends_briefly_and_status_still_has_the_answer():
+    text = summary(c.applied()).text
+    assert "The change is in place" in text
+    assert "MULTI_STREAM" not in text
+    text = status(c.applied(), running=False)
+    assert "The fix, now in place, was to change MULTI_STREAM" in text
+    assert text.splitlines()[1] == summary(c.cause_found()).text.splitlines()[1]  # the cost
 
 
 def test_status_of_a_killed_controller_says_what_to_do():

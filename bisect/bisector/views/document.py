@@ -84,6 +84,24 @@ class Diff:
 
 
 @dataclass(frozen=True)
+class Verbatim:
+    """Lines that are neither wrapped nor run together: output, or a command to copy."""
+
+    text: str
+
+    @property
+    def lines(self) -> list[str]:
+        return [harmless(line) for line in self.text.replace("\r\n", "\n").split("\n")]
+
+
+def told(template: str, *values: str) -> list[Paragraph | Verbatim]:
+    """The last value is a message. Its first line joins the sentence, and the rest stands apart."""
+    first, _, rest = values[-1].replace("\r\n", "\n").strip("\n").partition("\n")
+    sentence = Paragraph(say(template, *values[:-1], first))
+    return [sentence, Verbatim(rest)] if rest else [sentence]
+
+
+@dataclass(frozen=True)
 class Bar:
     """A row of a chart. Positions run from 0 to 1 along the axis; None has nothing to draw."""
 
@@ -128,7 +146,7 @@ class Grid:
     legend: Sequence[Mark]
 
 
-Prose = Paragraph | Bullets | Table | Diff  # all that a terminal shows
+Prose = Paragraph | Bullets | Table | Diff | Verbatim  # all that a terminal shows
 Block = Prose | Chart | Grid
 
 

@@ -12,6 +12,7 @@ from rich.text import Text
 
 from bisector.journal.outline import Outline, ToggleOutline
 from bisector.model.durations import show_duration
+from bisector.model.level import Level
 from bisector.views.diffs import diff_lines
 from bisector.views.document import (
     Bullets,
@@ -82,6 +83,14 @@ def print_dry_run(console: Console, preview: Preview) -> None:
     _costs(console, preview)
     _bullets(console, "Warnings", preview.warnings, "warning")
     print_heading(console, "To approve")
+    if Level[preview.allow] < Level[outline.needs]:
+        goal = "verify the change" if outline.change else "reach the search"
+        template = (
+            "The command below cannot {}, which needs {}. "
+            "To approve that, make the dry run again with `--allow {}`."
+        )
+        short = say(template, goal, _level(outline.needs), outline.needs)
+        print_blocks(console, [Paragraph(short, "lead")], 2)
     template = "The digest is `{}`. This runs just what is shown here, at no more than {}:"
     print_blocks(console, [Paragraph(say(template, preview.digest, _level(preview.allow)))], 2)
     print_verbatim(console, preview.approve, 4, "bold")

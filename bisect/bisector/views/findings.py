@@ -8,6 +8,7 @@ from bisector.journal.state import State
 from bisector.model.answer import Answer
 from bisector.search.moves import Boundary
 
+SWITCHES = ("apply", "rollback")  # commands, and the purposes of their boots
 _TRIGGER = {"cause": "needed", "cleared": "not_needed", "reduces": "not_needed"}
 _CANNOT_END_IT = ("cleared", "reduces", "not_needed")
 
@@ -82,16 +83,16 @@ def boundaries(state: State) -> dict[str, dict[str, str]]:
     outlines = {**state.outline.toggles, **state.outline.triggers}
     return {
         name: {"fails": outlines[name].values[at.fails], "passes": outlines[name].values[at.passes]}
-        for name, at in _narrowed(state).items()
+        for name, at in narrowed(state).items()
     }
 
 
 def brackets(state: State) -> list[str]:
     """Boundaries whose two values are not neighbours: the failure ends somewhere between them."""
-    return [name for name, at in _narrowed(state).items() if abs(at.passes - at.fails) > 1]
+    return [name for name, at in narrowed(state).items() if abs(at.passes - at.fails) > 1]
 
 
-def _narrowed(state: State) -> dict[str, Boundary]:
+def narrowed(state: State) -> dict[str, Boundary]:
     outlines = {**state.outline.toggles, **state.outline.triggers}
     verdicts = [judged.verdict for judged in state.triggers.values()] + [state.verdict]
     return {

@@ -41,6 +41,8 @@ def _block(block: d.Block) -> str:
             return _table(block.head, block.rows)
         case d.Diff():
             return _fenced((line.text for line in diff_lines(block.text)), "diff")
+        case d.Verbatim():
+            return _fenced(block.lines, "text")
         case d.Chart():
             axis = f"{block.title}, {block.ticks[0][1]} to {block.ticks[-1][1]}"
             rows = [(bar.label, _bar(bar), *bar.figures) for bar in block.bars]

@@ -52,6 +52,8 @@ def lines(console: Console, block: d.Prose, indent: int = 0) -> Iterator[Text]:
             yield from _table(console, block, margin)
         case d.Diff():
             yield from (margin + diff_line(line) for line in diff_lines(block.text))
+        case d.Verbatim():
+            yield from (margin + line for line in block.lines)
 
 
 def diff_line(line: DiffLine) -> Text:

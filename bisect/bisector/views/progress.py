@@ -60,6 +60,8 @@ class Progress:
 
     def __call__(self, at: float, event: e.Event, state: State) -> None:
         entry = narrate(event, state, kept=state.kept is not None)
+        if isinstance(event, e.Ended) and state.began.command == "restore" and state.as_found:
+            entry = None  # it repeats why the campaign stopped; the restore itself went well
         if self._console.is_terminal:
             self._latest = None if state.ended else (standing(state), time.monotonic())
             self._print(at, entry)

@@ -9,6 +9,7 @@ from bisector.journal.state import BootRecord, State
 from bisector.model.answer import Answer
 from bisector.model.run import Run
 from bisector.search.history import Flips
+from bisector.views import findings
 
 INTERVAL = 0.95
 
@@ -95,12 +96,28 @@ def as_found(state: State) -> Tally:
 
 def cured(state: State, boot: BootRecord) -> bool:
     """Whether the boot's flips end every confirmed cause."""
-    verdict = state.verdict
-    if not (verdict and verdict.causes):
-        return False
+    causes = findings.causes(state)
+    return bool(causes) and all(_ends(state, boot, cause) for cause in causes)
 
-    def ends(name: str) -> bool:
-        far_enough = verdict.boundaries[name].passes if name in verdict.boundaries else 1
-        return boot.start.flips.get(name, 0) >= far_enough and name not in boot.not_applied
 
-    return all(any(map(ends, cause)) for cause in verdict.causes)
+def at_position(state: State, name: str, position: int) -> Tally:
+    """The boots with a toggle or trigger just there, and no more flipped than ends other causes."""
+    trigger = name if name in state.outline.triggers else None
+    others = [] if trigger else [cause for cause in findings.causes(state) if name not in cause]
+    boots = (
+        boot
+        for tried in configurations(state, trigger)
+        if tried.flips.get(name, 0) == position and len(tried.flips.keys() - {name}) == len(others)
+        for boot in tried.boots
+        if name not in boot.not_applied and all(_ends(state, boot, cause) for cause in others)
+    )
+    return Tally(tuple(boots))
+
+
+def _ends(state: State, boot: BootRecord, cause: list[str]) -> bool:
+    boundaries = state.verdict.boundaries if state.verdict else {}
+    return any(
+        boot.start.flips.get(name, 0) >= (boundaries[name].passes if name in boundaries else 1)
+        for name in cause
+        if name not in boot.not_applied
+    )

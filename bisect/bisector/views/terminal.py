@@ -15,7 +15,7 @@ from bisector.views import findings
 from bisector.views.document import Bullets, Diff, Paragraph, Phrase, Prose, joined, say, styled
 from bisector.views.printing import print_blocks, print_heading, print_verbatim
 from bisector.views.wording import ending
-from bisector.views.wording.answer import answer
+from bisector.views.wording.answer import answer, cut_short
 from bisector.views.wording.figures import word
 from bisector.views.wording.standing import standing
 
@@ -68,6 +68,16 @@ def print_diff(console: Console, diff: str) -> None:
 
 
 def print_summary(console: Console, state: State, folder: Path) -> None:
+    """How a command ends. `apply` and `rollback` have shown their diff, and the answer is known."""
+    if state.began.command not in findings.SWITCHES:
+        _print_result(console, state, folder)
+        return
+    console.print()
+    print_blocks(console, [*cut_short(state), *ending.service(state)])
+    _print_next(console, state, folder)
+
+
+def _print_result(console: Console, state: State, folder: Path) -> None:
     console.print()
     _print(console, _title(state, word(findings.outcome(state))))
     console.print()
@@ -75,12 +85,16 @@ def print_summary(console: Console, state: State, folder: Path) -> None:
     print_blocks(console, [lead])
     if support:
         console.print()
-        print_blocks(console, [Bullets([paragraph.text for paragraph in support])], 2)
+    for block in support:
+        if isinstance(block, Paragraph):
+            print_blocks(console, [Bullets([block.text])], 2)
+        else:
+            print_blocks(console, [block], 4)
     _print_section(console, "Change" if state.change else "Fix", ending.fix(state))
     _print_section(console, "Rejected cures", ending.cures(state, briefly=True))
     _print_section(console, "Stages", ending.stages(state, briefly=True) if state.change else [])
     console.print()
-    _print(console, ending.service(state))
+    print_blocks(console, ending.service(state))
     if reports := [f for f in (folder / "report.html", folder / "report.md") if os.path.exists(f)]:
         _print(console, say("Reports:"))
         print_verbatim(console, "\n".join(map(str, reports)), 2)
@@ -89,7 +103,7 @@ def print_summary(console: Console, state: State, folder: Path) -> None:
 
 def print_status(console: Console, state: State, folder: Path, running: bool, now: float) -> None:
     if state.ended and not running:
-        print_summary(console, state, folder)
+        _print_result(console, state, folder)
         return
     _print(console, _title(state, styled("running", "good") if running else word("killed")))
     since = now - state.timeline[-1][0] if running and state.timeline else 0
@@ -97,7 +111,7 @@ def print_status(console: Console, state: State, folder: Path, running: bool, no
     if not running:
         console.print()
         _print(console, say(_KILLED))
-        _print(console, ending.service(state))
+        print_blocks(console, ending.service(state))
         if not state.as_found:
             _print(console, say(_SELF_RESTORE))
         _print_next(console, state, folder)
@@ -123,3 +137,4 @@ def _print_next(console: Console, state: State, folder: Path) -> None:
         purpose, command = step
         _print(console, say("{}:", purpose))
         print_verbatim(console, command, 2, "bold")
+    print_blocks(console, ending.if_edited(state))

@@ -2,27 +2,51 @@
 
 from bisector.journal.state import State
 from bisector.views import findings
-from bisector.views.document import Paragraph, Phrase, joined, listed, names, say, styled
+from bisector.views.document import (
+    Paragraph,
+    Phrase,
+    Verbatim,
+    joined,
+    listed,
+    names,
+    say,
+    styled,
+    told,
+)
 from bisector.views.rates import Tally, as_found, cured
 from bisector.views.wording import settings
-from bisector.views.wording.figures import count, percent, seen_over
+from bisector.views.wording.figures import UNVERIFIED, count, percent, seen_over
 
 
-def answer(state: State) -> list[Paragraph]:
-    said = _change(state) if state.outline.change else _search(state)
+def answer(state: State) -> list[Paragraph | Verbatim]:
+    """The first is the lead."""
+    said = _paragraphs(_change(state) if state.outline.change else _search(state))
+    if state.change and not (state.change.accepted or _is_in_place(state)):
+        said[1:1] = told("{}", state.change.detail) if state.change.detail else []
     if findings.outcome(state) == "stopped":
-        said = _stopped(state) + said + _so_far(state)
-    elif stop := findings.stop(state):
-        said.append(say("`bisect {}` stopped early. {}", state.began.command, stop.message))
-    return [Paragraph(said[0], "lead"), *(Paragraph(text) for text in said[1:] if text)]
+        said = _stopped(state) + said + _paragraphs(_so_far(state))
+    else:
+        said += cut_short(state)
+    lead, *rest = said
+    assert isinstance(lead, Paragraph)
+    return [Paragraph(lead.text, "lead"), *rest]
 
 
-def _stopped(state: State) -> list[Phrase]:
+def cut_short(state: State) -> list[Paragraph | Verbatim]:
+    """Why a command stopped, on a campaign that has its answer."""
+    stop = findings.stop(state)
+    return told("`bisect {}` stopped early. {}", state.began.command, stop.message) if stop else []
+
+
+def _paragraphs(phrases: list[Phrase]) -> list[Paragraph | Verbatim]:
+    return [Paragraph(phrase) for phrase in phrases if phrase]
+
+
+def _stopped(state: State) -> list[Paragraph | Verbatim]:
     stop = findings.stop(state)
     if stop is None:
-        return [say("The campaign has not finished.")]
-    why, _, output = (stop.message or f"({stop.reason})").partition("\n")
-    return [say("The campaign stopped early. {}", why), styled(output, "code")]
+        return [Paragraph(say("The campaign has not finished."))]
+    return told("The campaign stopped early. {}", stop.message or f"({stop.reason})")
 
 
 def _so_far(state: State) -> list[Phrase]:
@@ -32,6 +56,7 @@ def _so_far(state: State) -> list[Phrase]:
     left = findings.restarts_left(state)
     return [
         say("Cleared so far{}: {}.", caveat, names(cleared, 12)) if cleared else (),
+        UNVERIFIED if unproven else (),
         _suspected(state),
         say("It needs about {}.", count(left, "more restart")) if left else (),
     ]
@@ -58,16 +83,17 @@ def _search(state: State) -> list[Phrase]:
             *(settings.boundary(state, name) for name in verdict.boundaries),
             joined((baseline, _proof(state))),
             *_asides(state),
+            styled(verdict.note),
         ]
     if not (verdict and state.verdict_is_final):
-        return [(), baseline]
+        return [baseline]
     symptom = "slowdown" if metric else "failure"
     lead = {
         "no_cure": f"None of the toggles that were tried ends the {symptom}.",
         "not_reproduced": f"The {symptom} did not show as found, so nothing was searched.",
     }.get(verdict.outcome, "No cause could be confirmed.")
     suspected = () if findings.outcome(state) == "stopped" else _suspected(state)
-    return [styled(lead), joined((styled(verdict.note), baseline)), suspected, *_asides(state)]
+    return [styled(lead), baseline, styled(verdict.note), suspected, *_asides(state)]
 
 
 def _causes(state: State) -> Phrase:
@@ -76,8 +102,10 @@ def _causes(state: State) -> Phrase:
     if metric:
         fails = say("`{}` is {}", metric.name, "high" if metric.higher_is_worse else "low")
     each = [settings.condition(state.outline, cause) for cause in findings.causes(state)]
-    if len(each) == 1:
-        return say("{} only while {}.", fails, each[0])
+    if len(each) == 1 and not findings.boundaries(state).keys() & findings.causes(state)[0]:
+        # "Only" is for a cause with no other value that fails, and none of the failure left.
+        how = "far more often" if _after(state).failed and not metric else "only"
+        return say("{} {} while {}.", fails, how, each[0])
     return say("{} while {}.", fails, joined(each, "; and, independently, while "))
 
 
@@ -90,8 +118,12 @@ def _members(state: State) -> Phrase:
     return ()
 
 
+def _after(state: State) -> Tally:
+    return Tally(tuple(boot for boot in state.real_boots() if boot.runs and cured(state, boot)))
+
+
 def _proof(state: State) -> Phrase:
-    after = Tally(tuple(b for b in state.real_boots() if b.runs and cured(state, b)))
+    after = _after(state)
     drawn = sum(boot.start.wager is not None for boot in state.real_boots())
     return joined(
         (
@@ -131,6 +163,11 @@ def _change(state: State) -> list[Phrase]:
     if change.accepted:
         stages = count(len(outline.stages), "stage")
         return [say("The change is accepted: {}.", action), say("It passed its {}.", stages)]
+    if _is_in_place(state):
+        return [
+            say("The change is already in place, so there was nothing to verify."),
+            say("Flipping {} would change nothing.", names(outline.change)),
+        ]
     if change.stage is None:
         lead = say("The change is rejected: it could not be put into effect.")
     else:
@@ -138,4 +175,8 @@ def _change(state: State) -> list[Phrase]:
         failed = names(name for name, said in answers.items() if said and not said.passed)
         why = say(": {} did not pass", failed) if failed else ()
         lead = say("The change is rejected at the `{}` stage{}.", change.stage, why)
-    return [lead, styled(change.detail), say("What was tried: {}.", action)]
+    return [lead, say("What was tried: {}.", action)]
+
+
+def _is_in_place(state: State) -> bool:
+    return all(state.outline.toggles[name].changes_nothing for name in state.outline.change)

@@ -1,8 +1,9 @@
 """What to do about the answer: the fix, the state of the service, and the next command."""
 
-from bisector.journal.events import CureTried
+from bisector.journal.events import Began, CureTried
 from bisector.journal.state import State
 from bisector.model.durations import show_duration
+from bisector.model.level import Level
 from bisector.views import findings
 from bisector.views.document import (
     BREAK,
@@ -11,6 +12,7 @@ from bisector.views.document import (
     Phrase,
     Prose,
     Table,
+    Verbatim,
     joined,
     listed,
     names,
@@ -19,6 +21,9 @@ from bisector.views.document import (
 )
 from bisector.views.wording import settings
 from bisector.views.wording.figures import checked, count, cure_verdict, word
+
+# Stops that are usually mended by editing the plan.
+_PLAN_STOPS = ("repro", "not_ready", "already_running", "step", "not_stopped")
 
 
 def fix(state: State) -> list[Prose]:
@@ -31,7 +36,8 @@ def fix(state: State) -> list[Prose]:
     guards = state.outline.guards
     kept = say("It passes {}.", names(guards)) if guards else say("The plan has no guards to pass.")
     action = settings.action(state.outline, state.fix.fix)
-    blocks: list[Prose] = [Paragraph(say("To fix it, {}. {}", action, kept))]
+    template = "The fix, now in place, was to {}. {}" if state.kept else "To fix it, {}. {}"
+    blocks: list[Prose] = [Paragraph(say(template, action, kept))]
     return [*blocks, Diff(state.fix.diff)] if state.fix.diff else blocks
 
 
@@ -68,12 +74,16 @@ def stages(state: State, briefly: bool) -> list[Prose]:
     return [Table(("Stage", "Result", "Checks"), rows)] if rows else []
 
 
-def service(state: State) -> Phrase:
+def service(state: State) -> list[Prose]:
+    blocks: list[Prose] = [Paragraph(_service(state))]
+    return [*blocks, Verbatim(state.trouble)] if state.trouble else blocks
+
+
+def _service(state: State) -> Phrase:
     subject = "The service" if state.outline.services else "The target"
     if not state.as_found or state.keeping:
         flips = say("Flipped last: {}.", names(state.flipped, 8)) if state.flipped else ()
-        warning = styled(f"{subject} may not be as found.", "bad")
-        return joined((warning, styled(state.trouble), flips))
+        return joined((styled(f"{subject} may not be as found.", "bad"), flips))
     if state.kept:
         backups = [say("`{}` on `{}`", path, host) for host, path in state.kept.backups.items()]
         where = say("The files as found are in {}.", listed(backups)) if backups else ()
@@ -90,6 +100,13 @@ def next_command(state: State, folder: str) -> tuple[str, str] | None:
     """What it is for, and the command."""
     if not state.as_found or state.keeping:
         return "To put it back and verify that", f"bisect restore {folder}"
+    stop = findings.stop(state)
+    if stop and stop.reason == "permission":
+        began = next((b for b in _commands(state)[::-1] if b.command != "restore"), state.began)
+        above = Level(min(Level[began.allow] + 1, max(Level)))
+        level = max(above, Level[state.outline.needs])
+        verb = "resume" if began.command == "run" else began.command
+        return "To go on", f"bisect {verb} {folder} --allow {level}"
     if findings.outcome(state) == "stopped":
         return "To go on", f"bisect resume {folder}"
     if state.kept:
@@ -100,6 +117,24 @@ def next_command(state: State, folder: str) -> tuple[str, str] | None:
     return None
 
 
+def if_edited(state: State) -> list[Prose]:
+    stop = findings.stop(state)
+    if stop and stop.reason in _PLAN_STOPS and findings.outcome(state) == "stopped":
+        return [Paragraph(say("A changed plan needs `bisect run PLAN --fresh`."))]
+    return []
+
+
+def _commands(state: State) -> list[Began]:
+    return [event for _, event in state.timeline if isinstance(event, Began)]
+
+
 def cost(state: State) -> Phrase:
+    """Of finding the answer, without what `apply` and `rollback` have added since."""
+    if any(began.command in findings.SWITCHES for began in _commands(state)):
+        timeline, state = state.timeline, State(state.opened)
+        for at, event in timeline:
+            if isinstance(event, Began) and event.command in findings.SWITCHES:
+                break
+            state.take(at, event)
     down = f" ({show_duration(state.downtime)} down)" if state.downtime else ""
     return say("{}{} in {}", count(state.restarts, "restart"), down, show_duration(state.elapsed))

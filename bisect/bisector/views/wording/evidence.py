@@ -1,6 +1,7 @@
 """Each hypothesis, toggle and audit, with what was seen of it."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 
 from bisector.journal.outline import HypothesisOutline
 from bisector.journal.state import BootRecord, State
@@ -19,7 +20,15 @@ from bisector.views.document import (
 )
 from bisector.views.rates import Tally, configurations, cured
 from bisector.views.wording import settings
-from bisector.views.wording.figures import checked, count, reading, seen, seen_over, word
+from bisector.views.wording.figures import (
+    UNVERIFIED,
+    checked,
+    count,
+    reading,
+    seen,
+    seen_over,
+    word,
+)
 
 _MOST_ROWS = 60
 _MOST_OF_A_HYPOTHESIS = 8
@@ -68,7 +77,12 @@ class Evidence:
             (say("`{}` {}", name, hypothesis.claim), word(said[name]), self._of(hypothesis))
             for name, hypothesis in self._state.outline.hypotheses.items()
         ]
-        return [Table(("Hypothesis", "Finding", "Evidence"), rows)] if rows else []
+        named = {name for each in self._state.outline.hypotheses.values() for name in each.toggles}
+        table = Table(("Hypothesis", "Finding", "Evidence"), rows)
+        return [table, *self._caveat(named)] if rows else []
+
+    def _caveat(self, toggles: Iterable[str]) -> list[Block]:
+        return [Paragraph(UNVERIFIED, "note")] if self._unverified.intersection(toggles) else []
 
     def _of(self, hypothesis: HypothesisOutline) -> Phrase:
         audits = self._state.audits
@@ -111,7 +125,8 @@ class Evidence:
             rest[self._finding(name)].append(name)
         table = Table(("Toggle", "Flip", "Finding", "While flipped"), rows)
         also = (say("Also {}: {}.", finding, names(these)) for finding, these in rest.items())
-        return [table, _COMPANY, *(Paragraph(text, "note") for text in also)] if rows else []
+        notes = [*self._caveat(ranked), _COMPANY, *(Paragraph(text, "note") for text in also)]
+        return [table, *notes] if rows else []
 
     def _services(self, name: str) -> Phrase:
         outline = self._state.outline

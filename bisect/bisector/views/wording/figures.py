@@ -16,6 +16,10 @@ TONES: dict[str, Tone] = {
     **dict.fromkeys(("cause", "confirmed", "needed"), "notable"),
     **dict.fromkeys(("cleared", "refuted", "not_needed", "untested", "not_reached"), "quiet"),
 }
+UNVERIFIED = say(
+    "Unverified means that no `applied_if` check showed that the flip took effect, "
+    "and a flip that the service ignores looks just the same."
+)
 
 
 def word(finding: str) -> Phrase:

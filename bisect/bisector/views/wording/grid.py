@@ -4,6 +4,7 @@ from statistics import fmean
 
 from bisector.journal.state import BootRecord, State
 from bisector.model.run import Metric
+from bisector.views import findings
 from bisector.views.document import Block, Grid, GridRow, Mark, Paragraph, Tone, say
 from bisector.views.rates import Tally, as_found
 from bisector.views.wording.evidence import by_interest
@@ -28,7 +29,7 @@ _ROW_TONES: dict[str, Tone] = {"cause": "notable", "reduces": "warning"}
 
 
 def grid(state: State) -> list[Block]:
-    every = state.real_boots()
+    every = [b for b in state.real_boots() if b.start.purpose not in findings.SWITCHES]
     half = _MOST_BOOTS // 2
     boots = every if len(every) <= _MOST_BOOTS else every[:half] + every[-half:]
     tried = {name for boot in boots for name in boot.start.flips}

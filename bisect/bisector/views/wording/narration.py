@@ -99,6 +99,8 @@ def _of_custody(event: e.Event, state: State) -> Entry | None:
             return Entry("restore", say("{}{}", styled("verified", "good"), restarts))
         case e.Restored():
             return Entry("restore", joined((word("failed"), styled(event.message)), ": "))
+        case e.Ended(reason="killed"):  # only `restore` can record that
+            return Entry("note", say("the controller before this restore was killed"))
         case e.Ended(reason=str(reason)):
             return Entry("stopped", styled(reason, "warning"))
     return None

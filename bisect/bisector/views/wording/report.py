@@ -41,7 +41,7 @@ def report(state: State) -> Report:
 
 
 def _service(state: State) -> list[Block]:
-    blocks: list[Block] = [Paragraph(ending.service(state))]
+    blocks: list[Block] = [*ending.service(state)]
     if step := ending.next_command(state, "."):
         blocks.append(Paragraph(say("{}, run `{}` in the campaign's folder.", *step)))
-    return blocks
+    return [*blocks, *ending.if_edited(state)]

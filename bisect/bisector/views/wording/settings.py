@@ -7,6 +7,8 @@ from bisector.journal.state import State
 from bisector.search.history import Flips
 from bisector.views import findings
 from bisector.views.document import Phrase, listed, names, say, styled
+from bisector.views.rates import at_position
+from bisector.views.wording.figures import seen
 
 
 def value(text: str) -> Phrase:
@@ -73,15 +75,19 @@ def trigger_value(state: State, name: str, flips: Flips) -> Phrase:
 
 def boundary(state: State, name: str) -> Phrase:
     """Empty for a toggle or trigger that was not narrowed."""
-    ends = findings.boundaries(state).get(name)
+    ends = findings.narrowed(state).get(name)
     if not ends:
         return ()
     toggle = state.outline.toggles.get(name) or state.outline.triggers[name]
     label = toggle.settings[0].label if len(toggle.settings) == 1 else name
     template = (
-        "It fails with `{}` at `{}` and not at `{}`. This is only a bracket: "
+        "With `{}` at `{}`, {}; at `{}`, {}. This is only a bracket: "
         "the values between could not be told apart."
         if name in findings.brackets(state)
-        else "It fails with `{}` at `{}`, and not at the next value, `{}`."
+        else "With `{}` at `{}`, {}; at the next value, `{}`, {}."
     )
-    return say(template, label, ends["fails"], ends["passes"])
+    fails, passes = (
+        (toggle.values[at], seen(at_position(state, name, at), state.outline.metric))
+        for at in (ends.fails, ends.passes)
+    )
+    return say(template, label, *fails, *passes)

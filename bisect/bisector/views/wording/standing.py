@@ -39,7 +39,10 @@ def standing(state: State) -> Standing:
     causes = joined(map(names, findings.causes(state)), "; ")
     rows = (
         ("Step", _step(state)),
-        ("Flipped", names(state.flipped, 6) or say("nothing")),
+        (
+            "Putting back" if _is_restoring(state) else "Flipped",
+            names(state.flipped, 6) or say("nothing"),
+        ),
         ("Cause", causes),
         ("Suspects", suspects(state, 4)),
         ("Left", _left(state)),
@@ -47,10 +50,18 @@ def standing(state: State) -> Standing:
     return Standing(rows, state.restarts, state.elapsed, state.waiting is not None, state.began)
 
 
+def _is_restoring(state: State) -> bool:
+    for _, event in reversed(state.timeline):
+        if isinstance(event, e.Restoring | e.Restored | e.BootStarted | e.Sampled | e.Began):
+            began = isinstance(event, e.Began) and event.command == "restore"
+            return began or isinstance(event, e.Restoring)
+    return False
+
+
 def _step(state: State) -> Phrase:
     if state.waiting is not None:
         return say("{}: {}", styled("waiting", "warning"), state.waiting)
-    if state.timeline and isinstance(state.timeline[-1][1], e.Restoring):
+    if _is_restoring(state):
         return say("restoring")
     nodes = state.outline.nodes
     # Audits run side by side, so one may still be running when another has finished.

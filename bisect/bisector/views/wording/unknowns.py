@@ -13,10 +13,7 @@ _TOGGLES = {
     "inconclusive": "{}: neither cleared nor confirmed.",
     "untested": "{}: never flipped.",
 }
-_UNVERIFIED = (
-    "{}: cleared, but unverified. No `applied_if` check showed that the flip took effect, "
-    "and a flip that the service ignores looks just the same."
-)
+_UNVERIFIED = "{}: cleared, but unverified: no `applied_if` check showed that the flip took effect."
 _BRACKET = "{}: the failure ends somewhere inside a bracket, at a value that is not known."
 
 
