@@ -92,6 +92,38 @@ def test_names_that_clash_are_numbered():
     assert list(plan_from("a: #b.ini")["toggles"]) == ["a_b", "a_b_2", "a_b_3"]
 
 
+@pytest.mark.parametrize("flags", ["-M -m", "-m -M"])
+@pytest.mark.parametrize("more", [(), ("--good", "good.sh")])
+def test_flags_that_differ_in_case_keep_their_names_in_any_order(flags, more):
+    put({"serve.sh": f"exec server -v {flags}\n", "good.sh": "exec server -v\n"})
+    named = plan_from("serve.sh", *more)["toggles"]
+    assert (named["m"]["flag"], named["capital_m"]["flag"]) == ("-m", "-M")
+
+
+@pytest.mark.parametrize(
+    ("words", "port"),
+    [
+        ("-p 21871", "21871"),
+        ("-p 127.0.0.1:8080:80", "8080"),
+        ("-p 4000 --port 9000", "9000"),
+        ("-p 16", None),
+        ("-p 2024/logs", None),
+    ],
+)
+def test_a_likely_port_after_dash_p_gives_a_ready_check(words, port):
+    put({"serve.sh": f"exec server {words}\n"})
+    plan = plan_from("serve.sh")
+    assert ("ready" in service(plan)) == bool(port)
+    assert not port or f", {port})" in plan["checks"]["answers"]["run"]
+
+
+def test_it_names_each_file_that_it_writes_and_a_dry_run_that_reaches_the_search():
+    first = run()
+    assert "Wrote plan.schema.json" in first
+    assert first.endswith("bisect run bisect.yaml --allow restart --dry-run\n")
+    assert "plan.schema.json" not in run("--output", "second.yaml")
+
+
 def test_the_skeleton_names_its_gaps_and_its_schema():
     plan = plan_from(output="new/plan.yaml")
     text = Path("new/plan.yaml").read_text()

@@ -62,16 +62,20 @@ def init(
 
     output = output or Path("bisect.yaml")
     host = HostSpec(ssh or LOCAL, "." if ssh else os.getcwd(), ssh, ssh_config, sudo)
-    draft = create_plan(output, source, good, host)
+    created = create_plan(output, source, good, host)
+    draft = created.draft
     count = len(draft.toggles)
     name = shlex.quote(click.format_filename(output))
     click.echo(f"Wrote {name}, with {count} toggle{'s' * (count != 1)}.")
+    if created.schema:
+        schema = shlex.quote(click.format_filename(created.schema))
+        click.echo(f"Wrote {schema}, with which an editor can check and complete the plan.")
     for note in draft.notes:
         click.echo(note)
     click.echo("Still to do, each marked TODO:")
     for key, task in tasks(draft).items():
         click.echo(f"  {key}: {task}")
-    click.echo(f"Then: bisect run {name} --dry-run")
+    click.echo(f"Then: bisect run {name} --allow restart --dry-run")
 
 
 def _copy(example: str) -> None:

@@ -20,16 +20,24 @@ from bisector.plan.starter.machine import File, Machine
 from bisector.plan.starter.wording import SCHEMA, plan_text
 
 
-def create_plan(output: Path, source: str | None, good: str | None, host: HostSpec) -> Draft:
+@dataclass(frozen=True)
+class Created:
+    draft: Draft
+    schema: Path | None  # unless it was there already
+
+
+def create_plan(output: Path, source: str | None, good: str | None, host: HostSpec) -> Created:
     """With no source, a skeleton."""
     if os.path.lexists(output):
         raise UsageError(f"{output} exists already. Name another file with --output.")
     draft = _read(source, good, host) if source else _skeleton()
     text = plan_text(draft, shlex.quote(str(output)), _host_form(host, draft, output))
     _create(output, text.encode())
-    if not os.path.lexists(output.with_name(SCHEMA)):
-        _create(output.with_name(SCHEMA), (shipped("schemas") / SCHEMA).read_bytes())
-    return draft
+    schema = output.with_name(SCHEMA)
+    if os.path.lexists(schema):
+        return Created(draft, None)
+    _create(schema, (shipped("schemas") / SCHEMA).read_bytes())
+    return Created(draft, schema)
 
 
 def _skeleton() -> Draft:

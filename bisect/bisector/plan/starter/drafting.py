@@ -21,6 +21,11 @@ _PORT = re.compile(
     ["']?[ \t=:]+["']?(?:\$\{\w+:-|[\w.*]*:)?(\d{2,5})(?![\d.])""",
     re.VERBOSE,
 )
+# `-p` means other things too, so only a likely port counts. Docker's is `[ADDRESS:]PORT:INNER`.
+_SHORT_PORT = re.compile(
+    r"""(?<!\S)-p[ \t]*["']?(?:\$\{\w+:-|\d+(?:\.\d+){3}:)?"""
+    r"(80|443|[1-9]\d{3}|[1-6]\d{4})(?![\w./-])"
+)
 
 
 @dataclass(frozen=True)
@@ -183,6 +188,7 @@ class _Drafter:
         for path in dict.fromkeys(_CONFIG_PATH.findall(text)):
             if file := self.machine.read_if_text(posixpath.join(self.draft.folder, path)):
                 self._settings_of(file)
+        self._note_port(text, _SHORT_PORT)
 
     def _settings_of(self, file: File) -> None:
         draft, path = self.draft, file.seen_from(self.draft.folder)
@@ -190,6 +196,6 @@ class _Drafter:
             draft.offers += switches.in_config(file.document, path, draft.left_out)
             self._note_port(_COMMENT.sub("", file.document.text))
 
-    def _note_port(self, text: str) -> None:
-        if not self.draft.port and (port := _PORT.search(text)):
+    def _note_port(self, text: str, pattern: re.Pattern[str] = _PORT) -> None:
+        if not self.draft.port and (port := pattern.search(text)):
             self.draft.port = port[1]

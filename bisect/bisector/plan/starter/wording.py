@@ -12,7 +12,7 @@ from bisector.plan.names import made_safe
 from bisector.plan.starter.draft import Draft, Form, Offer, printable, unfilled
 
 SCHEMA = "plan.schema.json"
-_STEPS = ("validate {}", "run {} --dry-run", "run {} --allow restart")
+_STEPS = ("validate {}", "run {} --allow restart --dry-run", "run {} --allow restart")
 
 _PLAIN = re.compile(r"(?!null$|-$)[\w./+-](?:[\w./+@= -]*[\w./+@=-])?", re.IGNORECASE)
 _MANAGERS = """\
@@ -108,13 +108,19 @@ def _toggles(offers: Sequence[Offer], todo: Mapping[str, str]) -> Iterator[str]:
         yield f"  {todo['toggles']}"
     names: set[str] = set()
     for offer in sorted(offers, key=lambda each: bool(each.withheld)):
-        base = re.sub(r"\W+", "_", offer.label).strip("_").lower()[:60] or "toggle"
+        base = _name_for(offer.label)
         numbered = (f"{base}_{number}" for number in count(2))
         name = next(name for name in chain([base], numbered) if name not in names)
         names.add(name)
         notes = [f"now {printable(offer.found)[:40]}" if offer.found else "", offer.withheld]
         note = "  # " + "; ".join(filter(None, notes)) if any(notes) else ""
         yield f"  {'# ' if offer.withheld else ''}{_scalar(name)}: {_value(offer.form)}{note}"
+
+
+def _name_for(label: str) -> str:
+    """`-M` is not `-m`. Its name says so in words, since some file systems ignore case."""
+    spelled = re.sub(r"^-([A-Z])$", r"capital_\1", label)
+    return re.sub(r"\W+", "_", spelled).strip("_").lower()[:60] or "toggle"
 
 
 def _under(lines: Iterable[str], depth: int = 1) -> list[str]:
