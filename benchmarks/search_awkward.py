@@ -169,6 +169,7 @@ CASES = {
     "conflicts": Case(plan(12, _CLASH), World(ONE)),
     "a last resort": Case(plan(12, {"t0": {"last_resort": True}}), World(ONE)),
     "a young boot is clean": Case(plan(12, min_attempts=300), Awkward(ONE, warm_up=250)),
+    "a warm-up that the plan omits": Case(plan(12), Awkward(ONE, 0.18, 60, warm_up=60)),
     "a mask": Case(plan(12), Awkward(ONE, masks="t1"), findings={"t1": "masks"}),
     "only a mask": Case(plan(12), Awkward(masks="t1"), "no_cure", {"t1": "masks"}),
     "a mask, one attempt": Case(plan(12), Awkward(ONE, 1, 1, masks="t1"), findings={"t1": "masks"}),

@@ -20,7 +20,9 @@ def from_journal(history):
     return [replace(boot, wager=json.loads(json.dumps(boot.wager))) for boot in history]
 
 
-@pytest.mark.parametrize("name", ["a mask", "unbuildable commits", "slowdown"])
+@pytest.mark.parametrize(
+    "name", ["a mask", "unbuildable commits", "slowdown", "a warm-up that the plan omits"]
+)
 def test_a_new_search_makes_the_same_move_at_every_point(name):
     problem = CASES[name].seeded(1)
     search, rig = Search(problem), Rig(CASES[name].world, 1)

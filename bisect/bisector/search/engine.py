@@ -13,6 +13,7 @@ from bisector.search.sampling import baseline_wants_more, is_exhausted, is_too_y
 from bisector.search.strategy import decide
 from bisector.search.verdict import boots_left, verdict
 from bisector.search.wager import Bet
+from bisector.search.warming import may_be_cold
 
 
 class Search:
@@ -43,11 +44,13 @@ class Search:
             return True
         if not has_shown(history[:-1], problem):
             return baseline_wants_more(boot, problem)
+        if not problem.metric and may_be_cold(history):
+            return True
         before = self._position(history[:-1])
         if boot.wager is not None:
             _, complete = Bet.from_wager(boot.wager).rule.read(boot.runs, problem.metric)
-            if not complete or is_too_young(boot, problem):
-                return not is_exhausted(boot, problem)
+            if not complete or is_too_young(boot, before.problem):
+                return not is_exhausted(boot, before.problem)
         elif before.sampler(boot.applied).wants_more(boot):
             return True
         return bound_wants_more(before, boot)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any, Literal
 
 from bisector.model.run import Run
@@ -38,6 +39,11 @@ class Boot:
     @property
     def judged(self) -> int:
         return sum(run.judged for run in self.runs)
+
+    @property
+    def clean_spell(self) -> int:
+        """The attempts before the first run with a failure."""
+        return sum(run.judged for run in takewhile(lambda run: not run.failed, self.runs))
 
     @property
     def applied(self) -> Flips:

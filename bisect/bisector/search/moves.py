@@ -54,7 +54,7 @@ class Verdict:
     boundaries: Mapping[str, Boundary] = field(default_factory=dict)
     suspects: Mapping[str, float] = field(default_factory=dict)  # belief, highest first
     boots_left: int = 0  # about how many more a final verdict needs
-    note: str = ""  # one plain sentence, when the outcome needs explaining
+    note: str = ""  # a plain sentence or two, when the outcome needs explaining
 
 
 Move = Sample | Start | Verdict

@@ -1,6 +1,7 @@
 """All that follows from one history, each part worked out when it is first needed."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -19,6 +20,7 @@ from bisector.search.sampling import Sampler
 from bisector.search.scale import REDUCED
 from bisector.search.spoilage import CLEARLY
 from bisector.search.wager import Arm, Trial, arm
+from bisector.search.warming import warm_up
 
 TAKE_UP, DROP, FINISH = 0.92, 0.3, 0.99  # beliefs in a claim
 CURE_DOUBT = 0.01
@@ -28,8 +30,11 @@ _TOO_CLOSE = 150  # failures left in a passing arm, after which more will not se
 
 class Position:
     def __init__(self, problem: Problem, history: Sequence[Boot]) -> None:
-        self.problem, self.history = problem, history
-        self.seen = Evidence(problem, history)
+        learned = 0 if problem.metric else warm_up(history)
+        self.warm_up = learned if learned > problem.min_attempts else 0  # beyond the plan's own
+        self.problem = replace(problem, min_attempts=self.warm_up or problem.min_attempts)
+        self.history = history
+        self.seen = Evidence(self.problem, history)
         self._narrowings: dict[tuple[Causes, str], Narrowing] = {}
         self._samplers: dict[Arm, Sampler] = {}
 

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import takewhile
 
 import numpy as np
 
@@ -34,8 +33,7 @@ class Rates:
         if not failed and judged < self.min_attempts:
             return np.ones_like(_RATES)
         # Some failures cannot show in a young boot, so its first clean attempts may mean nothing.
-        young = sum(run.judged for run in takewhile(lambda run: not run.failed, boot.runs))
-        young = min(young, self.min_attempts)
+        young = min(boot.clean_spell, self.min_attempts)
         passed = judged - failed - young * np.array([[0], [0.5], [1]])
         weight = min(1, _SHARPEST / max(min(failed, judged - failed), 1))
         logs = weight * (failed * _LOG_FAIL + passed * _LOG_PASS)

@@ -25,6 +25,7 @@ _NO_CURE, _NO_CURE_LATE, _PATIENCE = 0.97, 0.9, 5
 _DRIFT_BOOTS = 6  # with a metric, the machine's own speed is measured again after this many
 # Once a cause is confirmed, naming a reducer is only worth a few boots and a little downtime.
 _REDUCER_BOOTS, _REDUCER_SECONDS = 6, 60
+_IF_WARM = "If it only shows once the service is warm, set `min_attempts` above that many attempts."
 
 
 def decide(at: Position) -> Start | Verdict:
@@ -39,16 +40,15 @@ def decide(at: Position) -> Start | Verdict:
         return verdict(at, "inconclusive", note=note)
     if in_time and (move := confirmation.next_boot() if confirmation else _explore(at)):
         return move
-    return verdict(at, "inconclusive", note="The boots fit no explanation well enough to confirm.")
+    note = f"The boots fit no explanation well enough to confirm. {_IF_WARM}"
+    return verdict(at, "inconclusive", note=note)
 
 
 def _reproduce(at: Position) -> Start | Verdict:
     watched = [boot for boot in at.history if not baseline_wants_more(boot, at.problem)]
     judged = [boot for boot in watched if exposure(boot, at.problem)]
     if len(judged) >= _QUIET_BOOTS:
-        attempts = sum(boot.judged for boot in at.history)
-        note = f"None of {attempts} attempts failed, over {len(judged)} boots as found."
-        return verdict(at, "not_reproduced", note=note)
+        return verdict(at, "not_reproduced", note=f"The repro may need more load. {_IF_WARM}")
     if len(watched) - len(judged) >= 2 or sum(boot.refused for boot in at.history) >= 3:
         return verdict(at, "inconclusive", note="The repro judged nothing on the service as found.")
     return Start({})
@@ -59,8 +59,8 @@ def _explore(at: Position) -> Start | Verdict | None:
     if at.weights.any() and not any(boot.flips for boot in at.history):
         return at.designer.widest(at.weights)  # may settle "nothing listed matters" at once
     if belief.chance_of("gone") >= FINISH:
-        note = "The failure stopped showing even with nothing flipped: a restart or time ended it."
-        return verdict(at, "inconclusive", note=note)
+        note = "It stopped showing even with nothing flipped: a restart or time may have ended it."
+        return verdict(at, "inconclusive", note=f"{note} {_IF_WARM}")
 
     no_cure = belief.chance_of("nothing", "reducer")
     if no_cure > 0.7 and (split := _split_the_offsets(at)):

@@ -29,7 +29,16 @@ def verdict(
         causes,
         {trial.toggle: trial.boundary for trial in trials if at.steps(trial.toggle) > 1},
         {at.seen.names[i]: min(float(blame[i]), 1.0) for i in ranked if blame[i] >= _SUSPECT},
-        note=note,
+        note=note or _warm_up_note(at),
+    )
+
+
+def _warm_up_note(at: Position) -> str:
+    if not at.warm_up:
+        return ""
+    return (
+        "It only showed once the service was warm, so the search went on as if `min_attempts` "
+        f"were {at.warm_up}. Set that in the plan, so that guards and later runs wait too."
     )
 
 
