@@ -47,6 +47,17 @@ def test_a_crash_can_be_the_symptom(toy):
     assert result["restarts"] == toy.starts() - 1
 
 
+def test_failing_to_start_can_be_the_symptom(toy):
+    toy.stop()
+    command = (
+        f"grep -q 'cache off' server.conf && exec {toy.machine.python} -S server.py {toy.port}"
+    )
+    toy.plan["services"]["web"] = {"process": command, "ready": ["answers"]}
+    toy.plan["repro"]["on_no_start"] = "failed"
+
+    assert toy.run().exits(0).result["causes"] == [["cache"]]
+
+
 def test_a_hang_can_be_the_symptom(toy):
     toy.fails_if("cache == 'on' and __import__('time').sleep(600)")
     toy.plan["repro"] |= {"timeout": "1500ms", "on_timeout": "failed"}

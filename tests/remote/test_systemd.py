@@ -98,6 +98,29 @@ def test_a_missing_permission_is_told_before_anything_changes(unit, box, sudo, o
     unit.assert_as_found()
 
 
+def test_units_that_stop_along_with_it_are_started_again(unit, box):
+    box.add_unit("router", "ExecStart=sleep 600\n[Unit]\nRequires=toy.service")
+    box.add_unit("worker", "ExecStart=sleep 600\n[Unit]\nPartOf=router.service")
+    box.add_unit("retired", "ExecStart=sleep 600\n[Unit]\nPartOf=toy.service")
+    box.sh("systemctl stop retired")
+    unit.plan["gates"]["lease"] = "6s"
+    states = "systemctl is-active router worker retired"
+    command = unit.run_until_flipped()
+    assert box.sh(states, check=False).split() == ["active", "active", "inactive"]
+
+    command.end(signal.SIGKILL)
+    unit.wait_for_the_keeper()
+    assert box.sh(states, check=False).split() == ["active", "active", "inactive"]
+
+
+def test_a_transient_unit_is_refused(unit, box):
+    box.sh("systemd-run --unit passing sleep 600")
+    unit.service["systemd"] = "passing"
+
+    assert "is a transient unit" in unit.run().exits(3).said
+    assert box.sh("systemctl is-active passing") == "active\n"
+
+
 def test_a_crash_that_systemd_hides_is_still_seen(unit):
     unit.fails_if("cache == 'on' and ask('/crash')")
     unit.plan["repro"]["on_crash"] = "failed"

@@ -58,9 +58,8 @@ class Box:
         self._furnish()
 
     def _furnish(self):
-        for name in ("usr", "srv", "var/log/journal", "var/tmp", "etc/ssh"):
+        for name in ("usr", "srv", "var/log/journal", "etc/ssh"):
             (self.root / name).mkdir(parents=True)
-        (self.root / "var/tmp").chmod(0o1777)
         for name in ("bin", "sbin", "lib", "lib64"):
             (self.root / name).symlink_to(f"usr/{name}")
         shutil.copytree("/etc/alternatives", self.root / "etc/alternatives", symlinks=True)

@@ -66,7 +66,7 @@ class Rig:
                 self.lease.prove(host, files, proofs)
             self._proven = True
 
-    def bring_up(self, may_be_down: bool) -> None:
+    def bring_up(self, may_be_down: Collection[str]) -> None:
         """Starts the services that are bisect's to start, and sees that the others are ready."""
         services = list(self._plan.services.values())
         for service in services:
@@ -79,7 +79,7 @@ class Rig:
             else:
                 why = self._observer.wait_until_ready(service, BLIP)
             self.conditions[service.name] = "down" if why else "as found"
-            if why and not may_be_down:
+            if why and service.name not in may_be_down:
                 log = "\n".join(self._observer.log_end(service).splitlines()[-6:])
                 raise Stop(
                     "not_ready",
@@ -153,7 +153,9 @@ class Rig:
         host, manager = service.place.host, service.manager
         starting = [] if manager.owned else [undos.starting_of(service)]
         start: list[Action] = [*map(Owe, starting)]
-        start += undos.start_of(self._plan, service, self.setup.env.get(service.name, {}))
+        start += undos.start_of(
+            self._plan, self._estate, service, self.setup.env.get(service.name, {})
+        )
         self._observer.mark_log(service)
         try:
             self.lease.do(host, *start)

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from bisector.keeper.actions import Exec
 from bisector.keeper.disk import digest
 from bisector.services.service import Environment
 from bisector.toggles.toggle import Delivery, FileId, Reversible
@@ -30,6 +31,7 @@ class Estate:
     reads: Mapping[str, frozenset[FileId]]  # by service; one that no toggle touches is left out
     commands: Mapping[str, Reversible]
     locks: Mapping[str, tuple[str, ...]]  # by host
+    followers: Mapping[str, tuple[Exec, ...]]  # by service: what to start again after it
 
     def hashes(self, setup: Setup) -> dict[str, dict[str, str | None]]:
         """By host, what each file should hold while `setup` is in place."""

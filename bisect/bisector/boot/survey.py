@@ -61,7 +61,7 @@ class Survey:
             redact.learn(self._ground.document(file).text)
         if any(mistakes):
             raise PlanError([mistake for mistake in mistakes if mistake])
-        self.estate = self._estate(locks)
+        self.estate = self._estate(locks, fleet)
 
     def _take(self, toggle: Toggle) -> Diagnostic | None:
         ground = self._ground
@@ -78,7 +78,7 @@ class Survey:
             return Diagnostic(toggle.position, f"{toggle.name}: {where}{error.message}")
         return None
 
-    def _estate(self, locks: Mapping[str, list[str]]) -> Estate:
+    def _estate(self, locks: Mapping[str, list[str]], fleet: Fleet) -> Estate:
         reads: dict[str, set[FileId]] = defaultdict(set)
         commands: dict[str, Reversible] = {}
         for name, surveyed in self.toggles.items():
@@ -92,6 +92,10 @@ class Survey:
             {service: frozenset(files) for service, files in reads.items()},
             commands,
             {host: tuple(dict.fromkeys(names)) for host, names in locks.items()},
+            {
+                name: service.manager.followers(fleet.reader(service.place.host))
+                for name, service in self._plan.services.items()
+            },
         )
 
     def full(self, names: Iterable[str]) -> Flips:

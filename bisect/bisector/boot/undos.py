@@ -45,8 +45,9 @@ def stop_of(plan: Plan, service: Service) -> tuple[Action, ...]:
     return service.manager.stop(service, probes(plan, service, service.ready))
 
 
-def start_of(plan: Plan, service: Service, env: Environment) -> tuple[Action, ...]:
-    return service.manager.start(service, probes(plan, service, service.ready), env)
+def start_of(plan: Plan, estate: Estate, service: Service, env: Environment) -> tuple[Action, ...]:
+    start = service.manager.start(service, probes(plan, service, service.ready), env)
+    return (*start, *estate.followers[service.name])
 
 
 def claims(plan: Plan, estate: Estate) -> dict[str, Claim]:
@@ -83,7 +84,7 @@ def _of_service(
         steps = (
             *stop,
             Attempt(Await(probes(plan, service, service.stopped), service.ready_within)),
-            *start_of(plan, service, {}),
+            *start_of(plan, estate, service, {}),
             Await((*service.manager.alive(), *ready), service.ready_within),
             *([Attempt(service.warm_up.at(service.place))] if service.warm_up else []),
         )

@@ -8,7 +8,6 @@ from bisector.boot.setup import Setup
 from bisector.campaign.session import Session
 from bisector.journal import events as e
 from bisector.journal.state import BootRecord
-from bisector.model.errors import Stop
 from bisector.model.level import Level
 from bisector.repro.outcome import one_attempt
 from bisector.search.history import Flips, Status, Wager
@@ -34,9 +33,10 @@ class Boots:
         repro = self._plan.repro
         load = f" ({repro.load.describe()})" if repro and not self._plan.change else ""
         rig = self._session.admit(repro.level if repro else Level.load, f"the baseline{load}")
+        boot = self._name()
+        self._journal.add(e.BootStarted(boot, "baseline", found=True))
         if rig.down:
-            raise Stop("not_ready", f"{', '.join(rig.down)} did not come back after a crash.")
-        self._journal.add(e.BootStarted(self._name(), "baseline", found=True))
+            self._end_unstarted(boot, Failure("as found", self._plan.services[rig.down[0]]))
 
     def vary(self, trigger: str, flips: Flips, wager: Wager | None) -> None:
         self._session.permit(self._plan.triggers[trigger].level, f"the trigger {trigger}")
@@ -88,7 +88,11 @@ class Boots:
         name = failure.service.name if failure.service else "the service"
         detail = f"{name} did not start: {failure.why}"
         repro = self._plan.repro
-        if repro and repro.on_no_start == "failed" and self._journal.state.node == "search":
+        if (
+            repro
+            and repro.on_no_start == "failed"
+            and self._journal.state.node in ("baseline", "search")
+        ):
             self._journal.add(e.Sampled(boot, one_attempt("failed", "no_start"), detail))
             self.end("done", detail)
         else:

@@ -50,7 +50,7 @@ def preview(request: Request, redact: Redactor) -> Preview:
             for n in schedule(plan)
         ),
         services=tuple(
-            ServicePreview(name, service.place.host, safe(_restart(plan, service)))
+            ServicePreview(name, service.place.host, safe(_restart(plan, survey, service)))
             for name, service in plan.services.items()
         ),
         gates=safe(_gates(plan)),
@@ -94,7 +94,7 @@ def _commands(plan: Plan, node: Node) -> list[str]:
     }.get(node.name, [])
 
 
-def _restart(plan: Plan, service: Service) -> list[str]:
+def _restart(plan: Plan, survey: Survey, service: Service) -> list[str]:
     def command(role: str) -> list[str]:
         return [f"{role}: {given}"] if (given := getattr(service, role)) else []
 
@@ -105,6 +105,7 @@ def _restart(plan: Plan, service: Service) -> list[str]:
         *stop,
         *_checks(plan, service.stopped, "stopped when "),
         start,
+        *(f"{each.label}, which stops with it" for each in survey.estate.followers[service.name]),
         *_checks(plan, service.ready, "ready when "),
         *command("warm_up"),
         *command("undrain"),

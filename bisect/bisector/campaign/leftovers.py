@@ -55,7 +55,7 @@ def restore_leftovers(
     message = recovery.advice(done, ledger, folder) if minded else ""
     restarts = done.restarts(was_changed)
     seconds = pulse.clock.now() - began if done.restarted else 0.0
-    record(e.Restored(not message, restarts, seconds, message))
+    record(e.Restored(not message, restarts, seconds, message, accept_edits))
     if message:
         raise NotAsFound(message)
 

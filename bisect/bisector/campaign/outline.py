@@ -13,6 +13,7 @@ from bisector.journal.redaction import HIDDEN
 from bisector.model.secrets import looks_secret
 from bisector.plan.plan import Plan
 from bisector.plan.schedule import schedule
+from bisector.services.commands import Commands
 from bisector.toggles.toggle import Setting, Toggle
 
 
@@ -72,5 +73,11 @@ def warnings(plan: Plan, survey: Survey) -> list[str]:
     idle = [each.toggle for each in survey.toggles.values() if each.changes_nothing]
     return [
         *map(str, plan.warnings),
+        *(
+            f"{name} will be started as root, because {service.place.host} has `sudo`. If it runs "
+            "as another user now, start it with `runuser -u USER --`."
+            for name, service in plan.services.items()
+            if isinstance(service.manager, Commands) and plan.hosts[service.place.host].sudo
+        ),
         *(f"{t.position}: {t.name} would change nothing." for t in idle),
     ]

@@ -42,7 +42,7 @@ def advice(restoration: Restoration, ledger: Ledger, folder: Folder) -> str:
     elif any("someone else edited" in problem for problem in problems):
         step = (
             f"Put back the file as it was found, then run: {command}\n"
-            f"Or make the file what it should be, then run: {command} --accept-edits"
+            f"Or keep their edit, take any flip out by hand, and run: {command} --accept-edits"
         )
     else:
         step = f"Mend that, then run: {command}"

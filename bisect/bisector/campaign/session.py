@@ -66,11 +66,18 @@ class Session:
         if self.permission.allow >= Level.restart or restarts:
             rig.prove()  # as soon as a change may follow, so that nobody waits for the bad news
         if not rig.is_up:
-            rig.bring_up(may_be_down=self.journal.state.began.command == "rollback")
+            rig.bring_up(self._may_be_down())
         gate()
         if restarts and not rig.down:
             self.gates.abort_unless_well()
         return rig
+
+    def _may_be_down(self) -> list[str]:
+        """Any, for a rollback. And those that we start, if failing to start is the symptom."""
+        is_rollback = self.journal.state.began.command == "rollback"
+        is_symptom = self.plan.repro is not None and self.plan.repro.on_no_start == "failed"
+        services = self.plan.services.items()
+        return [name for name, s in services if is_rollback or (is_symptom and s.manager.owned)]
 
     def _levels_of_checks(self, restarts: bool) -> list[Level]:
         """Of those that run on the way, which may have declared a disruption of their own."""

@@ -187,6 +187,7 @@ class Restored:
     restarts: int = 0
     seconds: float = 0.0
     message: str = ""  # what a person must do, if it is not verified
+    with_edit: bool = False  # someone else's edit was accepted, so a file is not as found
 
 
 @dataclass(frozen=True)

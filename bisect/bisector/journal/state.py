@@ -58,6 +58,7 @@ class State:
     rolled_back: bool = False
     flipped: tuple[str, ...] = ()  # by the latest boot, unless restored since
     as_found: bool = True  # nothing was changed, or the restore is verified; `kept` is apart
+    with_edit: bool = False  # restored, but for an edit that a person chose to keep
     trouble: str = ""  # what a person must do about a restore that failed
     restarts: int = 0
     downtime: float = 0.0
@@ -166,6 +167,7 @@ class State:
                 self.kept = None if event.rollback else event
             case e.Restored():
                 self.as_found, self.trouble = event.verified, event.message
+                self.with_edit = event.with_edit
                 self.restarts += event.restarts
                 self.downtime += event.seconds
                 if event.verified:

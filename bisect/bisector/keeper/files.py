@@ -10,6 +10,7 @@ from . import disk
 from .messages import Refused
 
 MAX_SIZE = 16 << 20
+_OURS_TOO = "This is against the file as found, so it may show a flip of bisect's too:"
 
 
 class Guarded:
@@ -57,7 +58,7 @@ class Guarded:
             for data in (self.original, disk.read(self.path))
         )
         diff = list(difflib.unified_diff(before, after, "as found", "now", lineterm="", n=1))
-        return "\n".join([f"someone else edited {self.path}:", *diff[:200]])
+        return "\n".join([f"someone else edited {self.path}. {_OURS_TOO}", *diff[:200]])
 
     def write(self, data: bytes | None) -> None:
         wanted, now = disk.digest(data), disk.digest(disk.read(self.path))

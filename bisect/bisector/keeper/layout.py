@@ -18,9 +18,9 @@ def state_root() -> str:
     return os.path.expanduser("~/.local/state/bisect")
 
 
-def lock_root() -> str:
-    """Shared by every user of the host, and kept over a reboot."""
-    return "/var/tmp/bisect-locks"
+def lock_roots() -> list[str]:
+    """Shared by every user of the host. The first outlives a reboot, but a small image lacks it."""
+    return [f"{tmp}/bisect-locks" for tmp in ("/var/tmp", "/tmp") if os.path.isdir(tmp)]
 
 
 def custodies() -> str:

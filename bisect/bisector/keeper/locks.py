@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import fcntl
+import itertools
 import json
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
 from . import disk
-from .layout import FORMAT, RECORD, lock_root
+from .layout import FORMAT, RECORD, lock_roots
 from .messages import Refused
 
 
@@ -23,8 +24,8 @@ def exclusive(folder: str) -> Iterator[None]:
         os.close(descriptor)
 
 
-def _path(name: str) -> str:
-    return os.path.join(lock_root(), f"{disk.digest(os.fsencode(name))}.json")
+def _path(root: str, name: str) -> str:
+    return os.path.join(root, f"{disk.digest(os.fsencode(name))}.json")
 
 
 def _read(path: str) -> dict[str, str]:
@@ -34,8 +35,8 @@ def _read(path: str) -> dict[str, str]:
 
 
 def holder(names: Iterable[str]) -> str | None:
-    for name in names:
-        lock = _read(_path(name))
+    for name, root in itertools.product(names, lock_roots()):
+        lock = _read(_path(root, name))
         if "custody" in lock and _stands(lock["custody"]):
             return (
                 f"{name} is locked by {lock['holder']}. Wait for that campaign, or end it with "
@@ -53,24 +54,27 @@ def _stands(custody: str) -> bool:
     return True
 
 
-def take(names: Iterable[str], custody: str, who: str) -> None:
+def take(names: tuple[str, ...], custody: str, who: str) -> None:
+    usable = (root for root in lock_roots() if os.access(os.path.dirname(root), os.W_OK))
+    root = next(usable, None)
+    if root is None:
+        raise Refused("denied", "there is nowhere for locks. Make /var/tmp or /tmp writable.")
     with suppress(FileExistsError):
-        os.mkdir(lock_root())
-        os.chmod(lock_root(), 0o1777)
-    with exclusive(lock_root()):
+        os.mkdir(root)
+        os.chmod(root, 0o1777)
+    with exclusive(root):
         held = holder(names)
         if held:
             raise Refused("locked", held)
         for name in names:
             lock = {"format": FORMAT, "name": name, "custody": custody, "holder": who}
-            disk.create(_path(name), json.dumps(lock).encode(), 0o644)
-            disk.sync_folder_of(_path(name))
+            disk.create(_path(root, name), json.dumps(lock).encode(), 0o644)
+            disk.sync_folder_of(_path(root, name))
 
 
 def drop(custody: str) -> None:
-    if os.path.isdir(lock_root()):
-        with exclusive(lock_root()):
-            for file in os.listdir(lock_root()):
-                path = os.path.join(lock_root(), file)
+    for root in filter(os.path.isdir, lock_roots()):
+        with exclusive(root):
+            for path in (os.path.join(root, file) for file in os.listdir(root)):
                 if _read(path).get("custody") == custody:
                     disk.remove(path)

@@ -44,6 +44,9 @@ class Commands:
     ) -> tuple[Action, ...]:
         return (Launch(service.name, self.start_command.at(service.place, env), ready),)
 
+    def followers(self, reader: Reader) -> tuple[Exec, ...]:
+        return ()
+
     def alive(self) -> tuple[Probe, ...]:
         return ()
 

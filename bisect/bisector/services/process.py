@@ -39,6 +39,9 @@ class Process:
     ) -> tuple[Action, ...]:
         return (Spawn(self.name, self.command.at(service.place, env)),)
 
+    def followers(self, reader: Reader) -> tuple[Exec, ...]:
+        return ()
+
     def alive(self) -> tuple[Probe, ...]:
         return ()
 

@@ -48,6 +48,9 @@ class Manager(Protocol):
         self, service: "Service", ready: tuple[Probe, ...], env: Environment
     ) -> tuple[Action, ...]: ...
 
+    def followers(self, reader: Reader) -> tuple[Exec, ...]:
+        """Starts whatever runs now, and would be stopped along with the service."""
+
     def alive(self) -> tuple[Probe, ...]:
         """What the keeper waits for after a start, besides `ready`."""
 

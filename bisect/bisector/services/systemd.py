@@ -32,8 +32,10 @@ class Systemd:
         prefix = _USER_BUS if self.user else ""
         return Exec(("sh", "-c", prefix + script), "/", timeout=self.timeout, label=label)
 
-    def _line(self, verb: str) -> str:
-        return f"{self._systemctl} --no-ask-password {verb} -- {shlex.quote(self._full_name)}"
+    def _line(self, verb: str, unit: str | None = None) -> str:
+        return (
+            f"{self._systemctl} --no-ask-password {verb} -- {shlex.quote(unit or self._full_name)}"
+        )
 
     def _do(self, verb: str) -> Exec:
         return self._shell(self._line(verb), f"{self._systemctl} {verb} {self.unit}")
@@ -77,14 +79,41 @@ class Systemd:
             self._do("start"),
         )
 
+    def followers(self, reader: Reader) -> tuple[Exec, ...]:
+        """A stop spreads along Requires=, BindsTo= and PartOf=, and a start does not."""
+        units, running = [self._full_name], []
+        for unit in units:  # grows as it goes
+            shown = self._show(reader, "ActiveState,Transient,RequiredBy,BoundBy,ConsistsOf", unit)
+            if shown.get("ActiveState") != "active":
+                continue
+            if shown.get("Transient") == "yes":
+                raise HostError(
+                    f"{unit} on {reader.name} is a transient unit, which a stop would delete. "
+                    "Give it a unit file, or use `commands` that make it anew."
+                )
+            running.append(unit)
+            named = " ".join(shown.get(key, "") for key in ("RequiredBy", "BoundBy", "ConsistsOf"))
+            units += [name for name in dict.fromkeys(named.split()) if name not in units]
+        return tuple(
+            self._shell(
+                f"{self._line('reset-failed', unit)}; {self._line('start', unit)}",
+                f"{self._systemctl} start {unit}",
+            )
+            for unit in running[1:]
+        )
+
+    def _show(self, reader: Reader, properties: str, unit: str | None = None) -> dict[str, str]:
+        seen = reader.examine(self._shell(self._line(f"show -p {properties}", unit), "systemctl"))
+        pairs = (line.partition("=")[::2] for line in seen.text.splitlines())
+        return {"trouble": seen.problem or seen.errors.strip(), **dict(pairs)}
+
     def alive(self) -> tuple[Probe, ...]:
         return (Probe(f"{self.unit} is active", self._do("is-active")),)
 
     def instance(self, reader: Reader, custody: str | None) -> Instance:
-        seen = reader.examine(self._do("show -p LoadState,ActiveState,InvocationID,MainPID"))
-        shown = dict(line.partition("=")[::2] for line in seen.text.splitlines())
+        shown = self._show(reader, "LoadState,ActiveState,InvocationID,MainPID")
         if shown.get("LoadState") != "loaded":
-            why = seen.problem or shown.get("LoadState") or seen.errors.strip()
+            why = shown.get("LoadState") or shown["trouble"]
             raise HostError(
                 f"systemd on {reader.name} cannot show the unit {self.unit} ({why}). "
                 "Check its name, and whether it needs `user_unit: true`."
