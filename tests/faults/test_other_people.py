@@ -40,6 +40,7 @@ def test_an_edit_can_be_accepted_but_the_campaign_is_then_over(toy):
 
     toy.bisect("restore", "--accept-edits").exits(0)
     assert (toy.running()["theirs"], toy.running()["cache"], toy.custodies()) == ("1", "on", [])
+    assert toy.bisect("status", "--json").result["restored"] is False
     assert "+theirs 1" in toy.run().exits(2).said
 
 

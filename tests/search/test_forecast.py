@@ -13,7 +13,6 @@ def test_it_is_near_what_campaigns_cost():
         played = [simulate(plan(12, seed=seed), World(causes)) for seed in range(100, 105)]
         assert scenario.mean_restarts == pytest.approx(fmean(c.restarts for c in played), rel=0.25)
         assert scenario.mean_runs == pytest.approx(fmean(c.runs for c in played), rel=0.25)
-        assert scenario.worst_restarts >= scenario.mean_restarts
     assert nothing.mean_restarts < 4
 
 

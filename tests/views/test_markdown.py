@@ -55,6 +55,15 @@ def test_independent_causes_are_not_run_together():
     assert "no cure passed every guard" in markdown_report(state)
 
 
+def test_no_cure_says_what_was_not_ruled_out():
+    first, *rest = c.OUTLINE.toggles
+    verdict = Verdict("no_cure", {first: "not_applied", **dict.fromkeys(rest, "cleared")})
+    story = c.Story(replace(c.OUTLINE, max_flips=1))
+    text = markdown_report(story.tell(e.Judged(verdict, True), e.FixChosen(None)).finish())
+    assert f"Not ruled out, because the flip did not take effect: `{first}`" in text
+    assert "allowed only 1 toggle at a time" in text
+
+
 def test_replaced_text_is_spoken_of_as_text():
     text = SettingOutline("serve.sh", "gzip on", "gzip off", is_name=False)
     toggles = {"zip": ToggleOutline((text,), "restart")}

@@ -36,6 +36,7 @@ def outline(plan: Plan, survey: Survey | None) -> Outline:
         stages=plan.change.stages if plan.change else {},
         metric=plan.repro.metric if plan.repro else None,
         confidence=plan.confidence,
+        max_flips=plan.max_flips,
         needs=str(max(node.level for node in nodes)),
     )
 

@@ -50,4 +50,5 @@ class Outline:
     stages: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     metric: Metric | None = None
     confidence: float = 0.99
+    max_flips: int | None = None
     needs: str = "restart"  # the level that the plan needs, `outage` toggles aside

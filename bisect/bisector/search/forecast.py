@@ -19,14 +19,12 @@ _SCENARIOS = (("one cause", 1), ("two toggles together", 2), ("no toggle matters
 
 @dataclass(frozen=True)
 class Scenario:
-    """Restarts include the final restore. The worst figures are the highest simulated."""
+    """Restarts include the final restore."""
 
     name: str
     campaigns: int
     mean_restarts: float
-    worst_restarts: int
     mean_runs: float
-    worst_runs: int
 
 
 @dataclass(frozen=True)
@@ -62,7 +60,7 @@ def _scenario(name: str, problem: Problem, world: Callable[[int], World]) -> Sce
         left = played.verdict.boots_left
         restarts.append(played.restarts + left)
         runs.append(round(played.runs * (1 + left / len(played.history))))
-    return Scenario(name, len(runs), fmean(restarts), max(restarts), fmean(runs), max(runs))
+    return Scenario(name, len(runs), fmean(restarts), fmean(runs))
 
 
 def _world(

@@ -27,7 +27,7 @@ def result(state: State) -> Json:
         "triggers": findings.triggers(state),
         "boundaries": findings.boundaries(state),
         "restarts": state.restarts,
-        "restored": state.as_found and state.kept is None,
+        "restored": state.as_found and not (state.kept or state.with_edit),
         "name": outline.name,
         "stopped_because": stop.reason if stop else None,
         "message": _message(state),

@@ -152,6 +152,26 @@ def _asides(state: State) -> list[Phrase]:
     if reducers:
         template = "It is worse while {}, but changing that does not end it (seen, not confirmed)."
         said.append(say(template, settings.condition(state.outline, reducers)))
+    return said + (_not_ruled_out(state) if findings.outcome(state) == "no_cure" else [])
+
+
+def _not_ruled_out(state: State) -> list[Phrase]:
+    reasons = {
+        "not_applied": "the flip did not take effect",
+        "did_not_start": "the service did not start",
+        "masks": "failures turned into errors",
+    }
+    found, said = findings.toggles(state), []
+    for finding, reason in reasons.items():
+        if untried := [name for name in found if found[name] == finding]:
+            said.append(say("Not ruled out, because {}: {}.", reason, names(untried, 8)))
+    if (most := state.outline.max_flips) and most < len(found):
+        said.append(
+            say(
+                "`max_flips` allowed only {} at a time, and a cure may need more.",
+                count(most, "toggle"),
+            )
+        )
     return said
 
 

@@ -88,6 +88,8 @@ def _service(state: State) -> Phrase:
         backups = [say("`{}` on `{}`", path, host) for host, path in state.kept.backups.items()]
         where = say("The files as found are in {}.", listed(backups)) if backups else ()
         return joined((styled("The change is in place, and stays.", "notable"), where))
+    if state.with_edit:
+        return styled("An edit by someone else was accepted. The rest is as found.", "notable")
     found = styled(f"{subject} is as found.", "good")
     if state.rolled_back:
         return say("{} The change was rolled back.", found)

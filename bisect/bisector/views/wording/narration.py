@@ -121,7 +121,7 @@ def _boot(state: State, boot: BootRecord) -> Phrase:
         ),
         ": ",
     )
-    inert = say("no effect from {}", names(sorted(boot.not_applied), 4)) if boot.not_applied else ()
+    inert = say("not applied: {}", names(sorted(boot.not_applied), 4)) if boot.not_applied else ()
     head = joined((saw or say("ran"), configuration(state, boot.start, 2)))
     return joined((head, inert, styled(boot.detail)), "; ")
 
