@@ -1,6 +1,6 @@
 """Reads a flip back from the running process.
 
-This shows that a value was delivered, not that it took effect. So it can only ever say "no".
+A server may be handed a value and ignore it, so this can disprove a flip but never prove one.
 """
 
 import posixpath

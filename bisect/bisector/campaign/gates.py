@@ -62,7 +62,7 @@ class Gatekeeper:
         self._fit_window(self._run + self._reserve)
 
     def before_restart(self) -> None:
-        """A boot starts only if it and a restore fit. Ask once before arming, and once after."""
+        """Leaves room for the restore that must follow. Ask once before arming, and once after."""
         restarts = 1 + self._restores
         downtime = restarts * self._restart
         self._fit_budget(downtime + self._run, restarts, downtime)

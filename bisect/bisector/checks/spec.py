@@ -1,4 +1,4 @@
-"""A check: a source, an optional reading of it, and an expectation."""
+"""What a check looks at, what it takes from that, and what it expects."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

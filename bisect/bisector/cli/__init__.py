@@ -1,1 +1,1 @@
-"""One small module a command; the only place that wires real things together."""
+"""The commands, and their ties to signals, the terminal and the clock."""

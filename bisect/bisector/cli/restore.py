@@ -13,7 +13,7 @@ from bisector.cli.options import folder_argument
 def restore(folder: Path | None, accept_edits: bool) -> None:
     """Put the service back as found, and verify it.
 
-    This needs neither the plan nor an intact journal. A running campaign is stopped first.
+    It works with the plan gone or the journal damaged. A running campaign is stopped first.
     """
     from bisector.campaign.stopping import stop_and_restore
     from bisector.cli import wiring

@@ -57,7 +57,7 @@ class State:
     kept: e.Kept | None = None  # the change that is in place now
     rolled_back: bool = False
     flipped: tuple[str, ...] = ()  # by the latest boot, unless restored since
-    as_found: bool = True  # nothing was changed, or the restore is verified; `kept` is apart
+    as_found: bool = True  # untouched, or verified after a restore; `kept` is apart
     with_edit: bool = False  # restored, but for an edit that a person chose to keep
     trouble: str = ""  # what a person must do about a restore that failed
     restarts: int = 0

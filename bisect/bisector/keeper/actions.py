@@ -1,4 +1,4 @@
-"""What the keeper can do and look at, as plain data. It knows no kinds of toggle or service."""
+"""What the keeper can do and look at, as plain data. Toggles and services compile to these."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""One file in custody. It is only ever written over as-found bytes, or bytes that we wrote."""
+"""One file in custody. Contents that are neither the original nor our own are never overwritten."""
 
 from __future__ import annotations
 

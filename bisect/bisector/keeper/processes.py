@@ -1,4 +1,4 @@
-"""Finds and ends processes. One is known by its id, start time and boot id, never by name."""
+"""Finds and ends processes. Ids are reused, so the start time and the boot id must match too."""
 
 from __future__ import annotations
 

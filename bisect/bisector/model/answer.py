@@ -8,7 +8,7 @@ Status = Literal["pass", "fail", "unknown"]
 
 @dataclass(frozen=True)
 class Answer:
-    """`unknown` never refutes, opens a gate or passes a guard."""
+    """Only `pass` lets anything go ahead, so `unknown` is as safe as `fail`."""
 
     status: Status
     detail: str  # one line: what was seen, and what was expected

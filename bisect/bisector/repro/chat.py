@@ -1,4 +1,4 @@
-"""The built-in load for OpenAI-compatible servers. `load/` is the program that it sends."""
+"""A repro that chats with an LLM server. `load/` is the program that it sends."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

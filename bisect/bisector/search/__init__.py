@@ -1,1 +1,1 @@
-"""Observations in; the next boot or a verdict out. No I/O and no clock."""
+"""Decides the next move from the boots so far. It reads no file and no clock."""

@@ -22,7 +22,7 @@ class Problem:
     seed: int = 0
     confidence: float = 0.99
     max_flips: int | None = None
-    min_attempts: int = 0  # exposure before a boot may count as clean
+    min_attempts: int = 0  # a boot with fewer is too young to call clean
     metric: Metric | None = None
     restart_seconds: float = 80.0
     run_seconds: float = 40.0

@@ -1,9 +1,9 @@
 """The blind bet that confirms a toggle.
 
 A confirming boot is drawn by lot from a claim's arms. A rule fixed beforehand reads its runs as
-"shown" or "clean", and each trial's wealth is multiplied by P(lot | outcome) / P(lot). If the
-toggle has no effect the outcome says nothing about the lot, so the expected factor is 1 and wealth
-ever reaches 1 / a with probability at most a (Ville's inequality). A poor rule only slows the bet.
+"shown" or "clean", and each trial's wealth is multiplied by P(lot | outcome) / P(lot). For an
+innocent toggle, lot and outcome are independent and that factor averages 1. Ville's inequality then
+caps at a the chance that its wealth ever gets to 1 / a. A poor rule only slows the bet.
 """
 
 import math

@@ -1,4 +1,4 @@
-"""A foreground command that bisect starts, detaches and stops."""
+"""A service that is bisect's own: it lives from the baseline to the restore."""
 
 from dataclasses import dataclass
 

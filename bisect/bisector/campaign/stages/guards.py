@@ -1,4 +1,4 @@
-"""Chooses the fix: the smallest set of flips that ends every cause and passes every guard."""
+"""Tries the cures against the guards, and takes the smallest that passes as the fix."""
 
 from itertools import product
 
