@@ -28,7 +28,9 @@ def test_a_cause_is_found_reported_and_left_as_found(toy):
 def test_a_finished_campaign_is_only_printed_again(toy):
     first, starts = toy.run().exits(0).result, toy.starts()
 
+    (toy.campaign / "result.json").write_text("{}")  # as if killed before writing the reports
     assert toy.run().exits(0).result == first
+    assert json.loads((toy.campaign / "result.json").read_text()) == first
     assert toy.bisect("resume", "--json").exits(0).result == first
     assert toy.bisect("report", "--json").exits(0).result == first
     assert toy.bisect("status", "--json").exits(0).result["running"] is False

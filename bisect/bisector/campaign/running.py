@@ -64,8 +64,9 @@ def _ended(request: Request, journal: Journal, fleet: Fleet) -> State:
     if request.approved and state.as_found:
         request.approved(Survey(request.plan, fleet, journal.redact))
     # It may have been killed on its way out, or a later `apply` may have been turned away.
-    is_closed = state.ended == e.Ended() or (state.ended and not state.as_found)
-    if not (is_closed and (journal.folder.path / "report.html").exists()):
+    if state.ended == e.Ended() or (state.ended and not state.as_found):
+        ending.write_reports(journal)
+    else:
         journal.add_if_possible(e.Began("run"))
         ending.end(request.plan, journal, None)
     return state
