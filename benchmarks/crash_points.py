@@ -30,6 +30,9 @@ def crash_repeatedly(toy, count):
         seen["of which killed every process"] += crashed and crash.everyone
         if code in (0, 1):
             result = json.loads((toy.campaign / "result.json").read_text())
+            assert result["outcome"] != "stopped", (
+                "it finished, and its result.json does not say so"
+            )
             seen[f"campaigns that ended {result['outcome']} {result['causes']}"] += 1
             shutil.rmtree(toy.campaign)
     return seen
