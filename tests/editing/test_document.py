@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bisector.toggles.document import Document, EditError, Splice, overlap, replace_once
+from bisector.editing.document import Document, EditError, Splice, overlap, replace_once
 
 BOMS = [b"", codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE]
 

@@ -3,8 +3,8 @@ import json
 
 import pytest
 
-from bisector.toggles.document import Document, EditError, overlap
-from bisector.toggles.keyfile import list_keys, read_key, set_key
+from bisector.editing.document import Document, EditError, overlap
+from bisector.editing.keyfile import list_keys, read_key, set_key
 
 # The text with «the value» marked, and its key.
 VALUES = [

@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
-from bisector.toggles.document import Document, EditError
-from bisector.toggles.script.launch import LaunchScript
+from bisector.editing.document import Document, EditError
+from bisector.editing.script.launch import LaunchScript
 from tests.editing import scripts
 
 SERVER = """#!/bin/sh

@@ -2,8 +2,8 @@
 
 import pytest
 
-from bisector.toggles.document import Document, EditError
-from bisector.toggles.script.launch import LaunchScript
+from bisector.editing.document import Document, EditError
+from bisector.editing.script.launch import LaunchScript
 
 
 def edited(text, flip, command=None):

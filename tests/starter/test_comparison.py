@@ -2,9 +2,9 @@ from pathlib import Path
 
 import pytest
 
-from bisector.toggles.document import Document, replace_once
-from bisector.toggles.keyfile import set_key
-from bisector.toggles.script.launch import LaunchScript
+from bisector.editing.document import Document, replace_once
+from bisector.editing.keyfile import set_key
+from bisector.editing.script.launch import LaunchScript
 from tests.starter.starting import plan_from, put, toggles
 
 

@@ -6,7 +6,7 @@ from itertools import combinations
 
 from bisector.boot.setup import within
 from bisector.boot.survey import Surveyed
-from bisector.toggles.document import Splice, overlap
+from bisector.editing.document import Splice, overlap
 from bisector.toggles.toggle import FileId
 
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 
+from bisector.editing.document import Document, EditError
 from bisector.hosts.fleet import Fleet
 from bisector.keeper.actions import Exec
 from bisector.model.place import Place
 from bisector.plan.plan import Plan
-from bisector.toggles.document import Document, EditError
 from bisector.toggles.toggle import FileId, Target
 
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 
 from bisector.boot.ground import HostGround
 from bisector.boot.setup import Estate, Setup
+from bisector.editing.document import EditError, Splice
 from bisector.hosts.fleet import Fleet
 from bisector.journal.redaction import Redactor
 from bisector.model.errors import Diagnostic, PlanError, Stop
 from bisector.plan.plan import Plan
 from bisector.search.history import Flips
-from bisector.toggles.document import EditError, Splice
 from bisector.toggles.ladder import ladder
 from bisector.toggles.toggle import Effect, FileId, Reversible, Setting, Toggle
 

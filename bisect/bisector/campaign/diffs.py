@@ -5,7 +5,7 @@ import hashlib
 from collections.abc import Sequence
 
 from bisector.boot.setup import Estate, Setup
-from bisector.toggles.document import Document
+from bisector.editing.document import Document
 
 
 def _lines(data: bytes | None) -> list[str]:

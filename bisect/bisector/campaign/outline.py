@@ -81,4 +81,10 @@ def warnings(plan: Plan, survey: Survey) -> list[str]:
             if isinstance(service.manager, Commands) and plan.hosts[service.place.host].sudo
         ),
         *(f"{t.position}: {t.name} would change nothing." for t in idle),
+        *(
+            f"{each.toggle.position}: {name}: {setting.warning}"
+            for name, each in survey.toggles.items()
+            for setting in each.settings
+            if setting.warning
+        ),
     ]

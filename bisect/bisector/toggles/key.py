@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from bisector.toggles.keyfile import read_key, set_key
+from bisector.editing.keyfile import read_key, set_key
 from bisector.toggles.toggle import Effect, Ground, Setting, Target, shown
 
 
@@ -10,14 +10,18 @@ from bisector.toggles.toggle import Effect, Ground, Setting, Target, shown
 class KeyChange:
     target: Target
     file: str
-    key: str
+    key: str | tuple[str, ...]
     to: str | None
     append: bool = False
 
+    @property
+    def _dotted(self) -> str:
+        return self.key if isinstance(self.key, str) else ".".join(self.key)
+
     def setting(self, ground: Ground) -> Setting:
         _, document = ground.file(self.target.place, self.file)
-        return Setting(self.key, shown(read_key(document, self.key)), shown(self.to))
+        return Setting(self._dotted, shown(read_key(document, self._dotted)), shown(self.to))
 
     def effect(self, ground: Ground, value: str | None) -> Effect:
         file, document = ground.file(self.target.place, self.file)
-        return Effect(file, set_key(document, self.key, value, append=self.append))
+        return Effect(file, set_key(document, self._dotted, value, append=self.append))

@@ -3,7 +3,7 @@
 import re
 from decimal import Decimal
 
-from bisector.toggles.document import EditError
+from bisector.editing.document import EditError
 from bisector.toggles.toggle import Setting, Toggle
 
 MAX_STEPS = 100_000

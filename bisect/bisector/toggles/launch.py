@@ -2,8 +2,8 @@
 
 from functools import lru_cache
 
-from bisector.toggles.document import Document
-from bisector.toggles.script.launch import LaunchScript
+from bisector.editing.document import Document
+from bisector.editing.script.launch import LaunchScript
 from bisector.toggles.toggle import FileId, Ground, Target
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from bisector.toggles.document import replace_once
+from bisector.editing.document import replace_once
 from bisector.toggles.toggle import Effect, Ground, Setting, Target
 
 

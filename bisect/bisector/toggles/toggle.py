@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from bisector.editing.document import Document, Splice
 from bisector.keeper.actions import Exec
 from bisector.model.errors import Position
 from bisector.model.level import Level
 from bisector.model.place import Place
-from bisector.toggles.document import Document, Splice
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,7 @@ class Setting:
     values: tuple[str, ...] = ()  # an order of its own, from the as-found side, as git has
     tree: str | None = None  # the real path of a folder that it rewrites
     is_name: bool = True  # `label` names the setting, so two changes of it conflict
+    warning: str | None = None  # a doubt about the edit, for the dry run and the campaign's start
 
 
 @dataclass(frozen=True)

@@ -99,8 +99,17 @@ def _flag_name(text: str) -> str:
 
 def _key(part: Part) -> Change:
     field = part.field
-    file, key = field["file"].filled() or "", field["key"].filled() or ""
+    file, key = field["file"].filled() or "", _key_path(field["key"])
     return KeyChange(part.target, file, key, field["to"].text(), bool(field["append"].boolean()))
+
+
+def _key_path(field: Field) -> str | tuple[str, ...]:
+    """A dotted path as typed, or the parts of one that was given as a list."""
+    if not (field.node and isinstance(field.node.value, list)):
+        return field.filled() or ""
+    if not field.each():
+        field.error("The path is empty. List its parts, outermost first.")
+    return tuple(part.filled() or "" for part in field.each())
 
 
 def _find(part: Part) -> Change:

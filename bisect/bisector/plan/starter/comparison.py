@@ -4,13 +4,13 @@ import re
 from collections import Counter
 from contextlib import suppress
 
+from bisector.editing import keylines
+from bisector.editing.document import Document, EditError, Splice
+from bisector.editing.keyfile import list_keys, set_key
+from bisector.editing.script.launch import LaunchScript
 from bisector.plan.starter import hunks
 from bisector.plan.starter.draft import Draft, Form, Offer, is_secret, names_secret
 from bisector.plan.starter.units import Unit
-from bisector.toggles import keylines
-from bisector.toggles.document import Document, EditError, Splice
-from bisector.toggles.keyfile import list_keys, set_key
-from bisector.toggles.script.launch import LaunchScript
 
 _NOT_LITERAL = re.compile(r"[$`*]| or |^~")
 _SHELL_WORD = r"""(?:"[^"]*"|'[^']*'|[^\s;&|)])*"""

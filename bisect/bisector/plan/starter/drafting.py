@@ -5,14 +5,14 @@ import re
 import shlex
 from dataclasses import dataclass
 
+from bisector.editing.document import EditError
+from bisector.editing.script.launch import LaunchScript
 from bisector.model.errors import UsageError
 from bisector.plan.starter import scripts, switches, units
 from bisector.plan.starter.comparison import Comparison
 from bisector.plan.starter.draft import Draft, unfilled
 from bisector.plan.starter.machine import File, Machine
 from bisector.plan.starter.units import Unit
-from bisector.toggles.document import EditError
-from bisector.toggles.script.launch import LaunchScript
 
 _CONFIG_PATH = re.compile(r"(?<![\w$}./-])[\w./-]*\.(?:conf|cfg|cnf|ini|toml|ya?ml|env)(?![\w.])")
 _COMMENT = re.compile(r"(?m)(?:^|\s)#.*")

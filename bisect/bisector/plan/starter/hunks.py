@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from itertools import product
 
+from bisector.editing.document import Splice, overlap
 from bisector.plan.starter.draft import names_secret
-from bisector.toggles.document import Splice, overlap
 
 Span = tuple[int, int]
 _Hunk = tuple[int, int, int, int]  # a range of the old, and of the new

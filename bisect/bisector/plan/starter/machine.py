@@ -3,10 +3,10 @@
 import posixpath
 from dataclasses import dataclass
 
+from bisector.editing.document import Document
 from bisector.hosts.reader import Reader
 from bisector.keeper.actions import Exec
 from bisector.model.errors import Declined, UsageError
-from bisector.toggles.document import Document
 
 _TIMEOUT = 30.0
 

@@ -5,12 +5,12 @@ import shlex
 from contextlib import suppress
 from itertools import pairwise
 
+from bisector.editing.document import Document, EditError
+from bisector.editing.script.arguments import is_flag
+from bisector.editing.script.picking import candidates, pick
+from bisector.editing.script.syntax import Syntax
 from bisector.plan.starter.draft import is_secret
 from bisector.plan.starter.machine import File
-from bisector.toggles.document import Document, EditError
-from bisector.toggles.script.arguments import is_flag
-from bisector.toggles.script.picking import candidates, pick
-from bisector.toggles.script.syntax import Syntax
 
 _SHEBANG = re.compile(r"#!.*?\b((?:ba|da|z|k)?sh)\b")
 _STARTS_SOMETHING = re.compile(r"(?m)^[ \t]*(?:exec|nohup) \S")

@@ -4,10 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
+from bisector.editing.document import Document, EditError
+from bisector.editing.keyfile import list_keys
+from bisector.editing.script.launch import LaunchScript
 from bisector.plan.starter.draft import Form, Offer, is_secret
-from bisector.toggles.document import Document, EditError
-from bisector.toggles.keyfile import list_keys
-from bisector.toggles.script.launch import LaunchScript
 
 _PAIRS = ("0 1", "true false", "on off", "yes no", "enabled disabled", "enable disable")
 _OPPOSITES = {a: b for pair in map(str.split, _PAIRS) for a, b in (pair, pair[::-1])}

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from enum import Enum
 from itertools import pairwise
 
-from bisector.toggles.document import USE_FIND, Document, EditError, Splice
+from bisector.editing.document import USE_FIND, Document, EditError, Splice
 
 _BLANKS = re.compile(r"(?:[ \t]|\\\n)*")
 _ARRAY_BLANKS = re.compile(r"(?:\s|\\\n|#.*)*")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from tree_sitter import Node
 
-from bisector.toggles.script.syntax import Effects, Syntax, ancestors
+from bisector.editing.script.syntax import Effects, Syntax, ancestors
 
 _SEQUENCES = {"program", "compound_statement", "subshell", "do_group", "else_clause"}
 _BODY_AFTER = {"if_statement": "then", "elif_clause": "then", "case_item": ")"}

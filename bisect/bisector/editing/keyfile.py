@@ -8,9 +8,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
-from bisector.toggles import keylines
-from bisector.toggles.document import USE_FIND, Document, EditError, Splice
-from bisector.toggles.keylines import Setting
+from bisector.editing import keylines
+from bisector.editing.document import USE_FIND, Document, EditError, Splice
+from bisector.editing.keylines import Setting
 
 _REST_OF_LINE = re.compile(r"[ \t]*(?:(?:#|;|//).*)?(?:\r?\n|\Z)")
 

@@ -4,10 +4,10 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from bisector.toggles.document import Document, EditError, Splice
-from bisector.toggles.script.arguments import is_flag
-from bisector.toggles.script.picking import Launch
-from bisector.toggles.script.words import Home, Word, delete, meaning, quote, refusal
+from bisector.editing.document import Document, EditError, Splice
+from bisector.editing.script.arguments import is_flag
+from bisector.editing.script.picking import Launch
+from bisector.editing.script.words import Home, Word, delete, meaning, quote, refusal
 
 _NUMBER = re.compile(r"-?[\d.]+")
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from posixpath import basename
 
-from bisector.toggles.script.arguments import is_flag
-from bisector.toggles.script.syntax import NAME
-from bisector.toggles.script.words import Word
+from bisector.editing.script.arguments import is_flag
+from bisector.editing.script.syntax import NAME
+from bisector.editing.script.words import Word
 
 _ASSIGNMENT = re.compile(rf"{NAME}\+?=")
 _PYTHON = re.compile(r"python[\d.]*|pypy[\d.]*|.*\$\{?PY.*")

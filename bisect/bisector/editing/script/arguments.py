@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from tree_sitter import Node
 
-from bisector.toggles.script.route import Step
-from bisector.toggles.script.syntax import NAME, Syntax, ancestors, descendants
-from bisector.toggles.script.words import Home, Word, array_words, unquote
+from bisector.editing.script.route import Step
+from bisector.editing.script.syntax import NAME, Syntax, ancestors, descendants
+from bisector.editing.script.words import Home, Word, array_words, unquote
 
 _ARRAY = re.compile(
     rf'"\$\{{({NAME})\[@\]\}}"|\$\{{({NAME})\[@\]\+"\$\{{\2\[@\]\}}"\}}|\$\{{({NAME})\[[@*]\]\}}'

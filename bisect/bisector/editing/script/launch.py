@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from bisector.toggles.document import Document, Splice
+from bisector.editing.document import Document, Splice
 
 
 class LaunchScript:
@@ -14,10 +14,10 @@ class LaunchScript:
 
     def __init__(self, document: Document, command: str | None) -> None:
         # Here, so that only plans with a launch script pay for loading tree-sitter.
-        from bisector.toggles.script.environment import Environment
-        from bisector.toggles.script.flags import Flags
-        from bisector.toggles.script.picking import pick
-        from bisector.toggles.script.syntax import Syntax
+        from bisector.editing.script.environment import Environment
+        from bisector.editing.script.flags import Flags
+        from bisector.editing.script.picking import pick
+        from bisector.editing.script.syntax import Syntax
 
         syntax = Syntax(document)
         launches = pick(syntax, command)

@@ -7,12 +7,12 @@ word. The rest comes from the shell's variables, unless a wrapper shuts those ou
 import re
 from itertools import pairwise
 
-from bisector.toggles.document import EditError, Splice
-from bisector.toggles.script.picking import Launch
-from bisector.toggles.script.syntax import NAME, Syntax
-from bisector.toggles.script.variables import Variable
-from bisector.toggles.script.words import Home, Word, delete, meaning, quote, refusal
-from bisector.toggles.script.wrappers import is_assignment
+from bisector.editing.document import EditError, Splice
+from bisector.editing.script.picking import Launch
+from bisector.editing.script.syntax import NAME, Syntax
+from bisector.editing.script.variables import Variable
+from bisector.editing.script.words import Home, Word, delete, meaning, quote, refusal
+from bisector.editing.script.wrappers import is_assignment
 
 _ENGINES = ("docker", "podman", "nerdctl")
 

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 
 from tree_sitter import Node
 
-from bisector.toggles.document import EditError, Splice
-from bisector.toggles.script.picking import Launch
-from bisector.toggles.script.route import Step
-from bisector.toggles.script.syntax import Syntax, descendants
-from bisector.toggles.script.words import meaning, quote, refusal, unquote, word_end
+from bisector.editing.document import EditError, Splice
+from bisector.editing.script.picking import Launch
+from bisector.editing.script.route import Step
+from bisector.editing.script.syntax import Syntax, descendants
+from bisector.editing.script.words import meaning, quote, refusal, unquote, word_end
 
 _PLAIN_DECLARATION = re.compile(r"(?:export|readonly|local|(?:declare|typeset)(?: +-[rxg]+)*) +\w")
 _EXPORTS = re.compile(r"export +\w|(?:declare|typeset|local)(?: +-\w+)* +-\w*x")

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 
 from tree_sitter import Node
 
-from bisector.toggles.document import EditError
-from bisector.toggles.script.arguments import Expander
-from bisector.toggles.script.route import Step, exclusive, in_background, route_to
-from bisector.toggles.script.syntax import Syntax, ancestors
-from bisector.toggles.script.words import Word, command_words, refusal
-from bisector.toggles.script.wrappers import Invocation, unwrap
+from bisector.editing.document import EditError
+from bisector.editing.script.arguments import Expander
+from bisector.editing.script.route import Step, exclusive, in_background, route_to
+from bisector.editing.script.syntax import Syntax, ancestors
+from bisector.editing.script.words import Word, command_words, refusal
+from bisector.editing.script.wrappers import Invocation, unwrap
 
 _HOUSEKEEPING = (
     ". : [ alias awk basename break cat cd chmod chown continue cp curl cut date dirname disown "

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
-from bisector.toggles.document import Document, EditError
-from bisector.toggles.script.words import refusal
+from bisector.editing.document import Document, EditError
+from bisector.editing.script.words import refusal
 
 NAME = r"[A-Za-z_][A-Za-z0-9_]*"
 _RUNS_UNSEEN_CODE = {"source", ".", "eval"}
