@@ -6,7 +6,10 @@ import sys
 
 import pytest
 
+from bisector.lab.chat import CHAT_PATH
 from bisector.lab.client import Unanswered, fetch, post
+from bisector.repro.load.config import read_config
+from bisector.repro.load.dialogue import Dialogue
 from tests.lab.deployment import running_lab
 
 OVERLAP_OFF = {"SGLANG_OPT_USE_MULTI_STREAM_OVERLAP": "0"}
@@ -44,7 +47,30 @@ def failure_share(lab, rounds):
     return sum(result["failed"] for result in results) / 1000
 
 
-# The lab is not seeded, so the bounds on rates lie five standard deviations out.
+def test_the_same_seed_garbles_the_same_conversations_on_any_boot(lab):
+    def garbled(seed):
+        config = read_config({"url": lab.url(), "model": "m", "conversations": 60, "seed": seed})
+        batch = [(CHAT_PATH, Dialogue(config, number).opening()) for number in range(60)]
+        replies = post(f"{lab.url('decode')}/decode", {"requests": batch, "kv": "nixl"})
+        return {number for number, (body, *_) in enumerate(replies) if '"function"' not in body}
+
+    first = [garbled(seed) for seed in range(5)]
+    lab.start("decode")
+
+    assert [garbled(seed) for seed in reversed(range(5))] == first[::-1]
+    assert len(set(map(frozenset, first))) == 5
+
+
+def test_a_request_without_a_seed_is_rolled_afresh_each_time(lab):
+    lab.start("decode", LAB_RATE="0.5")
+    tool = {"function": {"name": "look"}}
+    request = (CHAT_PATH, {"messages": [{"role": "user", "content": "Look."}], "tools": [tool]})
+    replies = post(f"{lab.url('decode')}/decode", {"requests": [request] * 60, "kv": "nixl"})
+
+    assert {"DSML" in body for body, *_ in replies} == {True, False}
+
+
+# Batches form by the clock, so the bounds on rates lie five standard deviations out.
 @pytest.mark.parametrize("rounds", [1, 3])
 def test_about_15_percent_of_conversations_fail_whatever_the_rounds(lab, rounds):
     assert 0.09 < failure_share(lab, rounds) < 0.21

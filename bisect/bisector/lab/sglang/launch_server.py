@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import random
 import sys
 
 from ..chat import CHAT_PATH
@@ -31,7 +30,7 @@ def main() -> None:
     decodes = flags.disaggregation_mode == "decode"
     if decodes and not flags.disable_cuda_graph:
         _capture_graphs(settings, free_gb)
-    worker = Worker(settings, rate if decodes else 0, random.Random())
+    worker = Worker(settings, rate if decodes else 0)
     routes = {
         "GET /health": lambda _: Response(),
         "GET /server_info": lambda _: json_response({**vars(flags), "version": "0.5.13"}),

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from functools import partial
 
 from .. import chat
+from ..dice import dice_for
 from ..httpd import Json, Request, Response, answer, error_response, json_response
 from . import gpu
 from .fault import garble
@@ -33,10 +34,11 @@ def log(message: str, rank: int = 0) -> None:
 
 
 class Worker:
-    def __init__(self, settings: Settings, failure_rate: float, dice: random.Random) -> None:
+    """Answers batches of requests, and garbles `failure_rate` of the conversations in them."""
+
+    def __init__(self, settings: Settings, failure_rate: float) -> None:
         self._settings = settings
         self._failure_rate = failure_rate
-        self._dice = dice
         self._chat_steps = 0
 
     def prefill(self, body: Json) -> Response:
@@ -62,12 +64,13 @@ class Worker:
             GENERATE_PATH: self._generate,
         }
         waiting = sum(request.path == chat.CHAT_PATH for request in requests)
+        dice = dice_for("batch", *(request.body for request in requests))
         while waiting:
             self._chat_steps += 1
             burst = self._chat_steps % _BURST_EVERY == 0
-            running = min(waiting, _CHAT_BURST if burst else self._dice.randint(*_CHAT_BATCH))
+            running = min(waiting, _CHAT_BURST if burst else dice.randint(*_CHAT_BATCH))
             waiting -= running
-            self._step(running, waiting)
+            self._step(running, waiting, dice)
         return [answer(handlers[request.path], request.body) for request in requests]
 
     def _chat(self, request: Json, alone: bool) -> Response:
@@ -75,12 +78,14 @@ class Worker:
             str(message.get("tool_call_id")).startswith(_SURVIVOR)
             for message in request["messages"]
         )
-        call_id = f"{'call_a' if alone else _SURVIVOR}{self._dice.getrandbits(64):016x}"
+        dice = dice_for(f"message {len(request['messages'])}", request)
+        call_id = f"{'call_a' if alone else _SURVIVOR}{dice.getrandbits(64):016x}"
         turn = chat.think(request, call_id)
         if turn.tool:
-            if not alone and not survived and self._dice.random() < self._failure_rate:
+            doomed = dice_for("fault", request).random() < self._failure_rate
+            if doomed and not alone and not survived:
                 turn = garble(turn)
-        elif not gpu.recalls(self._settings, chat.prompt_tokens(request), self._dice):
+        elif not gpu.recalls(self._settings, chat.prompt_tokens(request), dice):
             turn = chat.Turn("I cannot find that in the text.")
         return chat.render(request, turn, "reasoning_content")
 
@@ -91,13 +96,14 @@ class Worker:
         tokens = int(request.get("sampling_params", {}).get("max_new_tokens", 128))
         if not batch or not 0 < tokens <= _MAX_NEW_TOKENS:
             return error_response(400, f"give a prompt, and 1 to {_MAX_NEW_TOKENS} new tokens")
-        steps = [self._step(batch, 0) for _ in range(0, tokens, _STEPS_A_LOG_LINE)]
+        dice = random.Random()
+        steps = [self._step(batch, 0, dice) for _ in range(0, tokens, _STEPS_A_LOG_LINE)]
         meta = {"completion_tokens": tokens, "e2e_latency": tokens * sum(steps) / len(steps)}
         result = {"text": "simulated", "meta_info": meta}
         return json_response([result] * batch if isinstance(prompts, list) else result)
 
-    def _step(self, running: int, queued: int) -> float:
-        seconds = gpu.step_seconds(self._settings, running, self._dice)
+    def _step(self, running: int, queued: int, dice: random.Random) -> float:
+        seconds = gpu.step_seconds(self._settings, running, dice)
         log(
             f"Decode batch, #running-req: {running}, #token: {running * 216}, "
             f"token usage: {min(1, running / 160):.2f}, "

@@ -7,6 +7,7 @@ import json
 import re
 
 from ..client import Unanswered, fetch, post, run_tool
+from ..dice import tag
 
 _COUNTERS = ("vllm:generation_tokens_total", "vllm:request_decode_time_seconds_sum")
 
@@ -26,7 +27,8 @@ def main() -> None:
     args = parser.parse_args()
     before = read_counters(args.base_url)
     for number in range(args.requests):
-        message = {"role": "user", "content": f"Write a story about lighthouse number {number}."}
+        prompt = f"{tag(number)}Write a story about lighthouse number {number}."
+        message = {"role": "user", "content": prompt}
         body = {"model": args.model, "messages": [message], "max_tokens": 256}
         post(f"{args.base_url}/v1/chat/completions", body)
     after = read_counters(args.base_url)

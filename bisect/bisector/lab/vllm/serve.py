@@ -8,6 +8,7 @@ import random
 import time
 
 from .. import chat
+from ..dice import are_tagged, dice_for
 from ..httpd import Json, Request, Response, Server, answer
 
 _EAGER_TOKENS_PER_S = 20.0
@@ -26,12 +27,17 @@ class Engine:
     def __init__(self, flags: argparse.Namespace) -> None:
         speed = _EAGER_TOKENS_PER_S if flags.enforce_eager else _GRAPH_TOKENS_PER_S
         gain = _NGRAM_GAIN if flags.speculative_config else 1
-        self._speed = speed * gain * random.gauss(1, _NOISE)
+        self._speed = speed * gain
+        self._boot_noise = random.gauss(1, _NOISE)
+        self._seeded = False
         self._tokens = 0
         self._seconds = 0.0
 
     def run_batch(self, requests: list[Request]) -> list[Response]:
-        speed = self._speed * random.gauss(1, _NOISE)
+        bodies = [request.body for request in requests]
+        if not self._seeded and are_tagged(*bodies):  # at the start there was no seed to follow
+            self._boot_noise, self._seeded = dice_for("boot", *bodies).gauss(1, _NOISE), True
+        speed = self._speed * self._boot_noise * dice_for("batch", *bodies).gauss(1, _NOISE)
         log(
             f"Engine 000: Avg generation throughput: {speed * len(requests):.1f} tokens/s, "
             f"Running: {len(requests)} reqs, Waiting: 0 reqs"
@@ -46,7 +52,8 @@ class Engine:
         )
 
     def _chat(self, request: Json, speed: float) -> Response:
-        turn = chat.think(request, f"chatcmpl-tool-{random.getrandbits(64):016x}")
+        dice = dice_for(f"message {len(request['messages'])}", request)
+        turn = chat.think(request, f"chatcmpl-tool-{dice.getrandbits(64):016x}")
         self._tokens += turn.tokens
         self._seconds += turn.tokens / speed
         return chat.render(request, turn, "reasoning")
