@@ -9,10 +9,13 @@ import pytest
 from bisector.hosts.fleet import Fleet
 from bisector.keeper.actions import Exec
 from bisector.model.errors import HostError
-from bisector.model.place import HostSpec
+from bisector.model.place import SSH_CLIENTS, HostSpec
 from tests.support.machine import is_alive, program
 from tests.support.sshd import Sshd, make_key
 from tests.support.waiting import eventually
+
+pytestmark = pytest.mark.slow
+either_client = pytest.mark.parametrize("client", SSH_CLIENTS)
 
 
 @pytest.fixture
@@ -20,11 +23,11 @@ def connect(stack):
     return lambda **host: stack.enter_context(Fleet({"h": HostSpec("h", ".", **host)})).reader("h")
 
 
-@pytest.fixture(params=["local", "ssh"])
+@pytest.fixture(params=["local", *SSH_CLIENTS])
 def reader(request, connect):
-    return (
-        connect(**request.getfixturevalue("sshd").host()) if request.param == "ssh" else connect()
-    )
+    if request.param == "local":
+        return connect()
+    return connect(**request.getfixturevalue("sshd").host(), client=request.param)
 
 
 def sh(script, **more):
@@ -62,9 +65,10 @@ def test_a_timeout_and_an_exit_both_end_the_whole_tree(reader):
         assert not is_alive(int(seen.text))
 
 
-def test_more_requests_at_once_than_sshd_has_sessions(tmp_path, port, stack, connect):
+@either_client
+def test_more_requests_at_once_than_sshd_has_sessions(tmp_path, port, stack, connect, client):
     sshd = stack.enter_context(Sshd(tmp_path / "sshd", port(), "MaxSessions 2"))
-    reader = connect(**sshd.host())
+    reader = connect(**sshd.host(), client=client)
     meet = (
         f"touch {tmp_path}/at-$$; until [ $(ls {tmp_path}/at-* | wc -l) = 5 ]; do sleep .05; done"
     )
@@ -109,10 +113,11 @@ def test_known_hosts_is_read_as_openssh_reads_it(sshd, connect, form):
     assert connect(**sshd.host()).examine(sh("echo in")).text == "in\n"
 
 
-def test_include_options_and_proxyjump_none_are_honoured(sshd, connect):
+@either_client
+def test_include_options_and_proxyjump_none_are_honoured(sshd, connect, client):
     (sshd.folder / "more").write_text(sshd.entry(port=1, ProxyJump="none"))
     (sshd.folder / "top").write_text(f"Include {sshd.folder}/more\n")
-    reader = connect(ssh=f"-p {sshd.port} far", ssh_config=str(sshd.folder / "top"))
+    reader = connect(ssh=f"-p {sshd.port} far", ssh_config=str(sshd.folder / "top"), client=client)
 
     assert reader.examine(sh("echo in")).text == "in\n"
 
@@ -147,15 +152,17 @@ def test_a_jump_hosts_key_is_checked_too(sshd, connect, tmp_path, port, stack):
         connect(**host).about()
 
 
-def test_a_proxy_command_is_honoured(sshd, connect):
+@either_client
+def test_a_proxy_command_is_honoured(sshd, connect, client):
     (sshd.folder / "inner").write_text(sshd.entry("inner"))
     host = sshd.host(ProxyCommand=f"ssh -F {sshd.folder}/inner -W %h:%p inner")
 
-    assert connect(**host).examine(sh("echo in")).text == "in\n"
+    assert connect(**host, client=client).examine(sh("echo in")).text == "in\n"
 
 
-def test_a_login_script_that_prints_does_no_harm(tmp_path, port, stack, connect):
+@either_client
+def test_a_login_script_that_prints_does_no_harm(tmp_path, port, stack, connect, client):
     chatty = 'ForceCommand echo Welcome; printf "no newline"; eval "$SSH_ORIGINAL_COMMAND"'
     sshd = stack.enter_context(Sshd(tmp_path / "sshd", port(), chatty))
 
-    assert connect(**sshd.host()).examine(sh("echo in")).text == "in\n"
+    assert connect(**sshd.host(), client=client).examine(sh("echo in")).text == "in\n"

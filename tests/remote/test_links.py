@@ -6,19 +6,27 @@ import signal
 
 import pytest
 
-from tests.support.machine import ThisMachine, is_alive
+from bisector.model.place import SSH_CLIENTS
+from tests.support.machine import ThisMachine, is_alive, processes_in
 from tests.support.relay import Relay
 from tests.support.sshd import Sshd, make_key
 from tests.support.toy import CONF, Toy, key
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(params=SSH_CLIENTS)
+def client(request):
+    return request.param
+
 
 @pytest.fixture
-def relay(toy, sshd, stack):
+def relay(toy, sshd, stack, client):
     relay = stack.enter_context(Relay(sshd.port))
     # Relative to the login folder, which a keeper that is left alone must remember.
     folder = os.path.relpath(toy.folder, pwd.getpwuid(os.getuid()).pw_dir)
-    toy.over_ssh(**sshd.host(port=relay.port, ConnectTimeout=3), dir=f"./{folder}")
+    toy.over_ssh(**sshd.host(port=relay.port, ConnectTimeout=3), dir=f"./{folder}", client=client)
     yield relay
     relay.come_back()
 
@@ -32,9 +40,9 @@ def test_a_wrong_host_key_is_told_before_anything_changes(toy, sshd):
     assert (ran.result["restored"], toy.starts()) == (True, 1)
 
 
-def test_a_host_without_python3_is_told_before_anything_changes(toy, tmp_path, port, stack):
+def test_a_host_without_python3_is_told_before_anything_changes(toy, tmp_path, port, stack, client):
     bare = 'ForceCommand PATH=/nowhere; eval "$SSH_ORIGINAL_COMMAND"'
-    toy.over_ssh(**stack.enter_context(Sshd(tmp_path / "sshd", port(), bare)).host())
+    toy.over_ssh(**stack.enter_context(Sshd(tmp_path / "sshd", port(), bare)).host(), client=client)
 
     assert "needs python3" in toy.run().exits(3).said
     assert toy.starts() == 1
@@ -71,6 +79,18 @@ def test_when_the_link_goes_silent_the_host_restores_itself(toy, relay):
     toy.let_go()
     toy.plan["gates"]["lease"] = "60s"
     toy.assert_finds_the_cause()
+
+
+def test_after_kill_9_the_host_restores_itself_and_restore_logs_in_to_verify(toy, relay, sshd):
+    toy.plan["gates"]["lease"] = "5s"
+    toy.run_until_flipped().end(signal.SIGKILL)
+    toy.wait_for_the_keeper()
+    toy.assert_as_found()
+    assert not is_alive(toy.holding())
+    eventually(lambda: processes_in(sshd.folder) == [sshd.pid])  # no ssh is left behind
+
+    toy.bisect("restore").exits(0)
+    assert not (toy.campaign / "custody.json").exists()
 
 
 def test_one_hosts_expiry_voids_the_boot_and_restores_all(toy, sshd, tmp_path, port, stack):

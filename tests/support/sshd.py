@@ -61,6 +61,7 @@ class Sshd:
             os.makedirs("/run/sshd", exist_ok=True)
         arguments = ["-D", "-f", self.folder / "sshd_config", "-E", self.folder / "log"]
         self._process = subprocess.Popen([self._program, *arguments])
+        self.pid = self._process.pid
         eventually(self._listens)
         return self
 

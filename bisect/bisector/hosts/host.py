@@ -1,5 +1,6 @@
 """What every kind of host offers: a way to start a program and talk to it."""
 
+import shlex
 from collections.abc import Sequence
 from typing import Protocol
 
@@ -28,11 +29,22 @@ class Host(Protocol):
         """Drops the connection. The next start makes a new one."""
 
 
+def python_command(spec: HostSpec, arguments: Sequence[str]) -> str:
+    """The shell command that starts Python on a host reached over SSH."""
+    sudo = ["sudo", "-n", "-H"] if spec.sudo else []
+    return shlex.join([*sudo, "python3", *arguments])
+
+
 def open_host(spec: HostSpec) -> Host:
+    """The kind of host that `spec` asks for. Nothing connects until it is first used."""
     if spec.ssh is None:
         from bisector.hosts.local import LocalHost
 
         return LocalHost(spec)
+    if spec.client == "openssh":
+        from bisector.hosts.ssh_system import OpenSshHost
+
+        return OpenSshHost(spec)
     from bisector.hosts.ssh import SshHost  # Fabric is slow to import
 
     return SshHost(spec)

@@ -14,8 +14,9 @@ from typing import Any
 import fabric
 import paramiko
 
+from bisector.hosts.host import python_command
 from bisector.hosts.ssh_login import Login
-from bisector.hosts.ssh_settings import SshSettings, resolve
+from bisector.hosts.ssh_settings import USE_OPENSSH, SshSettings, resolve
 from bisector.hosts.ssh_trust import KnownHosts
 from bisector.model.errors import HostError, LinkLost
 from bisector.model.place import HostSpec
@@ -34,8 +35,7 @@ class SshHost:
         self._lock = threading.RLock()
 
     def start_python(self, arguments: Sequence[str]) -> "Channel":
-        sudo = ["sudo", "-n", "-H"] if self._spec.sudo else []
-        command = shlex.join([*sudo, "python3", *arguments])
+        command = python_command(self._spec, arguments)
         with self._lock:
             self._settings = settings = self._settings or resolve(
                 self._spec.ssh or "", self._spec.ssh_config
@@ -50,7 +50,8 @@ class SshHost:
                     raise
                 raise LinkLost(
                     f"{self._spec.name} cannot be reached at {settings.hostname}:{settings.port} "
-                    f"({error or type(error).__name__}). Check that `ssh {self._spec.ssh}` works."
+                    f"({error or type(error).__name__}). Check that `ssh {self._spec.ssh}` works. "
+                    f"If it does, {USE_OPENSSH}."
                 ) from error
         return Channel(channel)
 

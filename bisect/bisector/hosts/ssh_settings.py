@@ -11,9 +11,14 @@ from dataclasses import dataclass
 
 from bisector.model.errors import HostError
 
+DEFAULT_TIMEOUT = 15.0
+USE_OPENSSH = "set `client: openssh` on this host, to log in with the system's ssh"
+
 
 @dataclass(frozen=True)
 class SshSettings:
+    """What Fabric needs of one destination's settings, and what it must own up to ignoring."""
+
     hostname: str
     port: int
     user: str
@@ -25,12 +30,20 @@ class SshSettings:
     timeout: float
     proxy_command: str | None
     jump: "SshSettings | None"
+    has_certificate: bool
+    has_master: bool  # a ControlMaster connection is open
+    accepts_new_hosts: bool  # by StrictHostKeyChecking
 
 
 def resolve(destination: str, config: str | None) -> SshSettings:
     """`destination` is what one would type after `ssh`."""
+    return _resolve(words_of(destination), config, depth=0)
+
+
+def words_of(destination: str) -> list[str]:
+    """A host's `ssh`, as arguments for ssh."""
     try:
-        return _resolve(shlex.split(destination), config, depth=0)
+        return shlex.split(destination)
     except ValueError as error:
         raise HostError(f"`ssh: {destination}` cannot be read: {error}.") from error
 
@@ -44,14 +57,19 @@ def openssh(*argv: str) -> subprocess.CompletedProcess[str]:
         raise HostError(f"SSH hosts need OpenSSH's client on this machine: {error}") from error
 
 
-def _resolve(words: Sequence[str], config: str | None, depth: int) -> SshSettings:
-    if depth > 8:
-        raise HostError(f"The ProxyJump settings for {words[-1]} go round in a loop.")
+def shown_options(words: Sequence[str], config: str | None) -> list[tuple[str, str]]:
+    """Each option and its value, as `ssh -G` shows them for this destination."""
     shown = openssh("ssh", "-G", *(["-F", config] if config else []), *words)
     if shown.returncode:
         said = shown.stderr.strip().partition("\n")[0]
         raise HostError(f"ssh cannot resolve `{shlex.join(words)}`: {said}")
-    pairs = [line.partition(" ")[::2] for line in shown.stdout.splitlines()]
+    return [line.partition(" ")[::2] for line in shown.stdout.splitlines()]
+
+
+def _resolve(words: Sequence[str], config: str | None, depth: int) -> SshSettings:
+    if depth > 8:
+        raise HostError(f"The ProxyJump settings for {words[-1]} go round in a loop.")
+    pairs = shown_options(words, config)
     one = {key: value for key, value in pairs if value != "none"}
     hostname, port, user = one["hostname"], int(one["port"]), one["user"]
 
@@ -81,9 +99,12 @@ def _resolve(words: Sequence[str], config: str | None, depth: int) -> SshSetting
         agent=None
         if ("identityagent", "none") in pairs
         else (expand(agent) if "/" in agent else os.environ.get(agent.lstrip("$"))),
-        timeout=float(one.get("connecttimeout", 0)) or 15.0,
+        timeout=float(one.get("connecttimeout", 0)) or DEFAULT_TIMEOUT,
         proxy_command=expand(one["proxycommand"]) if "proxycommand" in one else None,
         jump=jump,
+        has_certificate="certificatefile" in one,
+        has_master=os.path.exists(one.get("controlpath", "")),
+        accepts_new_hosts=one.get("stricthostkeychecking") in ("false", "no", "accept-new"),
     )
 
 

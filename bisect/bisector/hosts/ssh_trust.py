@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import paramiko
 
-from bisector.hosts.ssh_settings import SshSettings, openssh
+from bisector.hosts.ssh_settings import USE_OPENSSH, SshSettings, openssh
 from bisector.model.errors import HostError
 
 _RSA_ALGORITHMS = ("rsa-sha2-512", "rsa-sha2-256", "ssh-rsa")
@@ -51,13 +51,19 @@ class KnownHosts(paramiko.MissingHostKeyPolicy):
             raise HostError(f"{seen} is revoked in known_hosts. Ask the host's owner.")
         if "" in markers:
             return
+        if any(entry.marker == "@cert-authority" for entry in self._entries):
+            raise HostError(
+                f"{seen} is not in known_hosts, which trusts a @cert-authority for this host. "
+                f"Fabric cannot check host certificates: {USE_OPENSSH}."
+            )
         if any(not entry.marker for entry in self._entries):
             raise HostError(
                 f"{seen} is not the one in known_hosts. Someone may be in between: confirm the key "
                 "with the host's owner before you update known_hosts."
             )
-        certificates = " Host certificates are not checked." if self._entries else ""
-        raise HostError(
-            f"{seen} is not in known_hosts.{certificates} Confirm the key and add it, "
-            "for example by connecting once with ssh."
-        )
+        advice = "Confirm the key and add it, for example by connecting once with ssh"
+        if self._settings.accepts_new_hosts:
+            advice = f"Fabric does not follow StrictHostKeyChecking. Add the key, or {USE_OPENSSH}"
+        elif self._settings.has_master:
+            advice = f"Fabric cannot use your open ControlMaster connection: {USE_OPENSSH}"
+        raise HostError(f"{seen} is not in known_hosts. {advice}.")

@@ -2,17 +2,24 @@
 
 import posixpath
 from dataclasses import dataclass
+from typing import Literal
 
 LOCAL = "local"
+
+SshClient = Literal["fabric", "openssh"]
+SSH_CLIENTS: tuple[SshClient, ...] = ("fabric", "openssh")
 
 
 @dataclass(frozen=True)
 class HostSpec:
+    """A machine, and how to log in to it. `custody.json` stores it, so new fields need defaults."""
+
     name: str
     dir: str  # absolute on this machine; over SSH it may be relative to the login folder
     ssh: str | None = None  # None is this machine
     ssh_config: str | None = None  # an absolute path on this machine
     sudo: bool = False
+    client: SshClient = "fabric"
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Mapping
 from pathlib import Path
 
-from bisector.model.place import LOCAL, HostSpec, Place
+from bisector.model.place import LOCAL, SSH_CLIENTS, HostSpec, Place
 from bisector.plan.field import Field
 
 Hosts = Mapping[str, HostSpec]
@@ -19,9 +19,10 @@ def read_hosts(section: Field, folder: Path, homes: Mapping[str, Path]) -> Hosts
         if host["ssh"]:
             config = _ssh_config(host["ssh_config"], homes[host.spot.source.name], folder)
             ssh = host["ssh"].parsed(_ssh) or ""
-            hosts[host.key] = HostSpec(host.key, written or ".", ssh, config, sudo)
+            client = host["client"].choice(SSH_CLIENTS) or "fabric"
+            hosts[host.key] = HostSpec(host.key, written or ".", ssh, config, sudo, client)
         else:
-            host.refuse(["ssh_config"], "has no use without `ssh`")
+            host.refuse(["ssh_config", "client"], "has no use without `ssh`")
             here = folder / os.path.expanduser(written or ".")
             hosts[host.key] = HostSpec(host.key, str(here), sudo=sudo)
     return hosts

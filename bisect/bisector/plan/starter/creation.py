@@ -5,12 +5,12 @@ import shlex
 import stat
 from collections.abc import Iterator
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bisector.hosts.link import Link
 from bisector.hosts.reader import Reader
-from bisector.model.errors import PlanError, UsageError
+from bisector.model.errors import HostError, PlanError, UsageError
 from bisector.model.place import HostSpec
 from bisector.model.shipped import shipped
 from bisector.plan.load import load_plan
@@ -30,6 +30,8 @@ def create_plan(output: Path, source: str | None, good: str | None, host: HostSp
     """With no source, a skeleton."""
     if os.path.lexists(output):
         raise UsageError(f"{output} exists already. Name another file with --output.")
+    if source and host.ssh:
+        host = _with_working_client(host)
     draft = _read(source, good, host) if source else _skeleton()
     text = plan_text(draft, shlex.quote(str(output)), _host_form(host, draft, output))
     _create(output, text.encode())
@@ -38,6 +40,14 @@ def create_plan(output: Path, source: str | None, good: str | None, host: HostSp
         return Created(draft, None)
     _create(schema, (shipped("schemas") / SCHEMA).read_bytes())
     return Created(draft, schema)
+
+
+def _with_working_client(host: HostSpec) -> HostSpec:
+    """Fabric if it can log in, else the system's ssh, whose error stands if it cannot either."""
+    with closing(Link(host)) as link, suppress(HostError):
+        Reader(link).about()
+        return host
+    return replace(host, client="openssh")
 
 
 def _skeleton() -> Draft:
@@ -74,6 +84,7 @@ def _host_form(host: HostSpec, draft: Draft, output: Path) -> dict[str, str]:
 
     form = {
         "ssh": host.ssh,
+        "client": host.client if host.client != "fabric" else None,
         "ssh_config": host.ssh_config and near(host.ssh_config),
         "sudo": "true" if host.sudo else None,
         "dir": draft.folder if host.ssh else near(draft.folder),
