@@ -4,12 +4,12 @@ Each is /srv/example as a controller left it when it died in the middle of confi
 """
 
 import shutil
-import zlib
 from pathlib import Path
 
 import pytest
 
 from bisector.keeper import backups
+from tests.stored.samples import relocate
 from tests.support.cli import bisect, events
 
 FOUND = "cache on\nworkers 4\n"
@@ -19,12 +19,7 @@ FOUND = "cache on\nworkers 4\n"
 def stored(request, tmp_path):
     here = tmp_path / "example"
     shutil.copytree(request.param, here)
-    for file in here.rglob("*.json*"):
-        text = file.read_text().replace("/srv/example", str(here))
-        if file.suffix == ".jsonl":
-            bodies = [line.rpartition(', "crc": ')[0] for line in text.splitlines()]
-            text = "".join(f'{body}, "crc": {zlib.crc32(body.encode())}}}\n' for body in bodies)
-        file.write_text(text)
+    relocate(here)
     return here
 
 
