@@ -3,8 +3,9 @@ import os
 import pytest
 
 from bisector.journal.redaction import Redactor
+from bisector.keeper.excerpts import end_of, start_of
 from tests.support.machine import git
-from tests.support.toy import CONF
+from tests.support.toy import CONF, key
 
 FROM_ENV, IN_FILE, FROM_SET = "env-s3cret'\"x", "file-s3cret-value", "set-s3cret-value"
 
@@ -43,6 +44,16 @@ def test_no_secret_reaches_the_folder_its_history_or_the_terminal(toy):
         "Authorization: Bearer hunter2",
         "postgres://app:hunter2@db.example/shop",
         "http://llm.example/v1?token=hunter2&x=1",
+        "user app on >hunter2 ~* &* +@all",
+        'ACL SETUSER app on ">hunter2" +get',
+        " sentinel auth-pass primary hunter2",
+        "sentinel sentinel-pass hunter2",
+        "-    stats auth admin:hunter2",
+        "  user ops insecure-password hunter2 groups admins",
+        "  user ops password hunter2 groups admins",
+        "curl -u ops:hunter2 http://llm.example/",
+        '{"api_key": "hunter2 and mo...',
+        "postgres://app:hunter2...",
     ],
 )
 def test_a_value_with_a_secrets_name_is_hidden(line):
@@ -58,7 +69,59 @@ def test_a_value_with_a_secrets_name_is_hidden(line):
         "export SGLANG_DSV4_BF16_INDEX_K=1",
         "Authorization: Bearer ${{ env.API_KEY }}",
         "proxy_pass http://app.example;",
+        "export SGLANG_DSV4_BF16_INDEX_KEY=1",
+        "INDEX_KEY=bf16 USE_AUTH=true",
+        "id -u user name >/dev/null",
     ],
 )
 def test_ordinary_text_is_left_alone(line):
     assert Redactor()(line) == line
+
+
+LONG = "".join(f"{n:03x}Zq" for n in range(120))
+
+
+@pytest.mark.parametrize("secret", [LONG, "correct horse battery staple " * 9, "eyJ.a.b..c" * 30])
+@pytest.mark.parametrize("length", range(8, 30))
+def test_no_piece_of_a_secret_is_left_by_a_cut(secret, length):
+    redact = Redactor([secret])
+
+    assert redact(start_of(f"got {secret}", length)) == "got [redacted]..."
+    assert redact(end_of(f"{secret} end", length)) == "...[redacted] end"
+
+
+def test_a_long_secret_does_not_show_where_output_is_shortened(toy):
+    tell = "printf 'refused %s' ${{ env.LONG }}"
+    toy.plan["checks"] |= {
+        "fails": {"run": f"{tell}; exit 1"},
+        "differs": {"run": tell, "expect": {"equals": "fine"}},
+        "has": {"run": f"{tell}; {tell}", "expect": {"lacks": "Zqrefused"}},
+        "floods": {"run": f"{tell}; head -c 65300 /dev/zero | tr '\\0' x"},
+    }
+    toy.plan["audits"] = ["fails", "differs", "has", "floods"]
+    toy.plan["repro"]["run"] = f"{tell}; exit 127"
+    toy.plan["gates"]["notify"] = f"{tell} >&2; exit 1"
+    seen = toy.run(env={**os.environ, "LONG": LONG}).exits(3).said
+    files = [f for f in toy.campaign.rglob("*") if f.is_file() and ".git" not in f.parts]
+    seen += "".join(file.read_text() for file in files)
+
+    assert "refused [redacted]..." in seen
+    assert [LONG[at : at + 10] for at in range(0, 590, 5) if LONG[at : at + 10] in seen] == []
+
+
+@pytest.mark.parametrize("name", ["files", "flips", "wager", "findings", "detail"])
+def test_no_name_of_a_toggle_switches_redaction_off(toy, name):
+    toy.conf.write_bytes(CONF + b"banner --api-key=hunter2hunter2\n")
+    toy.plan["toggles"] = {name: key("banner", "none")}
+    seen = toy.run("--dry-run").exits(0).said + toy.run("--allow", "read_only").said
+    seen += (toy.campaign / "journal.jsonl").read_text()
+
+    assert "--api-key=[redacted]" in seen
+    assert "hunter2" not in seen
+
+
+def test_a_diff_leaves_out_a_neighbouring_line_that_may_hold_a_secret(toy):
+    assert "workers 4" in toy.run("--dry-run").exits(0).said
+    toy.conf.write_bytes(CONF.replace(b"workers", b"login ops hunter2 now\nworkers"))
+
+    assert "hunter2" not in toy.run("--dry-run").exits(0).said

@@ -10,6 +10,7 @@ from bisector.checks.cleanliness import judge_runs
 from bisector.checks.judging import EVIDENCE
 from bisector.checks.spec import ReproSource, RunSource
 from bisector.custody.pulse import Pulse
+from bisector.keeper import excerpts
 from bisector.keeper.actions import Exec, Source
 from bisector.keeper.messages import Pattern, Seen
 from bisector.model.answer import Answer
@@ -57,7 +58,7 @@ class Sampler:
             if any(how != "hung" for how in lost.values()) and not is_symptom:
                 run = after_crash(repro, run)
         detail = _told(lost) or ("the repro timed out" if seen.timed_out else "")
-        output = (seen.errors + seen.text)[-EVIDENCE:]
+        output = excerpts.end_of(seen.errors + seen.text, EVIDENCE)
         return Sample(replace(run, seconds=seconds), detail, output, remark_on(seen))
 
     def check(self, name: str, seed: int) -> tuple[Answer, str]:

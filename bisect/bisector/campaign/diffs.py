@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from bisector.boot.setup import Estate, Setup
 from bisector.editing.document import Document
+from bisector.model.secrets import may_hold_secret
 
 
 def _lines(data: bytes | None) -> list[str]:
@@ -13,12 +14,20 @@ def _lines(data: bytes | None) -> list[str]:
 
 
 def diff_of(estate: Estate, setup: Setup) -> str:
+    """A unified diff of the files that `setup` changes."""
     lines: list[str] = []
     for file, data in sorted(setup.files.items()):
         before, after = _lines(estate.files[file]), _lines(data)
-        # Little context: the lines around a setting may hold secrets that no name gives away.
-        lines += difflib.unified_diff(before, after, file.path, file.path, lineterm="", n=1)
+        diff = _diff(file.path, before, after, context=1)
+        # A neighbouring line may hold a secret in a form that the redactor does not know.
+        if any(may_hold_secret(line) for line in diff if line.startswith(" ")):
+            diff = _diff(file.path, before, after, context=0)
+        lines += diff
     return "".join(f"{line}\n" for line in lines)
+
+
+def _diff(path: str, before: list[str], after: list[str], context: int) -> list[str]:
+    return list(difflib.unified_diff(before, after, path, path, lineterm="", n=context))
 
 
 def line_prints(data: bytes | None) -> list[str]:

@@ -12,6 +12,7 @@ from bisector.hosts.fleet import Fleet
 from bisector.journal import events as e
 from bisector.journal.journal import Journal
 from bisector.journal.state import State
+from bisector.keeper import excerpts
 from bisector.model.errors import HostError, NotAsFound, Stop
 from bisector.model.place import LOCAL, HostSpec, Place
 from bisector.plan.plan import Plan
@@ -67,5 +68,5 @@ def notify(plan: Plan, state: State) -> list[str]:
                 why = "" if seen.code == 0 else seen.problem or f"exit {seen.code} {seen.errors}"
             except Stop as error:
                 why = str(error)
-            troubles += [f"`notify` failed: {why.strip()[:300]}"] if why else []
+            troubles += [f"`notify` failed: {excerpts.start_of(why.strip(), 300)}"] if why else []
     return troubles

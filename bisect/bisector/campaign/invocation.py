@@ -11,7 +11,7 @@ from bisector.journal.folder import HOME, Folder
 from bisector.journal.redaction import Redactor
 from bisector.model.errors import PlanError, UsageError
 from bisector.model.level import Level
-from bisector.model.secrets import looks_secret
+from bisector.model.secrets import is_secret
 from bisector.plan.load import load_plan
 from bisector.plan.plan import Plan
 
@@ -47,7 +47,7 @@ class Invocation:
             plan=str(origin.folder / origin.path.name),
             site=str(Path(self.site).absolute()) if self.site else None,
             settings={
-                n: v for n, v in self.settings.items() if not looks_secret(n) and redact(v) == v
+                n: v for n, v in self.settings.items() if not is_secret(n, v) and redact(v) == v
             },
             site_folder=str(origin.site_path.parent.resolve()) if origin.site_path else None,
         )

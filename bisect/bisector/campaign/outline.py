@@ -10,7 +10,7 @@ from bisector.journal.outline import (
     ToggleOutline,
 )
 from bisector.journal.redaction import HIDDEN
-from bisector.model.secrets import looks_secret
+from bisector.model.secrets import is_secret
 from bisector.plan.plan import Plan
 from bisector.plan.schedule import schedule
 from bisector.services.commands import Commands
@@ -65,8 +65,11 @@ def _toggle(toggle: Toggle, survey: Survey | None) -> ToggleOutline:
 
 def _setting(toggle: Toggle, setting: Setting) -> SettingOutline:
     found, flipped = toggle.start or setting.found, setting.flipped
-    if setting.is_name and looks_secret(setting.label):
-        found, flipped = (value if value in STATES else HIDDEN for value in (found, flipped))
+    if setting.is_name:
+        found, flipped = (
+            HIDDEN if value not in STATES and is_secret(setting.label, value) else value
+            for value in (found, flipped)
+        )
     return SettingOutline(setting.label, found, flipped, setting.is_name)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from bisector.checks.expectations import as_number, misses, needs_value
 from bisector.checks.readings import MAX_TEXT, Unreadable, pattern_of, read, show
 from bisector.checks.spec import Check, LogSource, PrometheusSource
+from bisector.keeper import excerpts
 from bisector.keeper.actions import Exec, Fetch, Source, Text
 from bisector.keeper.examine import succeeded
 from bisector.keeper.messages import Pattern, Seen, Tally
@@ -23,7 +24,7 @@ def judge(check: Check, source: Source, examine: Examine) -> tuple[Answer, str]:
     patterns = [tallied] if tallied else [] if has_reading else regexes
     whole = not tallied and (has_reading or needs_value(expect))
     seen = examine(source, patterns, MAX_TEXT if whole else EVIDENCE)
-    evidence = (seen.text + seen.errors)[-EVIDENCE:]
+    evidence = excerpts.end_of(seen.text + seen.errors, EVIDENCE)
     try:
         said = _code(check, source, seen, reads_output=bool(patterns or whole))
         if isinstance(said, Answer):
@@ -60,7 +61,7 @@ def _code(check: Check, source: Source, seen: Seen, reads_output: bool) -> Answe
     said = f"HTTP {seen.code}" if isinstance(source, Fetch) else f"exit {seen.code}"
     if succeeded(source, seen.code, check.expect.codes):
         return said
-    complaint = (seen.errors.strip() or seen.text.strip()).rpartition("\n")[2][:200]
+    complaint = excerpts.last_line(seen.errors.strip() or seen.text)
     said = f"{said}: {complaint}" if complaint else said
     could_not_run = isinstance(source, Exec) and not 0 <= (seen.code or 0) < 126
     if could_not_run or (isinstance(source, Exec) and reads_output and seen.code):

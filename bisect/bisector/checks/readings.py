@@ -5,6 +5,7 @@ import math
 from typing import Any
 
 from bisector.checks.spec import Check, Count, JsonPath, Number, PrometheusSource, Share
+from bisector.keeper import excerpts
 from bisector.keeper.messages import Pattern, Seen
 
 MAX_TEXT = 16 << 20  # for readings that need the output whole
@@ -58,7 +59,7 @@ def read(check: Check, seen: Seen) -> tuple[Value, str]:
 
 def show(value: Value) -> str:
     if isinstance(value, str):
-        return repr(value if len(value) <= 120 else f"{value[:120]}...")
+        return repr(excerpts.start_of(value, 120))
     return f"{value:.0f}" if value.is_integer() or abs(value) >= 1e4 else f"{value:.4g}"
 
 

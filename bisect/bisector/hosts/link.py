@@ -13,7 +13,7 @@ from tenacity import RetryCallState, Retrying, retry_if_exception_type, wait_exp
 
 from bisector.hosts.bundle import BOOTSTRAP, FLAGS, bundle
 from bisector.hosts.host import Stream, open_host
-from bisector.keeper import wire
+from bisector.keeper import excerpts, wire
 from bisector.keeper.messages import Hello, Refusal
 from bisector.model.errors import Declined, HostError, LinkLost
 from bisector.model.place import HostSpec
@@ -105,7 +105,7 @@ class Link:
         return stream
 
     def _explain(self, complaint: str) -> str:
-        said = " ".join(complaint.split())[-300:]
+        said = excerpts.end_of(" ".join(complaint.split()), 300)
         if "sudo" in said and "python3" not in said:
             advice = (
                 "Allow this user to run python3 with sudo and no password, or drop `sudo: true`"

@@ -1,7 +1,9 @@
 """Events as lines of journal.jsonl."""
 
+import dataclasses
 import json
 import zlib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -19,14 +21,13 @@ _TEXT = frozenset(
         *("label", "found", "flipped", "values", "commands", "reverts"),
     )
 )
-_DATA = frozenset(("wager", "findings", "flips", "files"))  # keyed by names that users chose
 _SUM = b', "crc": '
 
 AnEvent = TypeVar("AnEvent", bound=Event)
 
 
 def encode(at: float, event: Event, redact: Redactor) -> bytes:
-    fields = _redacted(msgspec.to_builtins(event), redact, is_text=False)
+    fields = msgspec.to_builtins(_redacted(event, redact, is_text=False))
     body = json.dumps({"event": type(event).__name__, "at": round(at, 3), **fields})[:-1].encode()
     return b"%s%s%d}\n" % (body, _SUM, zlib.crc32(body))
 
@@ -47,11 +48,12 @@ def redacted(event: AnEvent, redact: Redactor) -> AnEvent:
 
 
 def _redacted(value: Any, redact: Redactor, is_text: bool) -> Any:
-    if isinstance(value, dict):
-        return {
-            key: item if key in _DATA else _redacted(item, redact, key in _TEXT)
-            for key, item in value.items()
-        }
+    """Goes by the fields that events declare, never by a mapping's keys, which users choose."""
+    if dataclasses.is_dataclass(value):
+        names = (field.name for field in dataclasses.fields(value))
+        return {name: _redacted(getattr(value, name), redact, name in _TEXT) for name in names}
+    if isinstance(value, Mapping):
+        return {key: _redacted(item, redact, is_text) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_redacted(item, redact, is_text) for item in value]
     if is_text and isinstance(value, str):

@@ -57,7 +57,7 @@ class Guarded:
             (data or b"").decode("utf-8", "replace").splitlines()
             for data in (self.original, disk.read(self.path))
         )
-        diff = list(difflib.unified_diff(before, after, "as found", "now", lineterm="", n=1))
+        diff = list(difflib.unified_diff(before, after, "as found", "now", lineterm="", n=0))
         return "\n".join([f"someone else edited {self.path}. {_OURS_TOO}", *diff[:200]])
 
     def write(self, data: bytes | None) -> None:

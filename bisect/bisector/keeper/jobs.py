@@ -120,7 +120,7 @@ def run(program: Exec, context: Context, tallies: Tallies, keep: int, lasting: b
     for file, output in zip(files, (out, errors)):
         with file:  # pread leaves alone the offset that a daemon shares
             size = os.fstat(file.fileno()).st_size
-            output.feed(os.pread(file.fileno(), keep, max(0, size - keep)))
+            output.feed(os.pread(file.fileno(), keep + 1, max(0, size - keep - 1)))
     return Seen(
         code=None if timed_out else process.returncode or 0,
         text=out.finish(),

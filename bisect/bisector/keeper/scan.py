@@ -7,6 +7,7 @@ import dataclasses
 import math
 import re
 
+from . import excerpts
 from .messages import Pattern, Tally
 from .pulse import time_limit
 
@@ -62,7 +63,8 @@ class Output:
     def finish(self) -> str:
         if self._pending:
             self._tallies.add(clean(bytes(self._pending)))
-        return clean(bytes(self._end))
+        end = clean(bytes(self._end))
+        return excerpts.after_cut(end) if self.size > len(self._end) else end
 
 
 def _count_lines(pattern: Pattern, text: str, so_far: Tally) -> Tally:
@@ -76,8 +78,7 @@ def _count_matches(pattern: Pattern, text: str, so_far: Tally) -> Tally:
     numbers: list[float] = []
     for found in re.finditer(pattern.regex, text, re.MULTILINE):
         if not count:
-            start = max(text.rfind("\n", 0, found.start()) + 1, found.start() - 200)
-            line = text[start : start + 400].partition("\n")[0]
+            line = _line_at(text, found.start())
         count += 1
         if pattern.numeric:
             number = to_number(next((group for group in found.groups() if group), found[0]))
@@ -95,6 +96,11 @@ def _count_matches(pattern: Pattern, text: str, so_far: Tally) -> Tally:
         max=max(extremes),
         sum=so_far.sum + sum(numbers),
     )
+
+
+def _line_at(text: str, at: int) -> str:
+    before = text[text.rfind("\n", 0, at) + 1 : at]
+    return excerpts.end_of(before, 200) + excerpts.start_of(text[at:].partition("\n")[0], 200)
 
 
 def to_number(text: str) -> float | None:

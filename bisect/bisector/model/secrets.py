@@ -1,4 +1,4 @@
-"""Tells secrets by their names."""
+"""Tells which settings are secrets."""
 
 import re
 from functools import lru_cache
@@ -14,6 +14,9 @@ _DIRECTIVES = [[kind, "pass"] for kind in ("proxy", "fastcgi", "uwsgi", "grpc", 
 _ANYWHERE = ("secret", "password", "passwd", "passphrase")
 # An LLM server's settings and logs are full of tokens that are words, not credentials.
 _COUNTED = frozenset(("per", "max", "min", "num", "new", "cached", "first", "eos", "bos", "pad"))
+_OF_DATA = frozenset(("index", "sort", "partition", "shard", "foreign"))  # kinds of key in a table
+_SWITCH = re.compile(r"(?i)[01]|true|false|yes|no|on|off")
+_HINT = re.compile(r"(?i)auth|pass|pwd|secret|cred|login|user|acl|psk|://\S*@|[\w+/=$-]{32}")
 
 
 @lru_cache(maxsize=4096)  # a log repeats the same few names
@@ -24,6 +27,7 @@ def looks_secret(name: str) -> bool:
         not words
         or words[-2:] in _DIRECTIVES
         or (words[-1] == "token" and _COUNTED.intersection(words))
+        or (words[-1] == "key" and len(words) > 1 and words[-2] in _OF_DATA)
     ):
         return False
     return (
@@ -31,3 +35,13 @@ def looks_secret(name: str) -> bool:
         or words[-1] in _LAST_WORDS
         or any(word in _ANYWHERE for word in words)
     )
+
+
+def is_secret(name: str, value: str) -> bool:
+    """Whether a setting's value must be hidden. A switch such as USE_AUTH=1 is no secret."""
+    return looks_secret(name) and not _SWITCH.fullmatch(value)
+
+
+def may_hold_secret(line: str) -> bool:
+    """A far wider test than `is_secret`, for a line that it costs little to leave out."""
+    return bool(_HINT.search(line)) or any(map(looks_secret, re.findall(r"[\w.-]+", line)))

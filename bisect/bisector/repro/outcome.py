@@ -5,6 +5,7 @@ import math
 from dataclasses import replace
 from typing import Any
 
+from bisector.keeper import excerpts
 from bisector.keeper.messages import Seen
 from bisector.model.errors import Stop
 from bisector.model.run import Run
@@ -17,7 +18,8 @@ _EXAMPLE = '{"failed": 9, "total": 60}'
 
 class BrokenRepro(Stop):
     def __init__(self, why: str, seen: Seen) -> None:
-        said = "\n".join(line[:300] for line in (seen.text + seen.errors).strip().splitlines()[-8:])
+        lines = (seen.text + seen.errors).strip().splitlines()[-8:]
+        said = "\n".join(excerpts.start_of(line, 300) for line in lines)
         ending = f" Its output ends:\n{said}" if said else ""
         super().__init__("repro", f"The repro is broken: {why}. Mend it.{ending}")
 
@@ -45,7 +47,7 @@ def remark_on(seen: Seen) -> str:
     """A misspelt script looks like a failure, and counts in the wrong form like a pass."""
     if seen.code is None or seen.cut or not seen.size or _last_object(seen) is not None:
         return ""
-    last = (seen.errors.strip() or seen.text.strip()).rpartition("\n")[2][:200]
+    last = excerpts.last_line(seen.errors.strip() or seen.text)
     return (
         f"The repro's last line is not JSON like {_EXAMPLE}, so each run is one attempt, judged by "
         f"its exit code. The first exited with {seen.code}, and ended: {last}"
@@ -102,7 +104,8 @@ def _is_number(value: Any) -> bool:
 
 def _count(value: Any, name: str) -> int:
     if not _is_number(value) or not 0 <= value <= 1e15 or value != int(value):
-        raise ValueError(f"`{name}` is {json.dumps(value)[:40]}, which is no count")
+        shown = excerpts.start_of(json.dumps(value), 40)
+        raise ValueError(f"`{name}` is {shown}, which is no count")
     return int(value)
 
 

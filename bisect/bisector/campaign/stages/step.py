@@ -2,6 +2,7 @@
 
 from bisector.campaign.campaign import Campaign
 from bisector.campaign.stages import checkpoint
+from bisector.keeper import excerpts
 from bisector.model.errors import Stop
 from bisector.model.level import Level
 from bisector.plan.plan import Step
@@ -22,7 +23,7 @@ def run(campaign: Campaign, step: Step) -> None:
         seen = session.observer.fleet.reader(step.place.host).examine(program)
     evidence = campaign.journal.evidence(f"steps/{step.name}.txt", seen.text + seen.errors)
     if seen.code != 0:
-        said = (seen.errors or seen.text).strip().rpartition("\n")[2][:300]
+        said = excerpts.last_line(seen.errors or seen.text, 300)
         why = "; ".join(filter(None, [seen.problem or f"exit {seen.code}", said, evidence]))
         raise Stop("step", f"The step {step.name} failed ({why}). Mend it, and resume.")
     if "checkpoint" in campaign.state.finished:

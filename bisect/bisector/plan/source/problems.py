@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import NoReturn
 
 from bisector.journal.redaction import Redactor
+from bisector.keeper import excerpts
 from bisector.model.errors import Diagnostic, PlanError
 from bisector.plan import limits
 from bisector.plan.source.masking import mask_line
@@ -65,7 +66,7 @@ class Problems:
 
 def quoted(text: str) -> str:
     """A user's value, for a message."""
-    return repr(text if len(text) <= _SHOWN else text[:_SHOWN] + "...")
+    return repr(excerpts.start_of(text, _SHOWN))
 
 
 def listed(words: Iterable[str], joint: str = "or") -> str:
