@@ -18,7 +18,7 @@ class HostGround:
         self._instead = instead
         self._ids: dict[tuple[str, str], FileId] = {}
         self._documents: dict[FileId, Document] = {}
-        self._outputs: dict[tuple[str, str, str], str] = {}
+        self._outputs: dict[tuple[str, str], str] = {}
         self._environment: dict[tuple[Target, str], str | None] = {}
         self.files: dict[FileId, bytes | None] = {}
         self.latest: FileId | None = None  # the file that an EditError is about
@@ -53,7 +53,7 @@ class HostGround:
         return self._environment[target, name]
 
     def output(self, host: str, program: Exec) -> str:
-        key = (host, program.dir, program.stdin)
+        key = (host, repr(program))
         if key not in self._outputs:
             seen = self._fleet.reader(host).examine(program, keep=16 << 20)
             if seen.code != 0:

@@ -1,7 +1,6 @@
 """Every way out: restore, record, report, notify."""
 
 import json
-import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -28,8 +27,8 @@ def see_through(session: Session, work: Callable[[], None]) -> None:
     except (Stop, NotAsFound) as error:
         stop = as_stop(error)
     except Exception as error:
-        saved = journal.evidence("traceback.txt", traceback.format_exc())
-        stop = Stop("error", f"bisect itself failed: {error!r} ({saved}).")
+        journal.log.exception("bisect itself failed")
+        stop = Stop("error", f"bisect itself failed: {error!r}. See {journal.folder.debug_log}.")
     with session.pulse.deaf():
         recovery.close_live_boot(journal, stop)
         with suppress(NotAsFound, HostError):  # the journal has whatever matters
@@ -46,7 +45,7 @@ def end(plan: Plan, journal: Journal, stop: Stop | None) -> None:
     write_reports(journal)
     for trouble in notify(plan, journal.state):
         journal.add_if_possible(e.Noted(trouble, warning=True))
-    journal.commit(f"stopped: {stop.reason}" if stop else "finished")
+    journal.commit(f"stopped: {stop.reason}" if stop else "finished", pack=True)
 
 
 def write_reports(journal: Journal) -> None:

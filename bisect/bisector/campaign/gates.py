@@ -46,7 +46,7 @@ class Gatekeeper:
         self._restores = int(any(not service.manager.owned for service in plan.services.values()))
 
     def time_left(self) -> float:
-        return self._closes_at - self._clock.now()
+        return self._closes_at - self._clock.wall()
 
     def guard(self) -> None:
         """Called at every wait, to cut short work that has outlasted the window or the budget."""
@@ -105,7 +105,7 @@ class Gatekeeper:
         )
 
     def _fit_window(self, seconds: float) -> None:
-        now = self._clock.now()
+        now = self._clock.wall()
         span = next_span(self._gates.windows, now, seconds)
         if span is None:
             raise Stop(
@@ -121,8 +121,9 @@ class Gatekeeper:
             if opens - now > self._gates.wait:
                 raise Stop("window", f"The window next opens on {when}, later than `wait` allows.")
             self._journal.add(Waiting(f"Waiting for the window, which opens on {when}."))
-            self._pulse.sleep(opens - now)
-            if self._clock.now() > opens + 60:  # this machine slept through the opening
+            while 0 < (left := opens - self._clock.wall()) <= opens - now:
+                self._pulse.sleep(min(left, 10.0))
+            if not -60 < left <= 0:  # the time was set, or this machine slept through the opening
                 return self._fit_window(seconds)
             self._journal.add(Noted("The window is open."))
         self._closes_at = closes

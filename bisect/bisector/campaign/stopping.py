@@ -50,7 +50,7 @@ def stop_and_restore(folder: Folder, controller: Controller, accept_edits: bool)
         return "The kept change is in place. `bisect rollback` undoes it."
     if accept_edits and due:
         return "The service runs with the edit, and the locks are released."
-    return f"{'Stopped. ' if was_running else ''}The service is as found."
+    return f"{folder.path}: {'Stopped. ' if was_running else ''}The service is as found."
 
 
 def _stop(folder: Folder, controller: Controller) -> bool:

@@ -1,5 +1,6 @@
 """The `bisect` command. Commands import the engine only when they run, so --help is quick."""
 
+import os
 import sys
 from contextlib import suppress
 from typing import Any
@@ -23,6 +24,10 @@ class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)  # in the order of use
 
+    def main(self, *args: Any, **options: Any) -> Any:
+        _open_closed_streams()
+        return super().main(*args, **options)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
@@ -32,6 +37,15 @@ class _Commands(click.Group):
             with suppress(OSError):
                 click.echo(_explain(error), err=True)
             sys.exit(error.exit_code)
+
+
+def _open_closed_streams() -> None:
+    """Points closed standard streams at nothing, or the journal would be given their numbers."""
+    for number, name in enumerate(("stdin", "stdout", "stderr")):
+        if getattr(sys, name) is None:
+            os.dup2(os.open(os.devnull, os.O_RDWR), number)
+            os.set_inheritable(number, True)
+            setattr(sys, name, open(number, "w" if number else "r", closefd=False))  # noqa: SIM115
 
 
 def _explain(error: BisectError) -> str:

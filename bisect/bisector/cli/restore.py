@@ -17,9 +17,9 @@ def restore(folder: Path | None, accept_edits: bool) -> None:
     """
     from bisector.campaign.stopping import stop_and_restore
     from bisector.cli import wiring
-    from bisector.journal.folder import find
+    from bisector.journal.folder import find_unfinished
 
-    where = find(folder)
+    where = find_unfinished(folder)
     with wiring.controller() as controller:
         said = stop_and_restore(where, controller, accept_edits)
     click.echo(said)

@@ -37,7 +37,9 @@ def controller() -> Iterator[Controller]:
                     pulse()
                 return sys.stdin.readline().strip().lower() in ("y", "yes")
 
-        yield Controller(pulse, REDACT, progress, ask if _someone_is_there() else None)
+        wired = Controller(pulse, REDACT, progress, ask if _someone_is_there() else None)
+        with wired.logging_errors():
+            yield wired
 
 
 def _someone_is_there() -> bool:

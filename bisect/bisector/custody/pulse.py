@@ -5,7 +5,6 @@ its next wait. So nothing is cut off half-way, and a restore can simply refuse t
 """
 
 import threading
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -20,7 +19,7 @@ class Pulse:
         self.clock = clock
         self.is_deaf = False
         self.guard: Callable[[], None] = lambda: None  # raises if the work must not go on
-        self._last = time.monotonic()
+        self._last = clock.now()
         self._signal: Stop | None = None
         self._trouble: Stop | None = None
 
@@ -28,7 +27,7 @@ class Pulse:
         thread = threading.current_thread()
         if thread.daemon:  # renewal and watching go on while the work is being interrupted
             return
-        self._last = time.monotonic()
+        self._last = self.clock.now()
         if self.is_deaf:
             return
         if stop := self._signal or self._trouble:
@@ -38,7 +37,7 @@ class Pulse:
 
     @property
     def quiet_for(self) -> float:
-        return time.monotonic() - self._last
+        return self.clock.now() - self._last
 
     def signal(self, name: str) -> None:
         self._signal = self._signal or Stop("signal", f"Stopped by {name}.")

@@ -2,9 +2,10 @@
 
 import threading
 from collections.abc import Callable, Mapping
+from logging import Logger
 from typing import Self
 
-from bisector.hosts.link import Link
+from bisector.hosts.link import NO_LOG, Link
 from bisector.hosts.reader import Reader
 from bisector.model.place import HostSpec
 
@@ -15,8 +16,10 @@ class Fleet:
         specs: Mapping[str, HostSpec],
         patience: float = 0.0,
         pulse: Callable[[], None] = lambda: None,
+        log: Logger = NO_LOG,
     ) -> None:
         self.specs = specs
+        self.log = log
         self._patience = patience
         self._pulse = pulse
         self._links: dict[str, Link] = {}
@@ -26,7 +29,7 @@ class Fleet:
         """For custody alone. Everything else takes a reader."""
         with self._lock:
             if host not in self._links:
-                self._links[host] = Link(self.specs[host], self._patience, self._pulse)
+                self._links[host] = Link(self.specs[host], self._patience, self._pulse, self.log)
             return self._links[host]
 
     def reader(self, host: str) -> Reader:

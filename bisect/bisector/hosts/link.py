@@ -5,31 +5,38 @@ abandoning a request is closing its stream: the keeper then ends whatever it was
 """
 
 import threading
-import time
 from collections.abc import Callable
 from contextlib import suppress
+from logging import CRITICAL, Logger
 
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, wait_exponential
 
 from bisector.hosts.bundle import BOOTSTRAP, FLAGS, bundle
 from bisector.hosts.host import Stream, open_host
 from bisector.keeper import excerpts, wire
-from bisector.keeper.messages import Hello, Refusal
+from bisector.keeper.clock import uptime
+from bisector.keeper.messages import Do, Hello, Refusal, Renew, Restore
 from bisector.model.errors import Declined, HostError, LinkLost
 from bisector.model.place import HostSpec
 
 SILENCE = 20.0  # a busy keeper sends a heartbeat every second
 _SLACK = 60.0  # on top of a request's own limit, for ending a process tree
 _POLL = 0.1
+NO_LOG = Logger("nowhere", CRITICAL)
 
 
 class Link:
     """`pulse` is called often while a request waits, and abandons the request by raising."""
 
     def __init__(
-        self, spec: HostSpec, patience: float = 0.0, pulse: Callable[[], None] = lambda: None
+        self,
+        spec: HostSpec,
+        patience: float = 0.0,
+        pulse: Callable[[], None] = lambda: None,
+        log: Logger = NO_LOG,
     ) -> None:
         self.spec = spec
+        self._log = log
         self._host = open_host(spec)
         self._patience = patience
         self._silence = min(SILENCE, max(4.0, patience / 3)) if patience else SILENCE
@@ -54,8 +61,8 @@ class Link:
     def _out_of_patience(self, tries: RetryCallState) -> bool:
         if not self._reached:  # a wrong address should be told at once
             return True
-        lost_at = self._lost_at = self._lost_at or time.monotonic()
-        overdue = time.monotonic() - lost_at >= self._patience
+        lost_at = self._lost_at = self._lost_at or uptime()
+        overdue = uptime() - lost_at >= self._patience
         return tries.attempt_number > 1 and overdue
 
     def ask(self, request: object, limit: float = 0.0) -> object:
@@ -63,10 +70,14 @@ class Link:
         with self._lock:
             stream = self._idle.pop() if self._idle else None
             connection = self._connection
+        began, asked = uptime(), f"{self.spec.name}: {wire.summary(request)}"
+        if isinstance(request, Do | Restore):  # these may be the last thing that we ever do
+            self._log.info("%s", asked)
         try:
             stream = stream or self._start()
             reply = self._exchange(stream, wire.encode(request), limit)
         except BaseException as error:
+            self._log.warning("%s -> %r", asked, error)
             if isinstance(error, OSError) and connection == self._connection:
                 self.close()
             if stream:
@@ -75,6 +86,8 @@ class Link:
                 raise LinkLost(f"The link to {self.spec.name} was lost ({error}).") from error
             raise
         self._lost_at = None
+        if reply is not None or not isinstance(request, Renew):
+            self._log.debug("%s -> %s in %.2fs", asked, wire.summary(reply), uptime() - began)
         with self._lock:
             self._idle.append(stream)
         if isinstance(reply, Refusal):
@@ -122,7 +135,7 @@ class Link:
         pieces: list[bytes] = []
         # Counted in polls, not by the clock: time spent suspended is not the host's silence.
         waited = quiet = 0.0
-        began = time.monotonic()
+        began = uptime()
         while quiet < silence and waited < limit + _SLACK:
             data = stream.receive(_POLL)
             if data == b"":
@@ -139,6 +152,6 @@ class Link:
                     for line in lines:
                         if line.startswith(wire.REPLY):
                             return wire.decode(line[len(wire.REPLY) :])
-            if time.monotonic() - began > _POLL:
+            if uptime() - began > _POLL:
                 self._pulse()
         raise TimeoutError("no answer in time")

@@ -194,7 +194,7 @@ class Restored:
 class Ended:
     """The controller let go. With no `reason`, it had finished."""
 
-    reason: str | None = None
+    reason: str | None = None  # a StopReason. Later releases add to those
     message: str = ""
 
 

@@ -27,6 +27,10 @@ class Folder:
         return self.path / "custody.json"
 
     @property
+    def debug_log(self) -> Path:
+        return self.path / "debug.log"
+
+    @property
     def _lock(self) -> Path:
         return self.path / "controller.lock"
 
@@ -46,7 +50,8 @@ class Folder:
             self.path.mkdir(0o700, parents=True, exist_ok=True)
             self.path.chmod(0o700)
             self._lock.touch(0o600)
-            (self.path / ".gitignore").write_text(f"/{self._lock.name}\n/{self.ledger.name}\n")
+            ignored = (self._lock.name, self.ledger.name, f"{self.debug_log.name}*")
+            (self.path / ".gitignore").write_text("".join(f"/{name}\n" for name in ignored))
             if self.path.parent.name == HOME.name:  # keeps the user's own repository clean
                 (self.path.parent / ".gitignore").write_text("*\n")
         except OSError as error:
@@ -79,7 +84,8 @@ class Folder:
         with suppress(OSError), self._lock.open("rb") as file:
             if not _try_lock(file.fileno(), fcntl.LOCK_SH):
                 text = file.read().strip()
-                return int(text) if text.isdigit() else 0
+                # The id may be an earlier holder's, and by now that of some other process.
+                return int(text) if text.isdigit() and _has_open(int(text), self._lock) else 0
         return None
 
     def set_aside(self) -> Path:
@@ -88,6 +94,19 @@ class Folder:
         stamp = time.strftime("%Y%m%dT%H%M%S")
         names = (f"{here.name}.{stamp}{f'-{n}' if n else ''}" for n in range(1000))
         return here.rename(next(p for p in map(here.with_name, names) if not p.exists()))
+
+
+def _has_open(pid: int, path: Path) -> bool:
+    wanted = path.stat()
+    try:
+        descriptors = list(Path(f"/proc/{pid}/fd").iterdir())
+    except OSError as error:
+        return isinstance(error, PermissionError)  # another user's, which we cannot signal either
+    for descriptor in descriptors:
+        with suppress(OSError):  # closed in the meantime
+            if os.path.samestat(descriptor.stat(), wanted):
+                return True
+    return False
 
 
 def _try_lock(descriptor: int, kind: int, pause: float = 0.0) -> bool:
@@ -99,6 +118,28 @@ def _try_lock(descriptor: int, kind: int, pause: float = 0.0) -> bool:
     return True
 
 
+def find_unfinished(given: Path | None) -> Folder:
+    """The campaign to stop or restore: the one named, or else the one here that needs it."""
+    if given is None:
+        here = _campaigns(Path(), *HOME.glob("*"), *Path().glob("*/"))
+        due = [folder for folder in here if folder.controller() is not None] or [
+            folder for folder in here if os.path.exists(folder.ledger)
+        ]
+        if len(due) > 1:
+            raise UsageError(
+                f"Several campaigns here are running or not restored, so none was touched: "
+                f"{', '.join(sorted(str(folder.path) for folder in due))}. Name one."
+            )
+        if due:
+            return due[0]
+    return find(given)
+
+
+def _campaigns(*paths: Path) -> list[Folder]:
+    distinct = {path.resolve(): path for path in reversed(paths)}
+    return [folder for folder in map(Folder, distinct.values()) if folder.is_campaign]
+
+
 def find(given: Path | None) -> Folder:
     """The campaign that a command names, or else the latest here."""
     if given is not None:
@@ -107,7 +148,7 @@ def find(given: Path | None) -> Folder:
                 f"{given} is not a campaign folder. They are under {HOME}/ by default."
             )
         return Folder(given)
-    found = [f for f in map(Folder, (Path(), *HOME.glob("*"))) if f.is_campaign]
+    found = _campaigns(Path(), *HOME.glob("*"))
     if not found:
         raise UsageError(
             "There is no campaign here. Name its folder, or start one: bisect run PLAN"

@@ -7,8 +7,8 @@ from pathlib import Path
 _IDENTITY = {"NAME": "bisect", "EMAIL": "bisect@localhost"}
 
 
-def commit(folder: Path, message: str) -> str | None:
-    """Returns what went wrong, if anything did."""
+def commit(folder: Path, message: str, pack: bool = False) -> str | None:
+    """Commits all that is in the folder. Returns what went wrong, if anything did."""
     # The user's hooks, signing, ignore rules and enclosing repository all stay out of it.
     env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
     env |= {f"GIT_{who}_{k}": v for who in ("AUTHOR", "COMMITTER") for k, v in _IDENTITY.items()}
@@ -17,6 +17,8 @@ def commit(folder: Path, message: str) -> str | None:
     steps = [["add", "--all"], ["commit", "--quiet", "--allow-empty", "--message", message]]
     if not all((folder / ".git" / part).exists() for part in ("HEAD", "objects", "refs")):
         steps.insert(0, ["-c", "init.defaultBranch=main", "init", "--quiet", "--template="])
+    if pack:
+        steps.append(["repack", "-a", "-d", "-n", "--quiet"])
     try:
         # We hold the folder's lock, so these were left by a git that was killed.
         for stale in (*folder.glob(".git/*.lock"), *folder.glob(".git/refs/heads/*.lock")):

@@ -2,29 +2,36 @@
 
 import os
 from collections.abc import Callable
-from contextlib import suppress
+from logging import Logger
 
 from bisector.journal import codec, history
 from bisector.journal.events import Event, Noted, Opened
 from bisector.journal.folder import Folder
 from bisector.journal.redaction import Redactor
 from bisector.journal.state import State
+from bisector.keeper.excerpts import start_of
 from bisector.model.clock import Clock
 from bisector.model.errors import Stop
 
 Listener = Callable[[float, Event, State], None]
 
+_PACK_EVERY = 25  # commits. Each holds a whole copy of the journal until it is packed
+
 
 class Journal:
     """The caller holds the folder's lock."""
 
-    def __init__(self, folder: Folder, clock: Clock, redact: Redactor, listener: Listener) -> None:
+    def __init__(
+        self, folder: Folder, clock: Clock, redact: Redactor, listener: Listener, log: Logger
+    ) -> None:
         self.folder = folder
+        self.log = log
         self.redact = redact
         self._clock = clock
         self._listener = listener
         self._state, self._size = codec.replay(folder.journal)
         self._failed = False
+        self._commits = 0
         self._git_trouble: str | None = None
 
     @property
@@ -40,6 +47,7 @@ class Journal:
         """Stops the campaign the first time that the disk refuses."""
         line = codec.encode(self._clock.now(), event, self.redact)
         at, event = codec.decode(line)  # so that this run knows just what a resume would
+        self.log.info("%s", "Opened" if isinstance(event, Opened) else start_of(repr(event), 600))
         if isinstance(event, Opened):
             self._state = State(event)
         self.state.take(at, event)
@@ -56,8 +64,10 @@ class Journal:
 
     def add_if_possible(self, event: Event) -> None:
         """For the way out, where nothing may hold up a restore."""
-        with suppress(Exception):
+        try:
             self.add(event)
+        except Exception:
+            self.log.exception("%s was not recorded", type(event).__name__)
 
     def _append(self, line: bytes) -> None:
         descriptor = os.open(self.folder.journal, os.O_WRONLY | os.O_CREAT, 0o600)
@@ -72,15 +82,19 @@ class Journal:
     def evidence(self, name: str, text: str) -> str | None:
         """Returns its path in the folder, or None if there is nothing to keep or no room."""
         file = self.folder.path / "evidence" / name
-        with suppress(OSError):
+        try:
             if text.strip():
                 file.parent.mkdir(parents=True, exist_ok=True)
                 file.write_text(self.redact(text), encoding="utf-8", errors="replace")
                 return f"evidence/{name}"
+        except OSError:
+            self.log.exception("%s was not written", file)
         return None
 
-    def commit(self, message: str) -> None:
-        trouble = history.commit(self.folder.path, message)
+    def commit(self, message: str, pack: bool = False) -> None:
+        """Adds a commit to the folder's git history, and packs that history now and then."""
+        self._commits += 1
+        trouble = history.commit(self.folder.path, message, pack or not self._commits % _PACK_EVERY)
         if trouble and not self._git_trouble:
             self.add_if_possible(Noted(f"The git checkpoint failed: {trouble}", warning=True))
         self._git_trouble = trouble

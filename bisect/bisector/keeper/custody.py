@@ -10,7 +10,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from . import disk, locks, processes, wire
+from . import clock, disk, locks, processes, wire
 from .actions import Undo
 from .files import Guarded, missing_folders
 from .jobs import Context
@@ -122,7 +122,7 @@ class Custody:
     def lapsed(self) -> bool:
         try:
             boot, deadline = (disk.read(self.path(_LEASE)) or b"").decode().split()
-            if boot != processes.boot_id() or float(deadline) < processes.uptime():
+            if boot != processes.boot_id() or float(deadline) < clock.uptime():
                 return True
         except ValueError:
             return True
@@ -136,4 +136,4 @@ class Custody:
 
 
 def _lease(seconds: float) -> bytes:
-    return f"{processes.boot_id()} {processes.uptime() + seconds:020.3f}\n".encode()
+    return f"{processes.boot_id()} {clock.uptime() + seconds:020.3f}\n".encode()

@@ -6,12 +6,11 @@ import os
 import select
 import subprocess
 import sys
-import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import IO, Any, NamedTuple
 
-from . import disk, processes
+from . import clock, disk, processes
 from .actions import PYTHON, Exec
 from .messages import Refused, Seen
 from .processes import Job
@@ -161,7 +160,7 @@ def _wait(
     lasting: bool,
 ) -> bool:
     """True if it overran."""
-    deadline = time.monotonic() + timeout
+    deadline = clock.uptime() + timeout
     give_up = drained_by = float("inf")
     while True:
         if pipes:
@@ -174,11 +173,11 @@ def _wait(
         else:
             with suppress(subprocess.TimeoutExpired):
                 process.wait(0.05)
-        now = time.monotonic()
+        now = clock.uptime()
         if process.poll() is not None:
             if not pipes or now > drained_by:  # a background child may hold them for ever
                 return False
-            drained_by = min(drained_by, time.monotonic() + 0.3)
+            drained_by = min(drained_by, clock.uptime() + 0.3)
         elif context.has_served():
             return False
         elif now > deadline:

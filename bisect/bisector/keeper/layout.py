@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 
+from .messages import Refused
+
 FORMAT = 1  # of a custody folder, a backup and a lock
 RECORD = "custody.json"  # a custody exists exactly while its folder holds this
 
@@ -15,7 +17,15 @@ def state_root() -> str:
         return os.path.abspath(chosen)
     if os.geteuid() == 0:
         return "/var/lib/bisect"
-    return os.path.expanduser("~/.local/state/bisect")
+    home = os.path.expanduser("~")
+    usual = os.path.join(home, ".local/state/bisect")
+    if os.path.isabs(home) and (os.access(home, os.W_OK) or os.access(usual, os.W_OK)):
+        return usual
+    # A container's user may have no home. Anyone may make this name, so it must prove to be ours.
+    shared = f"{os.path.dirname(lock_roots()[0])}/bisect-{os.geteuid()}"
+    if os.path.lexists(shared) and os.lstat(shared).st_uid != os.geteuid():
+        raise Refused("denied", f"{shared} is another user's. Set HOME or BISECT_STATE_DIR.")
+    return shared
 
 
 def lock_roots() -> list[str]:

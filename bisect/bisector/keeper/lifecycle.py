@@ -6,12 +6,10 @@ import dataclasses
 import os
 import signal
 import subprocess
-import time
-from collections.abc import Callable
 from contextlib import suppress
 
 from . import actions as a
-from . import disk, jobs
+from . import clock, disk, jobs
 from .custody import Custody, ended
 from .examine import examine, passes
 from .layout import log_of
@@ -51,16 +49,16 @@ def launch(action: a.Launch, custody: Custody, context: jobs.Context) -> None:
     for earlier in jobs.recorded(custody.path("jobs"), label):
         disk.remove(earlier)
     was_down = bool(_failing(action.probes, context))
-    began = last_down = last_asked = time.monotonic()
+    began = last_down = last_asked = clock.uptime()
 
     def has_served() -> bool:
         nonlocal last_down, last_asked
-        now = time.monotonic()
+        now = clock.uptime()
         if not was_down or now - last_asked < min(5.0, 1 + (now - began) / 10):
             return False
         if _failing(action.probes, context):
-            last_down = time.monotonic()
-        last_asked = time.monotonic()
+            last_down = clock.uptime()
+        last_asked = clock.uptime()
         return now - last_down > _IN_THE_FOREGROUND
 
     # Under a shell of its own: a server that was our child would linger as a zombie once stopped.
@@ -81,7 +79,7 @@ def halt(action: a.Halt, custody: Custody, context: jobs.Context) -> None:
     try:
         run_or_refuse(action.stop, context)
     except Refused as refusal:  # which is no fault if the service was already down
-        if refusal.kind != "failed" or not _poll(is_down, _GOING_DOWN):
+        if refusal.kind != "failed" or not clock.poll(is_down, _GOING_DOWN):
             raise
         return
     # A probe that is a command may not look at the server at all. It is believed only once it has
@@ -94,7 +92,7 @@ def halt(action: a.Halt, custody: Custody, context: jobs.Context) -> None:
     )
     if not action.timeout or (custody.has(mute) and not believed):
         return
-    went_down = _poll(is_down, action.timeout if believed else _GOING_DOWN)
+    went_down = clock.poll(is_down, action.timeout if believed else _GOING_DOWN)
     if believed and not went_down:
         raise Refused(
             "not_stopped",
@@ -106,7 +104,7 @@ def halt(action: a.Halt, custody: Custody, context: jobs.Context) -> None:
 
 
 def wait(action: a.Await, context: jobs.Context) -> None:
-    if not _poll(lambda: not _failing(action.probes, context), action.timeout):
+    if not clock.poll(lambda: not _failing(action.probes, context), action.timeout):
         late = _failing(action.probes, context)
         if late:
             raise Refused("failed", f"{late.name} did not pass within {action.timeout:g}s.")
@@ -114,13 +112,3 @@ def wait(action: a.Await, context: jobs.Context) -> None:
 
 def _failing(probes: tuple[a.Probe, ...], context: jobs.Context) -> a.Probe | None:
     return next((probe for probe in probes if not passes(probe, context)), None)
-
-
-def _poll(done: Callable[[], bool], seconds: float) -> bool:
-    began = time.monotonic()
-    while not done():
-        waited = time.monotonic() - began
-        if waited > seconds:
-            return False
-        time.sleep(min(2.0, 0.02 + waited / 10))
-    return True

@@ -7,7 +7,7 @@ import os
 from contextlib import suppress
 from typing import IO
 
-from . import disk, processes
+from . import clock, disk, processes
 from .actions import LogMark
 
 
@@ -23,7 +23,7 @@ def mark(path: str) -> LogMark | None:
         with open(newest(path), "rb") as file:
             status = os.fstat(file.fileno())
             tail = _tail(file, status.st_size)
-            return LogMark(status.st_ino, status.st_size, tail, processes.ticks_now())
+            return LogMark(status.st_ino, status.st_size, tail, clock.ticks())
     except OSError:
         return None
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 from .actions import Action, Exec, Source, Undo
 
@@ -210,15 +211,22 @@ class Keep:
     custody: str
 
 
+Trouble = Literal[
+    "expired", "edited", "locked", "failed", "invalid", "not_stopped", "denied", "broken"
+]
+
+
 @dataclass(frozen=True)
 class Refusal:
-    """`kind` is one of: expired, edited, locked, failed, not_stopped, denied, broken."""
+    """The reply to a request that could not be carried out."""
 
-    kind: str
+    kind: Trouble
     message: str
 
 
 class Refused(Exception):
-    def __init__(self, kind: str, message: str) -> None:
+    """Raised in the keeper, and sent as a Refusal."""
+
+    def __init__(self, kind: Trouble, message: str) -> None:
         super().__init__(message)
         self.kind = kind

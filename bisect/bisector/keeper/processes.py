@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
+from . import clock
 from .messages import ProcessSeen
 
 MARKER = "BISECT_JOB"  # inherited, so it gives away a child that left the session
@@ -34,15 +35,6 @@ class Job(NamedTuple):
 def boot_id() -> str:
     with open("/proc/sys/kernel/random/boot_id") as file:
         return file.read().strip()
-
-
-def uptime() -> float:
-    """Unmoved by clock changes, and still running while the host sleeps."""
-    return time.clock_gettime(time.CLOCK_BOOTTIME)
-
-
-def ticks_now() -> int:
-    return int(uptime() * os.sysconf("SC_CLK_TCK"))
 
 
 def _proc(pid: int, name: str) -> bytes:
@@ -99,13 +91,13 @@ def members(job: Job) -> list[Entry]:
 
 def end(job: Job, grace: float) -> bool:
     """SIGTERM, then SIGKILL after `grace`. False if something outlives even that."""
-    began = time.monotonic()
+    began = clock.uptime()
     told: dict[int, int] = {}
     while True:
         # A child that lost its parent in the meantime is no longer found by descent.
         left = {found.pid: found.ticks for found in members(job)}
         left.update((pid, ticks) for pid, ticks in told.items() if runs(pid, ticks))
-        waited = time.monotonic() - began
+        waited = clock.uptime() - began
         if not left or waited > grace + 30:
             return not left
         for pid in left:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import signal
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+
+from . import clock
 
 _watchers: list[Callable[[], None]] = []
 
@@ -37,10 +38,10 @@ def every_beat(watcher: Callable[[], None]) -> Iterator[None]:
 @contextmanager
 def time_limit(seconds: float, what: str) -> Iterator[None]:
     """Only for work that is safe to cut off anywhere."""
-    deadline = time.monotonic() + seconds
+    deadline = clock.uptime() + seconds
 
     def watcher() -> None:
-        if time.monotonic() > deadline:
+        if clock.uptime() > deadline:
             raise Overrun(f"{what} took more than {seconds:g}s")
 
     with every_beat(watcher):

@@ -11,7 +11,7 @@ import sys
 import time
 from contextlib import suppress
 
-from . import disk, locks
+from . import clock, disk, locks
 from .custody import HELD, Custody
 from .layout import RECORD
 from .messages import Refused
@@ -88,12 +88,7 @@ def _lives(descriptor: int) -> bool:
 
 
 def _becomes(descriptor: int, alive: bool, seconds: float) -> bool:
-    deadline = time.monotonic() + seconds
-    while _lives(descriptor) != alive:
-        if time.monotonic() > deadline:
-            return False
-        time.sleep(0.01)
-    return True
+    return clock.poll(lambda: _lives(descriptor) == alive, seconds)
 
 
 def ensure(custody: Custody) -> None:

@@ -18,6 +18,14 @@ _TYPES = {
 
 HEARTBEAT = b"\n"  # sent while a request takes its time, so that silence means a dead link
 REPLY = b"reply "
+_LOGGED = frozenset(
+    (
+        *("actions", "action", "source", "program", "start", "stop", "label", "name", "path"),
+        *("url", "undo", "only", "again", "owe", "code", "size", "problem", "missing", "kind"),
+        *("message", "held", "done", "failed", "problems", "notes", "pid"),
+    )
+)
+_NIL = (None, "", ())
 
 
 def encode(message: object) -> bytes:
@@ -26,6 +34,16 @@ def encode(message: object) -> bytes:
 
 def decode(line: bytes | str) -> Any:
     return _unpack(json.loads(line))
+
+
+def summary(message: object) -> str:
+    """One line for a log. It leaves out contents, environments, scripts and output."""
+    if isinstance(message, tuple):
+        return f"[{', '.join(map(summary, message))}]"
+    if not dataclasses.is_dataclass(message):
+        return repr(message)
+    told = (f"{k}={summary(v)}" for k, v in vars(message).items() if k in _LOGGED and v not in _NIL)
+    return f"{type(message).__name__}({', '.join(told)})"
 
 
 def _pack(value: Any) -> Any:

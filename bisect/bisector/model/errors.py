@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 
 @dataclass(frozen=True, order=True)
@@ -24,6 +25,38 @@ class Diagnostic:
         return f"{self.position}: {self.message}"
 
 
+StopReason = Literal[
+    "signal",
+    "killed",
+    "permission",
+    "budget",
+    "window",
+    "gate",
+    "abort",
+    "pause",
+    "locked",
+    "host",
+    "expired",
+    "denied",
+    "disk",
+    "edited",
+    "not_ready",
+    "already_running",
+    "invalid",
+    "not_stopped",
+    "no_start",
+    "not_applied",
+    "failed",
+    "repro",
+    "step",
+    "checkpoint",
+    "not_restored",
+    "broken",
+    "error",
+]
+"""Why a campaign ended early: `stopped_because` in its result. docs/results.md explains each."""
+
+
 class BisectError(Exception):
     exit_code = 3
 
@@ -41,9 +74,9 @@ class PlanError(UsageError):
 
 
 class Stop(BisectError):
-    """The campaign must end early. `reason` is one word for scripts, such as `budget`."""
+    """The campaign must end early."""
 
-    def __init__(self, reason: str, message: str) -> None:
+    def __init__(self, reason: StopReason, message: str) -> None:
         super().__init__(message)
         self.reason = reason
 
