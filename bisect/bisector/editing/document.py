@@ -3,7 +3,8 @@
 import codecs
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any, Protocol
 
 USE_FIND = "Use a find/replace toggle for this edit."
 
@@ -27,6 +28,16 @@ class EditError(Exception):
         self.line = line
 
 
+class Joinable(Protocol):
+    """An edit whose splices depend on the edits made with it, as with the commas of a list."""
+
+    def clashes(self, other: Any) -> bool:
+        """Whether the two cannot both be made."""
+
+    def joined(self, others: Sequence[Any]) -> Sequence["Splice"]:
+        """The splices that make this edit and the others at once."""
+
+
 @dataclass(frozen=True)
 class Splice:
     """Puts `text` in place of the as-found characters from `start` up to `end`."""
@@ -34,6 +45,7 @@ class Splice:
     start: int
     end: int
     text: str
+    edit: Joinable | None = field(default=None, compare=False, repr=False)  # that it is part of
 
 
 @dataclass(frozen=True)
@@ -83,7 +95,7 @@ class Document:
         """
         pieces = [self.bom]
         done = 0
-        for splice in sorted(dict.fromkeys(splices), key=lambda s: (s.start, s.end)):
+        for splice in sorted(dict.fromkeys(_joined(list(splices))), key=lambda s: (s.start, s.end)):
             if splice.start < done:
                 raise EditError(
                     "two edits change the same text. List each toggle in the other's `conflicts`.",
@@ -105,9 +117,27 @@ class Document:
             ) from None
 
 
+def _joined(splices: list[Splice]) -> list[Splice]:
+    edits = list(dict.fromkeys(splice.edit for splice in splices if splice.edit))
+    if len(edits) < 2:
+        return splices
+    return [*edits[0].joined(edits[1:]), *(splice for splice in splices if not splice.edit)]
+
+
 def overlap(a: Sequence[Splice], b: Sequence[Splice]) -> bool:
     """Whether the two edits cannot both be made."""
-    return any(x.start < y.end and y.start < x.end and x != y for x in a for y in b)
+    return any(
+        x.edit.clashes(y.edit)
+        if x.edit and y.edit
+        else x.start < y.end and y.start < x.end and x != y
+        for x in a
+        for y in b
+    )
+
+
+def spliced(text: str, splices: Iterable[Splice]) -> str:
+    """The text with the splices made."""
+    return Document(text, errors="surrogatepass").render(splices).decode(errors="surrogatepass")
 
 
 def replace_once(document: Document, find: str, replace: str) -> tuple[Splice, ...]:

@@ -53,10 +53,10 @@ def has_directives(text: str) -> bool:
 
 
 def scan(text: str) -> Iterator[Setting]:
-    return _scan_json(text) if is_json(text) else _scan_lines(text)
+    return _scan_json(text) if is_json(text) else scan_lines(text)
 
 
-def _scan_lines(text: str) -> Iterator[Setting]:
+def scan_lines(text: str) -> Iterator[Setting]:
     directives = has_directives(text)
     position = 0
     while position < len(text):

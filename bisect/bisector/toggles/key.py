@@ -1,27 +1,35 @@
-"""Sets or removes one key's line in a config file."""
+"""Sets, removes or adds one setting of a config file."""
 
 from dataclasses import dataclass
 
-from bisector.editing.keyfile import read_key, set_key
-from bisector.toggles.toggle import Effect, Ground, Setting, Target, shown
+from bisector.editing.config.file import ConfigFile
+from bisector.editing.config.paths import shown as shown_key
+from bisector.editing.config.tree import Key
+from bisector.toggles.toggle import Effect, FileId, Ground, Setting, Target, shown
 
 
 @dataclass(frozen=True)
 class KeyChange:
+    """The change that `{file: F, key: K}` makes. `key` is a dotted path, or a path's parts."""
+
     target: Target
     file: str
-    key: str | tuple[str, ...]
+    key: Key
     to: str | None
     append: bool = False
 
-    @property
-    def _dotted(self) -> str:
-        return self.key if isinstance(self.key, str) else ".".join(self.key)
+    def _config(self, ground: Ground) -> tuple[FileId, ConfigFile]:
+        file, document = ground.file(self.target.place, self.file)
+        return file, ConfigFile.of(document, file.path)
 
     def setting(self, ground: Ground) -> Setting:
-        _, document = ground.file(self.target.place, self.file)
-        return Setting(self._dotted, shown(read_key(document, self._dotted)), shown(self.to))
+        _, config = self._config(ground)
+        warning = config.edit(self.key, self.to, append=self.append).warning
+        found = config.read(self.key, append=self.append and self.to is not None)
+        # A block is not shown: it may hold secrets that its own name does not give away.
+        found = "(several lines)" if "\n" in (found or "") else found
+        return Setting(shown_key(self.key), shown(found), shown(self.to), warning=warning)
 
     def effect(self, ground: Ground, value: str | None) -> Effect:
-        file, document = ground.file(self.target.place, self.file)
-        return Effect(file, set_key(document, self._dotted, value, append=self.append))
+        file, config = self._config(ground)
+        return Effect(file, config.edit(self.key, value, append=self.append).splices)

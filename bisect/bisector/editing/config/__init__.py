@@ -1,0 +1,1 @@
+"""Reads and edits the settings of config files, by their paths."""

@@ -1,0 +1,235 @@
+"""Finds the nodes that a path names, and the shortest path that names a node."""
+
+import difflib
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from bisector.editing.config.tree import Key, Node
+
+_IDENTIFYING = ("name", "metadata.name", "server_name", "id", "job_name", "model_name", "kind")
+_SHORT = 40  # characters, for a value that is to pick a list's item in a path of ours
+
+
+@dataclass(frozen=True)
+class Path:
+    """A key, cut into pieces. In a dotted key, a name may take up several."""
+
+    pieces: tuple[str, ...]
+    dotted: bool
+
+    @classmethod
+    def of(cls, key: Key) -> "Path":
+        """The path for a key as the plan gives it."""
+        return cls(tuple(key.split(".")), True) if isinstance(key, str) else cls(key, False)
+
+    def steps(self) -> Iterator[tuple[str, "Path"]]:
+        """Each name that it may begin with, and what is then left."""
+        for size in range(1, len(self.pieces) + 1 if self.dotted else 2)[: len(self.pieces)]:
+            name = " ".join(".".join(self.pieces[:size]).split())
+            yield name, Path(self.pieces[size:], self.dotted)
+
+
+def shown(key: Key) -> str:
+    """A key, for messages."""
+    return key if isinstance(key, str) else ".".join(key)
+
+
+class Paths:
+    """The names of all that a file holds, views and embedded texts included."""
+
+    def __init__(self, root: Node) -> None:
+        self.root = root
+        self.below: dict[Node, list[Node]] = {}
+        self.above: dict[Node, Node] = {}  # by the most natural way down
+        self._named: dict[Node, dict[str, list[Node]]] = {}
+        self._anywhere: dict[str, list[Node]] = defaultdict(list)
+        self._by_line_key: dict[str, list[Node]] = defaultdict(list)
+        self._formats = {type(root.format): root.format}  # one of each kind, to fold names
+        self._index(root)
+
+    def _index(self, node: Node) -> None:
+        below = self.below[node] = _below(node)
+        named = self._named[node] = defaultdict(list)
+        for child in below:
+            self._formats[type(child.format)] = child.format
+            for label in dict.fromkeys(map(child.format.fold, _labels(child))):
+                named[label].append(child)
+        if node.kind == "list":
+            for index, child in enumerate(node.children):
+                named[str(index)] = [child]
+        for child in below:
+            is_new = child not in self.above
+            self.above.setdefault(child, node)
+            if not is_new:
+                continue
+            for label in dict.fromkeys(map(child.format.fold, _labels(child))):
+                self._anywhere[label].append(child)
+            if _is_on_a_line(child):
+                self._by_line_key[child.line_key or child.name or ""].append(child)
+        for child in below:
+            if child not in self.below:
+                self._index(child)
+
+    def _look_up(self, table: dict[str, list[Node]], name: str) -> list[Node]:
+        spellings = dict.fromkeys([name, *(format.fold(name) for format in self._formats.values())])
+        found = [
+            node
+            for spelling in spellings
+            for node in table.get(spelling, ())
+            if spelling == name or node.format.fold(name) == spelling
+        ]
+        return _plainest(found)
+
+    def _follow(self, group: Sequence[Node], path: Path) -> Iterator[tuple[Node, Path]]:
+        """Every node that is reached from those of one name, with what is left of the path."""
+        for node in group:
+            yield node, path
+        for name, rest in path.steps():
+            # Where a name is repeated, an index or FIELD=VALUE picks among its bearers.
+            if group and not group[0].format.typed and len({n.parent for n in group}) == 1:
+                picked = [n for i, n in enumerate(group) if name == str(i) or name in _selectors(n)]
+                yield from self._follow(picked, rest) if picked else ()
+            for node in group:
+                if found := self._look_up(self._named[node], name):
+                    yield from self._follow(found, rest)
+
+    def _from_root(self, path: Path) -> list[tuple[Node, Path]]:
+        starts = [self.root, *(self.root.children if self.root.style == "documents" else ())]
+        return [(node, rest) for node, rest in self._follow(starts, path) if rest != path]
+
+    def _from_anywhere(self, path: Path) -> list[tuple[Node, Path]]:
+        return [
+            reached
+            for name, rest in path.steps()
+            for reached in self._follow(self._look_up(self._anywhere, name), rest)
+        ]
+
+    def find(self, key: Key, append: bool = False) -> list[Node]:
+        """The nodes that the key may mean: a line's own key, a whole path, or a path's end."""
+        path = Path.of(key)
+        is_one_name = path.dotted or len(path.pieces) == 1
+        on_lines = _plainest(self._by_line_key.get(shown(key), [])) if is_one_name else []
+        if len(on_lines) == 1:
+            return on_lines
+        rooted = self._from_root(path)
+        if (whole := _ends(rooted)) and (len(whole) == 1 or not on_lines):
+            return whole
+        if append and any(len(rest.pieces) == 1 and node.children for node, rest in rooted):
+            return on_lines  # the path says where it is to be added
+        return on_lines or _ends(self._from_anywhere(path))
+
+    def parents(self, key: Key) -> tuple[list[Node], tuple[str, ...]]:
+        """The deepest nodes on the way to a key that is not there, and the rest of its path."""
+        path = Path.of(key)
+        for reached in (self._from_root(path), self._from_anywhere(path)):
+            on_way = [(node, rest.pieces) for node, rest in reached if rest.pieces]
+            on_way = [(n, r) for n, r in on_way if n.kind != "value" or n.format.typed or n.inner]
+            if on_way:
+                rest = min((rest for _, rest in on_way), key=len)
+                return list(dict.fromkeys(n for n, r in on_way if r == rest)), rest
+        return [], path.pieces
+
+    def parts(self, node: Node) -> tuple[str, ...]:
+        """Its whole path."""
+        if node is self.root:
+            return ()
+        above = self.above[node]
+        return (*self.parts(above), *self._own_parts(node, above))
+
+    def _own_parts(self, node: Node, above: Node) -> tuple[str, ...]:
+        named = self._named[above]
+        rivals = self._look_up(named, node.name) if node.name is not None else above.children
+        if node.name is not None and (len(rivals) < 2 or node.format.typed):
+            return (node.name,)
+        lead = () if node.name is None else (node.name,)
+        for field, value in sorted(_fields(node), key=lambda pair: _rank(pair[0])):
+            label = f"{field}={value}"
+            is_fit = field in _IDENTIFYING or (field == "listen" and not node.format.typed)
+            if is_fit and len(value) < _SHORT and self._look_up(named, label) == [node]:
+                return (*lead, label)
+        return (*lead, str(rivals.index(node))) if node in rivals else lead
+
+    def shortest(self, node: Node) -> Key | None:
+        """The shortest key that names only this node, if any does."""
+        parts = self.parts(node)
+        for size in range(1, len(parts) + 1):
+            end = parts[-size:]
+            for key in (".".join(end), end):
+                if self.find(key) == [node]:
+                    return key
+        return None
+
+    def suggestions(self, key: Key) -> list[Key]:
+        """Keys that may have been meant by one that names nothing."""
+        last = Path.of(key).pieces[-1]
+        names = [*difflib.get_close_matches(shown(key), self._by_line_key, n=1, cutoff=0.8)]
+        names += difflib.get_close_matches(last, self._by_line_key, n=1, cutoff=0.8)
+        nodes = [node for name in names[:1] for node in self._by_line_key[name][:3]]
+        return [found for node in nodes if (found := self.shortest(node))]
+
+
+def _below(node: Node) -> list[Node]:
+    holder = node.members[-1] if node.members else node
+    if holder.inner:
+        return [] if node.prefix else _below(holder.inner)
+    # The flags in one of a list's strings, or in `sh -c "..."`, count as the list's own.
+    hosts = [
+        child.inner
+        for child in node.children
+        if child.inner and child.inner.format.drops_empty_host
+        if child.name in (None, "-c", "-lc", "-ec", "Environment")
+    ]
+    return [*node.children, *node.format.views(node), *(n for host in hosts for n in _below(host))]
+
+
+def _labels(node: Node) -> list[str]:
+    if node.name is not None:
+        return [" ".join(node.name.split()), *node.aliases, *_selectors(node)]
+    is_item = node.kind == "value" and node.style != "word" and not node.value.isdigit()
+    return [node.value] if is_item else _selectors(node)
+
+
+def _fields(node: Node) -> Iterator[tuple[str, str]]:
+    """The values by which a list's item, a document or an nginx block can be picked."""
+    if node.name is not None and node.style != "braces":
+        return
+    for child in node.children:
+        if child.kind == "value":
+            words = child.value.split() if node.style == "braces" else []
+            yield from ((child.name or "", value) for value in (*words, child.value))
+        for field in child.children if node.name is None else ():
+            if field.kind == "value" and field.name:
+                yield f"{child.name}.{field.name}", field.value
+                if (child.name, field.name) == ("metadata", "name") and not node.child("name"):
+                    yield "name", field.value
+
+
+def _selectors(node: Node) -> list[str]:
+    return [f"{field}={value}" for field, value in _fields(node)]
+
+
+def _rank(field: str) -> int:
+    return (*_IDENTIFYING, field).index(field)
+
+
+def _is_on_a_line(node: Node) -> bool:
+    """Whether it is written as a setting of the file itself, not inherited and not embedded."""
+    inherited = node.origin and (node.merged or (node.parent and node.parent.origin))
+    if node.name is None or inherited or node.style in ("header", "implied"):
+        return False
+    return not node.format.host or bool(
+        node.line_key and not node.format.typed and not node.format.host.format.typed
+    )
+
+
+def _plainest(nodes: Sequence[Node]) -> list[Node]:
+    """Without the longer keys, where a real key has that name; and without items that are flags."""
+    nodes = list(dict.fromkeys(nodes))
+    nodes = [node for node in nodes if node.style != "longer key"] or nodes
+    viewed = {member for node in nodes for member in node.members}
+    return [node for node in nodes if node not in viewed]
+
+
+def _ends(reached: Sequence[tuple[Node, Path]]) -> list[Node]:
+    return _plainest([node for node, rest in reached if not rest.pieces])
