@@ -22,6 +22,10 @@ def checked_splices(format: Format, changes: Changes) -> list[Splice]:
     splices = format.splices(own)
     text = spliced(format.text, splices)
     line = own.nodes[0].line if own.nodes else None
+    if format.source != format.text and templates.branching(text) != templates.branching(
+        format.text
+    ):
+        raise EditError(f"the edit would take some of the template's tags away. {USE_FIND}", line)
     try:
         result = format.again(
             text, None if format.source == format.text else templates.masked(text)
@@ -53,6 +57,7 @@ def _difference(old: Node, new: Node, changes: Changes) -> str | None:
     if old.kind == "value" and old not in changes.adds:
         # A block scalar at the very end gains a line end when a line is added after it.
         same = new.kind == "value" and old.value.rstrip("\n") == new.value.rstrip("\n")
+        same = same or bool(old.origin and not old.raw and new.raw == "null")
         return None if same else f"{name} would change too"
     is_copied = bool(old.origin)
     wanted: list[Node | New] = [

@@ -48,7 +48,9 @@ def named(file: str) -> type[Format] | None:
 def parse_as(format: type[Format], text: str, file: str = "") -> Format:
     """Parses the text as it is or, failing that, as a template. Raises ParseError."""
     try:
-        return format(text, file)
+        # A format without types reads almost anything, and would take a tag for a setting.
+        is_template = not format.typed and templates.has_tags(text)
+        return format(text, file, templates.masked(text) if is_template else None)
     except RecursionError:
         raise ParseError("it is nested too deeply") from None
     except ParseError as error:

@@ -11,7 +11,8 @@ from bisector.editing.config.formats.yaml import Yaml
 from bisector.editing.config.tree import Format, Node, ParseError
 
 _HAS_FLAGS = re.compile(r"(?:^|\s)--[A-Za-z]")
-_FILE_NAME = re.compile(r"\.\w+$|[cC]onf(?:ig|iguration)?$")
+_JSON = re.compile(r'\s*\{\s*(?:\\?"|\})')
+_FILE_NAME = re.compile(r"\.(?!sh$)\w+$|[cC]onf(?:ig|iguration)?$")
 
 
 def embed(format: Format) -> None:
@@ -23,36 +24,35 @@ def embed(format: Format) -> None:
 
 
 def _parse(node: Node) -> Format | None:
-    outer = node.format
     with suppress(ParseError):
-        if isinstance(outer, Systemd):
+        if isinstance(node.format, Systemd):
             return Assignments(node.raw) if node.name == "Environment" else None
-        if not isinstance(outer, Yaml | Json | Command) or len(node.value.split(None, 1)) < 2 - (
-            "{" in node.value
-        ):
+        is_file = node.quote == "|" and bool(_FILE_NAME.search(node.name or ""))
+        may_hold = is_file or _HAS_FLAGS.search(node.value) or _JSON.match(node.value)
+        if not may_hold or not isinstance(node.format, Yaml | Json | Command):
             return None
         text = _content(node)
-        if wrap(node, text) != node.raw or (
-            outer.source == outer.text
-            and text.split() != node.value.split()
-            and not isinstance(outer, Command)
-        ):
-            return None  # it has escapes that would not be written back as they were
-        if (
-            node.quote == "|"
-            and _FILE_NAME.search(node.name or "")
-            and not (node.name or "").endswith(".sh")
-        ):
+        if not _is_faithful(node, text):
+            return None
+        if is_file:
             inner, doubt = detection.parse(text, node.name or "")
             return None if doubt else inner
-        if re.match(r'\s*\{\s*["}]', text):
+        if _JSON.match(text):
             return detection.parse_as(Json, text)
-        if _HAS_FLAGS.search(text) and len(text.split()) > 1:
-            inner = Command(text, node.quote, templates.masked(text) if "{{" in text else None)
-            return (
-                inner if any((n.name or "").startswith("--") for n in inner.root.children) else None
-            )
+        if len(text.split()) > 1:
+            source = templates.masked(text) if templates.has_tags(text) else None
+            inner = Command(text, node.quote, source)
+            has_flags = any((word.name or "").startswith("--") for word in inner.root.children)
+            return inner if has_flags or any(word.quote for word in inner.root.children) else None
     return None
+
+
+def _is_faithful(node: Node, text: str) -> bool:
+    """Whether the text is what the value holds, and would be written back as it is."""
+    if wrap(node, text) != node.raw:
+        return False
+    is_exact = node.format.typed and node.format.source == node.format.text
+    return not is_exact or text.split() == node.value.split()
 
 
 def _block(node: Node) -> tuple[str, str, list[str]]:

@@ -79,11 +79,9 @@ class Edit:
     def __init__(self, file: ConfigFile, key: Key, value: str | None, append: bool) -> None:
         self._file = file
         self._request = (key, value, append)
-        if (
-            file.doubt
-            and not file.paths.find(key)
-            and (file.doubt.count("JSON") or "." in shown(key) or not append)
-        ):
+        # With no tree, only a bare key can be added, and only where no bracket closes the file.
+        is_bare = append and "." not in shown(key) and not file.document.text.rstrip().endswith("}")
+        if file.doubt and not file.paths.find(key) and not is_bare:
             raise EditError(f"{file.doubt}, and no line sets {shown(key)!r}. {USE_FIND}")
         self._planned = planning.plan(file.paths, key, value, append)
         made = self._splices(self._planned.changes)
@@ -91,7 +89,8 @@ class Edit:
         doubts = list(self._planned.doubts)
         if file.doubt:
             doubts.append(f"{file.doubt}, so {shown(key)} is edited as a line. Check the diff.")
-        if made and (line := templates.open_branch(file.document.text, made[-1].start)):
+        if made and (opened := templates.open_branches(file.document.text, made[-1].start)):
+            line = file.document.line_of(opened[-1])
             doubts.append(f"{shown(key)} is in a branch (line {line}), which may not be taken.")
         self.warning = " ".join(doubts) or None
 
@@ -112,8 +111,8 @@ class Edit:
         replaced = {*changes.sets, *changes.removes}
         needed = {*changes.adds, *(each for node in changes.nodes for each in node.ancestors())}
         tops = [copied_from(node) for node in (*replaced, *needed) if node.origin]
-        copied = {each.origin for top in tops if top not in replaced for each in top.walk()}
-        return _Reach(replaced, needed, {node for node in copied if node})
+        copies = [each for top in tops if top not in replaced for each in top.walk()]
+        return _Reach(replaced, needed, {node for each in copies for node in each.origins()})
 
     def clashes(self, other: "Edit") -> bool:
         """Whether both change one setting, or one replaces what holds the other."""

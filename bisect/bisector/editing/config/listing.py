@@ -71,7 +71,10 @@ def _parts(paths: Paths, node: Node) -> list[Node]:
     chosen += [
         each
         for each in below
-        if not each.members and each not in covered and each.name != "<<" and each.style != "word"
+        if not each.members
+        and each not in covered
+        and each.name != "<<"
+        and each.style not in ("word", "function")
     ]
     return sorted(chosen, key=lambda each: each.line)
 

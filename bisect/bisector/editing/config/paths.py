@@ -1,10 +1,12 @@
 """Finds the nodes that a path names, and the shortest path that names a node."""
 
 import difflib
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from bisector.editing.config.formats.words import Assignments
 from bisector.editing.config.tree import Key, Node
 
 _IDENTIFYING = ("name", "metadata.name", "server_name", "id", "job_name", "model_name", "kind")
@@ -93,8 +95,14 @@ class Paths:
             for node in group:
                 if found := self._look_up(self._named[node], name):
                     yield from self._follow(found, rest)
+        # TOML's `[[a]]` reads like `[a]`, so its index may be left out.
+        tables = [n for n in group if n.kind == "list" and n.style == "implied"]
+        if tables and path.pieces and not re.search(r"^\d+$|=", path.pieces[0]):
+            yield from self._follow([item for each in tables for item in each.children], path)
 
     def _from_root(self, path: Path) -> list[tuple[Node, Path]]:
+        if "=" in path.pieces[0]:
+            return []  # an item of any list may be meant, and not only a document
         starts = [self.root, *(self.root.children if self.root.style == "documents" else ())]
         return [(node, rest) for node, rest in self._follow(starts, path) if rest != path]
 
@@ -117,7 +125,13 @@ class Paths:
             return whole
         if append and any(len(rest.pieces) == 1 and node.children for node, rest in rooted):
             return on_lines  # the path says where it is to be added
-        return on_lines or _ends(self._from_anywhere(path))
+        found = on_lines or _ends(self._from_anywhere(path))
+        # Python's `A["b"] = 1` has one name, with a dot in it, but reads as two parts.
+        return found or [n for n in self._by_line_key.get(shown(key), ()) if n.style == "target"]
+
+    def names_one_line(self, key: Key) -> bool:
+        """Whether the key is no path, but the key of exactly one line."""
+        return len(_plainest(self._by_line_key.get(shown(key), []))) == 1
 
     def parents(self, key: Key) -> tuple[list[Node], tuple[str, ...]]:
         """The deepest nodes on the way to a key that is not there, and the rest of its path."""
@@ -127,7 +141,8 @@ class Paths:
             on_way = [(n, r) for n, r in on_way if n.kind != "value" or n.format.typed or n.inner]
             if on_way:
                 rest = min((rest for _, rest in on_way), key=len)
-                return list(dict.fromkeys(n for n, r in on_way if r == rest)), rest
+                deepest = dict.fromkeys(n for n, r in on_way if r == rest)
+                return [n for n in deepest if not any(c in deepest for c in n.children)], rest
         return [], path.pieces
 
     def parts(self, node: Node) -> tuple[str, ...]:
@@ -163,9 +178,13 @@ class Paths:
     def suggestions(self, key: Key) -> list[Key]:
         """Keys that may have been meant by one that names nothing."""
         last = Path.of(key).pieces[-1]
-        names = [*difflib.get_close_matches(shown(key), self._by_line_key, n=1, cutoff=0.8)]
-        names += difflib.get_close_matches(last, self._by_line_key, n=1, cutoff=0.8)
-        nodes = [node for name in names[:1] for node in self._by_line_key[name][:3]]
+        names = [name for name in self._anywhere if "=" not in name]
+        close = [
+            match
+            for wanted in (shown(key), last)
+            for match in difflib.get_close_matches(wanted, names, n=1, cutoff=0.8)
+        ]
+        nodes = _plainest(self._anywhere[close[0]])[:3] if close else []
         return [found for node in nodes if (found := self.shortest(node))]
 
 
@@ -218,9 +237,7 @@ def _is_on_a_line(node: Node) -> bool:
     inherited = node.origin and (node.merged or (node.parent and node.parent.origin))
     if node.name is None or inherited or node.style in ("header", "implied"):
         return False
-    return not node.format.host or bool(
-        node.line_key and not node.format.typed and not node.format.host.format.typed
-    )
+    return not node.format.host or isinstance(node.format, Assignments)
 
 
 def _plainest(nodes: Sequence[Node]) -> list[Node]:

@@ -62,13 +62,23 @@ def plan(paths: Paths, key: Key, value: str | None, append: bool) -> Planned:
     elif value is not None and append:
         _add(planned, paths, key, value)
     elif value is not None:
-        close = " or ".join(repr(shown(each)) for each in paths.suggestions(key))
-        hint = f"Did you mean {close}? " if close else ""
+        hint = _suggested(paths, key)
         raise EditError(f"no live line sets {shown(key)!r}. {hint}To add one, give `append: true`.")
-    if node and node.warning:
-        planned.doubts.append(f"{shown(key)} {node.warning}.")
+    elif close := _suggested(paths, key):
+        planned.doubts.append(f"{shown(key)} is not set, so nothing is removed. {close}".strip())
+    for changed in planned.changes.nodes[:1]:
+        doubts = [each.warning for each in (changed, *changed.ancestors()) if each.warning]
+        planned.doubts += [f"{shown(key)} {doubt}." for doubt in doubts[:1]]
+    merge = node.parent.child("<<") if node and node.parent and value is None else None
+    if node and merge and any(each.child(node.name or "") for each in (merge, *merge.children)):
+        planned.doubts.append(f"With {shown(key)} removed, the value from `<<` applies.")
     _check_anchors(planned, paths, key)
     return planned
+
+
+def _suggested(paths: Paths, key: Key) -> str:
+    close = " or ".join(repr(typed_in_plan(each)) for each in paths.suggestions(key))
+    return f"Did you mean {close}? " if close else ""
 
 
 def _set(planned: Planned, key: Key, node: Node, value: str) -> None:
@@ -128,8 +138,11 @@ def _add(planned: Planned, paths: Paths, key: Key, value: str) -> None:
     planned.changes.adds[parent], planned.added = entries, (parent, names)
     if entries[0].children and entries[0].name:
         planned.doubts.append(f"{shown(key)} adds {names[0]}, which the file does not have.")
-    elif is_bare:
+    elif is_bare and not (format.typed and "." in shown(key)):
         _warn_of_bare_key(planned, paths, shown(key), parent)
+    elif deeper := [n for n in parent.walk() if n.name == names[-1] and n.kind == "value"]:
+        other = ".".join(paths.parts(deeper[0]))
+        planned.doubts.append(f"{shown(key)} is added, and {other} stays as it is.")
 
 
 def _place(paths: Paths, key: Key) -> tuple[Node, tuple[str, ...], bool]:
@@ -182,7 +195,11 @@ def _flag_holders(below: dict[Node, list[Node]], start: Node) -> list[Node]:
 
 def _warn_of_bare_key(planned: Planned, paths: Paths, name: str, parent: Node) -> None:
     top = parent if parent.name is None else paths.root
-    sections = [node for node in top.children if node.kind == "map" and node.name]
+    sections = [
+        node
+        for node in top.children
+        if node.kind == "map" and node.name and node.style != "function"
+    ]
     if parent is paths.root and not sections:
         if (
             re.search(r"(?m)^[^#;\n]*\{\s*$|^\s*<\w", parent.format.text)
@@ -212,19 +229,20 @@ def _check_anchors(planned: Planned, paths: Paths, key: Key) -> None:
         next(each for each in (node, *node.ancestors()) if not each.format.host)
         for node in planned.changes.nodes
     ]
-    grown = [parent for parent in planned.changes.adds if not parent.origin]
-    users = [node for node in paths.above if node.origin in touched and not node.members]
-    users = [node for node in users if not any(each.name == "<<" for each in node.ancestors())]
-    places = [(n.parent if n.name == "<<" and grown and n.parent else n) for n in users]
-    if not places:
+    # A change below an alias is made in a copy, which whatever uses that place then sees.
+    users = [
+        node
+        for node in paths.above
+        if not node.members and any(origin in touched for origin in node.origins())
+        if not any(each.name == "<<" for each in node.ancestors())
+    ]
+    if not users:
         return
-    named = ", ".join(".".join(paths.parts(node)) for node in places[:4])
+    places = [user.parent if user.name == "<<" and user.parent else user for user in users]
+    named = ", ".join(".".join(paths.parts(node)) for node in places[:3])
+    named += f" and {len(places) - 3} more" if len(places) > 3 else ""
     top = next((part for part in paths.parts(touched[0]) if not part.isdigit()), "")
-    is_line = len(planned.changes.adds) == 0 and shown(key) in (
-        touched[0].name,
-        touched[0].value.partition("=")[0],
-    )
-    if not (is_line or _ANCHOR_HOLDER.match(top)):
+    if not (paths.names_one_line(key) or _ANCHOR_HOLDER.match(top)):
         raise EditError(
             f"{shown(key)} is shared through an anchor, so {named} would change too. Name one of "
             "those to change it alone, or use a find/replace toggle to change them all.",

@@ -6,8 +6,14 @@ _TAG = r"\{\{(?s:.*?)\}\}|\{%(?s:.*?)%\}|\{#(?s:.*?)#\}|<%(?s:.*?)%>"
 _TAGS = re.compile(rf"(?>{_TAG})|\$\{{[^{{}}\n]*\}}")
 _LINE_OF_TAGS = re.compile(rf"^[ \t]*(?:(?>{_TAG})[ \t]*)+(?=\r?$)", re.MULTILINE)
 _OPENS = r"(?:\{[{%]|<%)-?\s*(?:if|for|range|with|unless)\b|^[ \t]*\.if\b"
+_TURNS = r"(?:\{[{%]|<%)-?\s*(?:else|elif|elsif)\b|^[ \t]*\.el(?:se|if)\b"
 _CLOSES = r"(?:\{[{%]|<%)-?\s*end(?:if|for)?\s*-?(?:[}%]\}|%>)|^[ \t]*\.endif\b"
-_BRANCHING = re.compile(f"({_OPENS})|{_CLOSES}", re.MULTILINE)
+_BRANCHING = re.compile(f"({_OPENS})|({_TURNS})|{_CLOSES}", re.MULTILINE)
+
+
+def has_tags(text: str) -> bool:
+    """Whether the text has a tag of a template engine."""
+    return re.search(_TAG, text) is not None
 
 
 def masked(text: str) -> str:
@@ -16,12 +22,24 @@ def masked(text: str) -> str:
     return _TAGS.sub(lambda tag: "1" * len(tag[0]), text)
 
 
-def open_branch(text: str, offset: int) -> int | None:
-    """The line of the innermost `if` or loop that the offset lies in."""
-    opened = []
+def branching(text: str) -> list[int]:
+    """For each tag of an `if` or a loop: 1 if it opens one, -1 if it closes one, 0 for `else`."""
+    return [1 if tag[1] else 0 if tag[2] else -1 for tag in _BRANCHING.finditer(text)]
+
+
+def open_branches(text: str, offset: int) -> list[int]:
+    """Where each branch or loop that the offset lies in begins, outermost first."""
+    opened: list[int] = []
     for tag in _BRANCHING.finditer(text, 0, offset):
-        if tag[1]:
-            opened.append(tag.start())
-        elif opened:
+        if not tag[1] and opened:
             opened.pop()
-    return text.count("\n", 0, opened[-1]) + 1 if opened else None
+        if tag[1] or tag[2]:
+            opened.append(tag.start())
+    return opened
+
+
+def past_branches(text: str, offset: int, since: int) -> int:
+    """The first start of a line, from `offset` on, that is in no branch opened after `since`."""
+    while offset < len(text) and any(at > since for at in open_branches(text, offset)):
+        offset = text.find("\n", offset) + 1 or len(text)
+    return offset

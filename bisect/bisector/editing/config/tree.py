@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Self
 
+from bisector.editing.config.values import unquoted
 from bisector.editing.document import Document, EditError, Splice
 
 Key = str | tuple[str, ...]  # a dotted path, or its parts
@@ -78,6 +79,13 @@ class Node:
         yield self
         for child in self.children:
             yield from child.walk()
+
+    def origins(self) -> Iterator["Node"]:
+        """The node that it is a copy of, the one that that is a copy of, and so on."""
+        node = self.origin
+        while node:
+            yield node
+            node = node.origin
 
     def ancestors(self) -> Iterator["Node"]:
         """All that hold it, innermost first."""
@@ -156,6 +164,9 @@ class Format(ABC):
         self.source = text if source is None else source
         self.newline = Document(text).newline
         self.root = self.parse()
+        for node in self.root.walk() if self.source != text else ():
+            if node.kind == "value" and node.raw != self.source[node.value_start : node.value_end]:
+                node.value = unquoted(node.raw)
 
     @abstractmethod
     def parse(self) -> Node:

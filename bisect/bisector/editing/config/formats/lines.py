@@ -113,9 +113,11 @@ class LineFormat(Format):
         if node.kind != "value" or node.quote or node.inner:
             return []
         found, words = [], []
-        for word in islice(_WORD.finditer(node.raw), _MOST_WORDS_IN_KEY):
-            words.append(word[0])
-            key_end = node.value_start + word.end()
+        for word in islice(
+            _WORD.finditer(self.source, node.value_start, node.value_end), _MOST_WORDS_IN_KEY
+        ):
+            key_end = word.end()
+            words.append(self.text[word.start() : key_end])
             is_assigned = self.text.startswith("=", key_end)
             start = key_end + 1 if is_assigned else layout.after_spaces(self.text, key_end)
             span = (min(start, node.value_end), node.value_end)

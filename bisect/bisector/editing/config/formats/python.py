@@ -11,10 +11,11 @@ from bisector.editing.config import layout, values
 from bisector.editing.config.formats.syntax import character_offsets
 from bisector.editing.config.formats.typed import TypedFormat
 from bisector.editing.config.tree import New, Node, ParseError
-from bisector.editing.document import EditError, Splice
+from bisector.editing.document import USE_FIND, EditError, Splice
 
 _OPENING_QUOTE = re.compile(r"""[rRuU]?("{3}|'{3}|"|')""")
 _CLOSING = re.compile(r"(?:\s|#.*)*+\)")
+_LINE_END = re.compile(r"[ \t]*(?:#|\r?\n|\Z)")
 _SCOPES = (ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)
 
 
@@ -70,6 +71,7 @@ class Python(TypedFormat):
             if isinstance(statement, _SCOPES):
                 node = Node(self, statement.name, start, start, start, end, end, "map")
                 node.refusal = "is a class or a function"
+                node.style = "class" if isinstance(statement, ast.ClassDef) else "function"
                 self._statements(scope.adopt(node), statement.body, doubt)
             elif isinstance(statement, ast.Assign | ast.AnnAssign | ast.AugAssign):
                 self._assignment(scope, statement, block, doubt)
@@ -97,6 +99,9 @@ class Python(TypedFormat):
             node = scope.adopt(self._value(statement.value))
             node.name, node.warning = name, doubt
             (node.start, node.end), node.key_end = self._span(statement), self._span(targets[0])[1]
+            if "." in name:
+                node.style = node.style or "target"
+                _warn_if_overridden(scope, name, statement.lineno)
             if len(names) > 1:
                 node.refusal = "is assigned together with another name"
             self._blocks[node] = block
@@ -176,15 +181,22 @@ class Python(TypedFormat):
         return quote + escaped + quote
 
     def key(self, name: str, parent: Node) -> str:
-        return self.string(name, parent)
+        example = self.text[parent.children[-1].start] if parent.children else ""
+        return self.string(name, parent, example if example in "'\"" else "")
 
     def new(self, parent: Node, names: Sequence[str], value: str) -> New:
-        if parent.style != "brackets" and parent.kind == "map" and len(names) > 1:
-            # `c.ServerApp.port`, on an object that comes from elsewhere.
-            if names[0] not in self._names | set(self._read):
-                raise EditError(f"the file defines no {names[0]}, so nothing can be added to it.")
-            names = [".".join(names)]
-        return super().new(parent, names, value)
+        if parent.style == "brackets" or parent.kind != "map" or "." not in ".".join(names):
+            return super().new(parent, names, value)
+        # `c.Server.port` or `OPTIONS["a.b"]`, of an object that comes from elsewhere.
+        first, _, rest = ".".join(names).partition(".")
+        others = [n for n in parent.children if (n.name or "").startswith(f"{first}.")]
+        if not others:
+            raise EditError(f"no line shows how {first} is given keys. {USE_FIND}")
+        target = self.text[others[-1].start : others[-1].key_end]
+        parts = rest.split(".", target.count("[") - 1)
+        keys = "".join(f"[{self.key(part, parent)}]" for part in parts)
+        line = first + (keys if target.endswith("]") else f".{rest}")
+        return New(f"{first}.{rest}", self.bare(value, parent), line=line)
 
     def rewrite(self, parent: Node, removed: Sequence[Node], added: Sequence[New]) -> list[Splice]:
         if parent.kind == "value":
@@ -206,7 +218,9 @@ class Python(TypedFormat):
             )
             body = re.compile(r":.*\n\s*?( +|\t+)\S").search(self.text, parent.start)
             indent = body[1] if body else indent + "    "
-        lines = [f"{indent}{e.name} = {value}" for e, value in zip(added, bare, strict=True)]
+        lines = [
+            f"{indent}{e.line or e.name} = {value}" for e, value in zip(added, bare, strict=True)
+        ]
         return [self._cut(node, removed) for node in removed] + layout.insert_lines(self, at, lines)
 
     def _cut(self, node: Node, removed: Sequence[Node]) -> Splice:
@@ -218,15 +232,22 @@ class Python(TypedFormat):
             )
         block = self._blocks[node]
         gone = [each for each in removed if self._blocks[each] is block]
-        splice = layout.cut(self.text, node.start, node.end)
         empties_block = len(gone) == len(block) and node is gone[0] and block[0].col_offset > 0
-        if (
-            empties_block
-            or splice == Splice(node.start, node.end, "")
-            or ";" in self.text[node.end : splice.end].split("#")[0]
-        ):
+        is_alone = layout.starts_line(self.text, node.start) and _LINE_END.match(
+            self.text, node.end
+        )
+        if empties_block or not is_alone:
             return Splice(node.start, node.end, "pass")
-        return splice
+        return layout.cut(self.text, node.start, node.end)
+
+
+def _warn_if_overridden(scope: Node, name: str, line: int) -> None:
+    """`A["b"] = 1` overrides what an earlier `A = {"b": 0}` holds."""
+    node: Node | None = scope
+    for part in name.split("."):
+        node = node.child(part) if node else None
+    if node:
+        node.warning = f"is set again on line {line}"
 
 
 def _names(target: ast.expr) -> list[str]:

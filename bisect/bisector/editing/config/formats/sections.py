@@ -4,7 +4,7 @@ import re
 from abc import abstractmethod
 from collections.abc import Sequence
 
-from bisector.editing.config import layout, values
+from bisector.editing.config import layout, templates, values
 from bisector.editing.config.formats.lines import LineFormat
 from bisector.editing.config.tree import New, Node
 from bisector.editing.document import EditError, Splice
@@ -40,6 +40,7 @@ class Sectioned(LineFormat):
         examples = settings or [node for node in self.root.walk() if node.kind == "value"]
         indent = layout.indent_at(self.text, examples[-1].start) if examples else ""
         at = layout.next_line(self.text, settings[-1].end if settings else parent.key_end)
+        at = templates.past_branches(self.text, at, parent.key_end)
         at = len(self.text) if parent is self.last_section() else at
         made += layout.insert_lines(self, at, [indent + e.line for e in added if not e.children])
         for section in (entry for entry in added if entry.children):

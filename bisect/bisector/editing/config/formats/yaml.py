@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from bisector.editing.config import layout, values
+from bisector.editing.config import layout, templates, values
 from bisector.editing.config.formats.typed import TypedFormat
 from bisector.editing.config.tree import Changes, Format, New, Node, ParseError
 from bisector.editing.document import USE_FIND, EditError, Splice
@@ -35,6 +35,11 @@ class Yaml(TypedFormat):
             raise ParseError(str(error.problem), line) from None
         except yaml.YAMLError as error:
             raise ParseError(str(error)) from None
+        for node in (
+            (n for each in documents for n in each.walk()) if self.source != self.text else ()
+        ):
+            if (node.style == "block" or not node.raw) and self._tags_follow(node):
+                node.refusal = "is filled in by the template"
         if len(documents) < 2:
             return documents[0] if documents else self.whole()
         root = self.whole("list")
@@ -128,13 +133,28 @@ class Yaml(TypedFormat):
         column = self._column(entries[0]) if entries else 0
         if not entries and parent is not self.root:
             column = self._column(parent) + self._step()
-        at_end = parent is self.root and not re.search(r"(?m)^(?:---|\.\.\.)", self._after(parent))
-        at = len(self.text) if at_end else layout.next_line(self.text, parent.end)
         lines = [" " * column + line for entry in added for line in self._lines(entry, parent)]
-        return made + layout.insert_lines(self, at, lines)
+        return made + (layout.insert_lines(self, self._place(parent), lines) if lines else [])
 
-    def _after(self, node: Node) -> str:
-        return self.text[node.end :]
+    def _place(self, parent: Node) -> int:
+        """Where new entries go: last, unless a template's tags leave unclear where that is."""
+        text, at = self.text, layout.next_line(self.text, parent.end)
+        if self.source != text:
+            branches = templates.open_branches(text, parent.key_end or parent.value_start)
+            if self._tags_follow(parent) or templates.open_branches(text, at) != branches:
+                for entry in parent.children if parent.kind == "map" else ():
+                    is_sure = templates.open_branches(text, entry.start) == branches
+                    if is_sure and not entry.merged and layout.starts_line(text, entry.start):
+                        return layout.line_start(text, entry.start)
+                raise EditError(f"a template fills in {parent.name}. {USE_FIND}", parent.line)
+        is_last = parent is self.root and not re.search(r"(?m)^(?:---|\.\.\.)", text[parent.end :])
+        return len(text) if is_last else at
+
+    def _tags_follow(self, node: Node) -> bool:
+        """Whether lines of tags, which may add to the node, come right after it."""
+        gap = slice(node.end, _end(_TO_CONTENT, self.source, node.end))
+        lines = zip(self.text[gap].splitlines(), self.source[gap].splitlines(), strict=False)
+        return any(a != b and not templates.branching(a) for a, b in lines)
 
     def _cuts(
         self, parent: Node, entries: list[Node], removed: Sequence[Node], grows: bool
@@ -147,7 +167,11 @@ class Yaml(TypedFormat):
             leading = [entry for entry in removed if kept and entry.start < kept[0].start]
             if leading and not re.search(r"#|\{\{|\{%", text[leading[0].end : kept[0].start]):
                 made[: len(leading)] = [Splice(leading[0].start, kept[0].start, "")]
-        if removed and not kept and not grows and parent is not self.root:
+        if (
+            removed
+            and not (kept or grows or parent.refusal.endswith("template"))
+            and parent is not self.root
+        ):
             # Left with nothing, it would be null, which Helm and Compose read quite differently.
             empty = "[]" if parent.kind == "list" else "{}"
             if parent.name is None:
@@ -292,7 +316,7 @@ class _Builder:
         self._copies += 1
         if self._copies > MAX_COPIES:
             raise self._format.error(f"aliases make over {MAX_COPIES:,} values", node.start)
-        copy = replace(node, children=[], origin=node.origin or node)
+        copy = replace(node, children=[], origin=node)
         for child in node.children:
             copy.adopt(self._copy(child))
         return copy
