@@ -123,10 +123,10 @@ def _is_nginx(text: str, lines: list[str]) -> bool:
 
 
 def _is_haproxy(lines: list[str]) -> bool:
-    """It opens with a header, and has a keyword that no other `listen 80` file would."""
+    """It opens with a header, and is not just any file that begins with `listen 80`."""
     first = next((line for line in lines if not line.startswith(".")), "")
-    keyword = r"(?:bind|server|mode|timeout|maxconn|balance|option|log|daemon|stats|nbthread)\b"
-    return bool(Haproxy.HEADER.match(first)) and any(re.match(keyword, line) for line in lines)
+    telling = r"(?:global|defaults)\s*(?:#|$)|(?:bind|server|balance|timeout \w+|option) \S"
+    return bool(Haproxy.HEADER.match(first)) and any(re.match(telling, line) for line in lines)
 
 
 def _is(format: type[Format], text: str) -> bool:

@@ -11,7 +11,7 @@ from bisector.editing.config import values
 from bisector.editing.config.file import ConfigFile, written
 from bisector.editing.config.formats.sections import Haproxy
 from bisector.editing.config.formats.typed import TypedFormat
-from bisector.editing.config.paths import Paths
+from bisector.editing.config.paths import Paths, shown
 from bisector.editing.config.tree import Key, New, Node
 from bisector.editing.document import EditError, Splice, overlap
 
@@ -131,49 +131,78 @@ def _compare(bad: Paths, good: Paths, old: Node, new: Node) -> Iterator[Differen
         return
     if old.origin and new.origin and _meaning(bad, old.origin) != _meaning(good, new.origin):
         return  # it differs where the anchor is
-    before, after = (_by_step(paths, node) for paths, node in ((bad, old), (good, new)))
-    is_plain_list = (
-        old.kind == new.kind == "list"
-        and before.keys() != after.keys()
-        and all(
-            part.name is None and part.kind == "value"
-            for part in (*before.values(), *after.values())
-        )
-    )
-    if old is not bad.root and (
-        is_plain_list or (not before and old.kind == "value") or (not after and new.kind == "value")
-    ):
+    pairs, gone, added = _paired(bad, good, old, new)
+    if old is not bad.root and _needs_whole_value(old, new, pairs, gone, added):
         if key := bad.shortest(old):
             yield Difference(key, old.name or "", written(old), _value_for(old, new))
         return
-    for step, part in before.items():
-        if step in after:
-            yield from _compare(bad, good, part, after[step])
-        elif key := bad.shortest(part):
-            yield Difference(key, part.name or step[-1], written(part), None)
-    for step, part in after.items():
-        if step not in before:
-            yield from _additions(bad, good, (*bad.parts(old), *step), part)
+    for pair in pairs:
+        yield from _compare(bad, good, *pair)
+    for part in gone:
+        if key := bad.shortest(part):
+            yield Difference(key, part.name or old.name or "", written(part), None)
+    for part in added:
+        step = str(len(old.children)) if part.name is None else part.name
+        yield from _additions(bad, good, (*bad.parts(old), step), part)
 
 
-def _by_step(paths: Paths, node: Node) -> dict[tuple[str, ...], Node]:
+def _paired(
+    bad: Paths, good: Paths, old: Node, new: Node
+) -> tuple[list[tuple[Node, Node]], list[Node], list[Node]]:
+    """The parts that both have, those that only `old` has, and those that only `new` has."""
+    before, after = _by_step(bad, old), _by_step(good, new)
+    pairs = [(part, after.pop(step)) for step, part in before.items() if step in after]
+    paired = {part for part, _ in pairs}
+    gone, added = [part for part in before.values() if part not in paired], [*after.values()]
+    # Items with no name to go by, or whose name is what differs, are paired in order.
+    for part in [part for part in gone if part.name is None]:
+        if twin := next((each for each in added if each.name is None), None):
+            pairs.append((part, twin))
+            gone.remove(part)
+            added.remove(twin)
+    return pairs, gone, added
+
+
+def _by_step(paths: Paths, node: Node) -> dict[object, Node]:
     depth = len(paths.parts(node))
-    return {paths.parts(part)[depth:]: part for part in _parts(paths, node)}
+    steps = ((paths.parts(part)[depth:], part) for part in _parts(paths, node))
+    return {part if step[0].isdigit() and not part.name else step: part for step, part in steps}
+
+
+def _needs_whole_value(
+    old: Node, new: Node, pairs: list[tuple[Node, Node]], gone: list[Node], added: list[Node]
+) -> bool:
+    """Whether edits of single parts cannot turn one into the other."""
+    if old.kind != new.kind or (old.kind == "value" and not pairs):
+        return True
+    items = sorted((a.start, b.start) for a, b in pairs if a.name is None)
+    new_items = [part for part in added if part.name is None]
+    order = [start for _, start in items] + [part.start for part in new_items]
+    is_plain = any(part.name is None and part.kind == "value" for part in (*gone, *added))
+    shifts = is_plain and any(a.value != b.value for a, b in pairs if a.name is None)
+    return old.style != "implied" and (order != sorted(order) or len(new_items) > 1 or shifts)
 
 
 def _additions(bad: Paths, good: Paths, path: tuple[str, ...], new: Node) -> Iterator[Difference]:
     if new.kind == "map" and new.name is not None and new.children:
-        for step, part in _by_step(good, new).items():
-            yield from _additions(bad, good, (*path, *step), part)
-        return
-    if new.name is None and new.parent:
-        path = (*path[:-1], str(new.parent.children.index(new)))
-    is_plain = not any("." in part for part in path[:-1]) and (
-        "." not in path[-1] or (len(path) == 1 and not new.format.typed)
-    )
-    yield Difference(
-        ".".join(path) if is_plain else path, new.name or "", None, _value_for(None, new)
-    )
+        for part in _parts(good, new):
+            yield from _additions(bad, good, (*path, part.name or ""), part)
+    else:
+        yield Difference(_new_key(bad, path), new.name or "", None, _value_for(None, new))
+
+
+def _new_key(paths: Paths, path: tuple[str, ...]) -> Key:
+    """The plainest key that adds a setting at that path, and nowhere else."""
+    rooted = (".", *path)
+    is_bare_elsewhere = len(path) == 1 and paths.root.format.last_section() is not paths.root
+    if (
+        paths.find(path, append=True)
+        or paths.parents(path) != paths.parents(rooted)
+        or is_bare_elsewhere
+    ):
+        path = rooted
+    is_flat = len(path) == 1 and not paths.root.format.typed
+    return shown(path) if is_flat or not any("." in part for part in path if part != ".") else path
 
 
 def _value_for(old: Node | None, new: Node) -> str:

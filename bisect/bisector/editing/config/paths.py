@@ -19,11 +19,14 @@ class Path:
 
     pieces: tuple[str, ...]
     dotted: bool
+    rooted: bool = False  # it began with a dot, so no outer part is left out
 
     @classmethod
     def of(cls, key: Key) -> "Path":
         """The path for a key as the plan gives it."""
-        return cls(tuple(key.split(".")), True) if isinstance(key, str) else cls(key, False)
+        pieces = tuple(key.split(".")) if isinstance(key, str) else key
+        rooted = len(pieces) > 1 and pieces[0] in ("", ".")
+        return cls(pieces[rooted:], isinstance(key, str), rooted)
 
     def steps(self) -> Iterator[tuple[str, "Path"]]:
         """Each name that it may begin with, and what is then left."""
@@ -34,7 +37,7 @@ class Path:
 
 def shown(key: Key) -> str:
     """A key, for messages."""
-    return key if isinstance(key, str) else ".".join(key)
+    return key if isinstance(key, str) else ".".join("" if part == "." else part for part in key)
 
 
 class Paths:
@@ -60,6 +63,7 @@ class Paths:
         if node.kind == "list":
             for index, child in enumerate(node.children):
                 named[str(index)] = [child]
+                self._anywhere[str(index)].append(child)
         for child in below:
             is_new = child not in self.above
             self.above.setdefault(child, node)
@@ -89,7 +93,8 @@ class Paths:
             yield node, path
         for name, rest in path.steps():
             # Where a name is repeated, an index or FIELD=VALUE picks among its bearers.
-            if group and not group[0].format.typed and len({n.parent for n in group}) == 1:
+            can_pick = len(group) > 1 or any(node.kind == "map" for node in group)
+            if can_pick and not group[0].format.typed and len({n.parent for n in group}) == 1:
                 picked = [n for i, n in enumerate(group) if name == str(i) or name in _selectors(n)]
                 yield from self._follow(picked, rest) if picked else ()
             for node in group:
@@ -101,16 +106,18 @@ class Paths:
             yield from self._follow([item for each in tables for item in each.children], path)
 
     def _from_root(self, path: Path) -> list[tuple[Node, Path]]:
-        if "=" in path.pieces[0]:
+        if "=" in path.pieces[0] and not path.rooted:
             return []  # an item of any list may be meant, and not only a document
         starts = [self.root, *(self.root.children if self.root.style == "documents" else ())]
-        return [(node, rest) for node, rest in self._follow(starts, path) if rest != path]
+        return [(node, rest) for node, rest in self._follow(starts, path) if rest is not path]
 
-    def _from_anywhere(self, path: Path) -> list[tuple[Node, Path]]:
+    def _from_anywhere(self, key: Key) -> list[tuple[Node, Path]]:
+        # Here a first dot can only be part of a name, as in `.htaccess`.
+        path = Path(tuple(key.split(".")), True) if isinstance(key, str) else Path(key, False)
         return [
             reached
             for name, rest in path.steps()
-            for reached in self._follow(self._look_up(self._anywhere, name), rest)
+            for reached in self._follow(self._look_up(self._anywhere, name) if name else [], rest)
         ]
 
     def find(self, key: Key, append: bool = False) -> list[Node]:
@@ -125,7 +132,7 @@ class Paths:
             return whole
         if append and any(len(rest.pieces) == 1 and node.children for node, rest in rooted):
             return on_lines  # the path says where it is to be added
-        found = on_lines or _ends(self._from_anywhere(path))
+        found = on_lines or _ends(self._from_anywhere(key))
         # Python's `A["b"] = 1` has one name, with a dot in it, but reads as two parts.
         return found or [n for n in self._by_line_key.get(shown(key), ()) if n.style == "target"]
 
@@ -136,7 +143,7 @@ class Paths:
     def parents(self, key: Key) -> tuple[list[Node], tuple[str, ...]]:
         """The deepest nodes on the way to a key that is not there, and the rest of its path."""
         path = Path.of(key)
-        for reached in (self._from_root(path), self._from_anywhere(path)):
+        for reached in (self._from_root(path), self._from_anywhere(key)):
             on_way = [(node, rest.pieces) for node, rest in reached if rest.pieces]
             on_way = [(n, r) for n, r in on_way if n.kind != "value" or n.format.typed or n.inner]
             if on_way:
@@ -168,17 +175,18 @@ class Paths:
     def shortest(self, node: Node) -> Key | None:
         """The shortest key that names only this node, if any does."""
         parts = self.parts(node)
-        for size in range(1, len(parts) + 1):
-            end = parts[-size:]
-            for key in (".".join(end), end):
-                if self.find(key) == [node]:
+        for end in (*(parts[-size:] for size in range(1, len(parts) + 1)), (".", *parts)):
+            if end[0].isdigit() and len(end) < len(parts):
+                continue  # an index says nothing without its list's name
+            for key in (shown(end), end):
+                if self.find(key) == self.find(key, append=True) == [node]:
                     return key
         return None
 
     def suggestions(self, key: Key) -> list[Key]:
         """Keys that may have been meant by one that names nothing."""
         last = Path.of(key).pieces[-1]
-        names = [name for name in self._anywhere if "=" not in name]
+        names = [name for name in self._anywhere if "=" not in name and not name.isdigit()]
         close = [
             match
             for wanted in (shown(key), last)

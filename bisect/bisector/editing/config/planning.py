@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from bisector.editing.config import values
 from bisector.editing.config.formats.typed import FLAG, TypedFormat
 from bisector.editing.config.formats.words import Assignments, Command
-from bisector.editing.config.paths import Paths, shown
+from bisector.editing.config.paths import Path, Paths, shown
 from bisector.editing.config.tree import Changes, Key, Node
 from bisector.editing.document import USE_FIND, EditError
 
@@ -165,7 +165,7 @@ def _place(paths: Paths, key: Key) -> tuple[Node, tuple[str, ...], bool]:
     parent = parent.inner or parent
     if isinstance(key, str) and parent.kind != "list" and parent.format.is_one_name(parent, names):
         names = (shown(names),)
-    is_bare = not parents and len(names) == 1
+    is_bare = not parents and len(names) == 1 and not Path.of(key).rooted
     if parent is parent.format.root and len(names) == 1:
         parent = parent.format.last_section() if is_bare or parent.format.host else parent
     return parent, names, is_bare

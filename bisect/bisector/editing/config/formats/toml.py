@@ -12,7 +12,7 @@ from bisector.editing.config import layout
 from bisector.editing.config.formats.syntax import Syntax, parts
 from bisector.editing.config.formats.typed import TypedFormat
 from bisector.editing.config.tree import Changes, New, Node, ParseError
-from bisector.editing.document import Splice
+from bisector.editing.document import EditError, Splice
 
 _BARE_KEY = re.compile(r"[A-Za-z0-9_-]+")
 
@@ -166,6 +166,8 @@ class Toml(TypedFormat):
             if self._is_line(node) and self._written_in[node] in table.ancestors()
         ]
         if table.kind == "list":
+            if not all(item.children for item in added):
+                raise EditError("pick the new table by FIELD=VALUE, and name a key in it.")
             header = f"[[{self._path(table, self.root)}]]"
             lines = [line for item in added for line in ("", header, *self._lines(item.children))]
             end = max(node.end for node in table.walk())

@@ -81,6 +81,8 @@ class TypedFormat(Format):
             if value and flags and flags[-1].prefix:
                 return [New(None, text(f"{name}={values.unquoted(value)}"))]
             return [New(None, text(word)) for word in (name, value) if word]
+        if name == str(len(items)):
+            return [New(None, self.bare(value, parent))]
         field, picks, picked = names[0].partition("=")
         if parent.name == "env" and all(item.child("name") for item in items):
             if list(names[1:]) == (["value"] if picks else []):
@@ -89,8 +91,6 @@ class TypedFormat(Format):
         elif picks and names[1:] and all(item.kind == "map" for item in items):
             fields = [self.new(parent, [field], picked), self.new(parent, names[1:], value)]
             return [New(None, children=fields)]
-        elif name == str(len(items)):
-            return [New(None, self.bare(value, parent))]
         elif not picks and (any(v.prefix for v in views) or parent.name == "environment"):
             return [New(None, text(f"{name}={values.unquoted(value)}"))]
         raise EditError(
@@ -112,7 +112,8 @@ class TypedFormat(Format):
     def inline(self, entry: New, parent: Node) -> str:
         """An entry as it is written between brackets."""
         inside = ", ".join(self.inline(child, parent) for child in entry.children)
-        value = f"{{{inside}}}" if entry.children else entry.raw
+        is_list = any(child.name is None for child in entry.children)
+        value = f"[{inside}]" if is_list else f"{{{inside}}}" if entry.children else entry.raw
         return value if entry.name is None else self.key(entry.name, parent) + self.colon + value
 
     def views(self, node: Node) -> list[Node]:

@@ -12,7 +12,7 @@ from bisector.editing.config.formats.typed import TypedFormat
 from bisector.editing.config.tree import Changes, Format, New, Node, ParseError
 from bisector.editing.document import USE_FIND, EditError, Splice
 
-MAX_COPIES = 200_000
+MAX_COPIES = 50_000
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _GAP = r"(?:\s|#.*)*+"
 _PROPERTIES = re.compile(rf"(?:{_GAP}[&!][^\s,\[\]{{}}]*)*")
@@ -76,7 +76,7 @@ class Yaml(TypedFormat):
         return super().string(text, place)
 
     def spell(self, node: Node, value: str) -> str:
-        if node.origin and node.quote in ("|", ">"):
+        if node.origin and node.quote in ("|", ">") and values.keeps_quotes(node.value, value):
             return super().string(value, node)
         return super().spell(node, value)
 
@@ -106,22 +106,22 @@ class Yaml(TypedFormat):
             if top in changes.removes:
                 own.removes.add(top)
             elif top.merged and top.parent:
-                own.update(Changes(adds={top.parent: [New(top.name, self._copy(top, changes))]}))
+                own.update(Changes(adds={top.parent: [self._copy(top, changes)]}))
             else:
-                made += self.assign(top, self._copy(top, changes))
+                copy = self._copy(top, changes)
+                made += self.assign(top, self.inline(replace(copy, name=None), top))
         return made + super().splices(own)
 
-    def _copy(self, node: Node, changes: Changes) -> str:
+    def _copy(self, node: Node, changes: Changes) -> New:
         if node in changes.sets:
-            return changes.sets[node]
+            return New(node.name, changes.sets[node])
         if node.kind == "value" and node not in changes.adds:
             if not node.quote and (not node.value or self.is_value(node.value, node)):
-                return node.value or "null"
-            return super().string(node.value, node)
+                return New(node.name, node.value or "null")
+            return New(node.name, super().string(node.value, node))
         kept = [c for c in node.children if c not in changes.removes and c.name != "<<"]
-        entries = [New(child.name, self._copy(child, changes)) for child in kept]
-        inside = ", ".join(self.inline(e, node) for e in (*entries, *changes.adds.get(node, ())))
-        return f"[{inside}]" if node.kind == "list" else f"{{{inside}}}"
+        entries = [*(self._copy(child, changes) for child in kept), *changes.adds.get(node, ())]
+        return New(node.name, "" if entries else "[]" if node.kind == "list" else "{}", entries)
 
     def rewrite(self, parent: Node, removed: Sequence[Node], added: Sequence[New]) -> list[Splice]:
         if parent.style == "brackets":
