@@ -7,7 +7,8 @@ from bisector.editing.document import EditError
 from bisector.toggles.toggle import Setting, Toggle
 
 MAX_STEPS = 100_000
-_NUMBER = re.compile(r"(\D*?)(-?\d+(?:\.\d+)?)(\D*)")  # with its quotes and unit
+# With its quotes and unit, but not inside `${N:-8}`, or words such as "unset, or 1".
+_NUMBER = re.compile(r"([^\d\s${}]*?)(-?\d+(?:\.\d+)?)( ?[A-Za-z%/]*[\"']?)")
 
 
 def ladder(toggle: Toggle, setting: Setting) -> tuple[str, ...]:

@@ -205,6 +205,7 @@ def write_ini(random, value, comments=True):
 
 def read_ini(text):
     parser = configparser.RawConfigParser(inline_comment_prefixes="#")
+    parser.optionxform = str
     parser.read_string(text)
     return {name: dict(parser[name]) for name in parser.sections()}
 

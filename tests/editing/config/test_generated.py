@@ -22,6 +22,10 @@ def python_data(random):
     return {name.replace("-", "_"): value for name, value in d.data(random).items()}
 
 
+def unit_data(random):
+    return {name: prefixed("X-")(random) for name in ("Unit", "Service", "Install")}
+
+
 def prefixed(prefix):
     return lambda random: {prefix + name: value for name, value in d.settings(random).items()}
 
@@ -34,7 +38,7 @@ FORMATS = {
     "a.ini": (d.sections(["main", "web api", "db"]), d.write_ini, d.read_ini),
     "my.cnf": (d.sections(["mysqld", "client", "mysqldump"]), d.write_ini, d.read_ini),
     "a.service": (
-        d.sections(["Unit", "Service", "Install"]),
+        unit_data,
         lambda random, value: d.write_ini(random, value, comments=False),
         d.read_ini,
     ),
@@ -65,7 +69,9 @@ def random_flip(random, name, value):
         deeper = has_sections or (name in TYPED and random.random() < 0.5)
         if deeper and (name not in NEW_SECTIONS or (name == "a.py" and not path)):
             return random_flip(random, name, value)
-        key = "-Dnew" * (name == "jvm.options") + random.choice(["one", "two", "three"])
+        key = {"jvm.options": "-Dnew", "a.service": "New"}.get(name, "") + random.choice(
+            ["one", "two", "three"]
+        )
         return (*path, *["fresh"] * deeper, key), new
     if is_document:
         return random_flip(random, name, value)

@@ -49,14 +49,16 @@ def _difference(old: Node, new: Node, changes: Changes) -> str | None:
     """How `new` is other than `old` with the changes made."""
     name = old.name or "an item"
     if old in changes.sets:
-        is_written = new.raw == changes.sets[old] and not new.origin
+        is_open = bool(new.refusal) and not old.refusal  # as after a last backslash
+        is_written = new.raw == changes.sets[old] and not (new.origin or is_open)
         return None if is_written else f"{name} would not be read as the value that was given"
     if new.origin and not _is_touched(old, changes):
         # What an alias stands for is checked where that is written.
         return None if old.origin else f"{name} would be inherited"
     if old.kind == "value" and old not in changes.adds:
         # A block scalar at the very end gains a line end when a line is added after it.
-        same = new.kind == "value" and old.value.rstrip("\n") == new.value.rstrip("\n")
+        is_last = old.value_end >= len(old.format.text.rstrip("\r"))
+        same = new.kind == "value" and new.value in (old.value, old.value + "\n" * is_last)
         same = same or bool(old.origin and not old.raw and new.raw == "null")
         return None if same else f"{name} would change too"
     is_copied = bool(old.origin)

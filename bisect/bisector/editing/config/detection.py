@@ -107,7 +107,8 @@ def _guesses(text: str, file: str) -> Iterator[type[Format]]:
 def _sectioned(lines: list[str], sections: set[str], extension: str) -> Iterator[type[Format]]:
     if sections & {"unit", "service"} and any(re.match(r"[A-Z][a-z]\w+=", line) for line in lines):
         yield Systemd
-    if any(re.match(r"mysql|mariadb|galera", section) for section in sections):
+    groups = "mysql|mariadb|galera" + "|server$|client" * (extension == ".cnf")
+    if any(re.match(groups, section) for section in sections):
         yield MyCnf
     # Numbers and booleans alone are both TOML and INI, and INI is far more often unnamed.
     is_typed = any(re.match(r"""\[\[|[^=]+=\s*["'\[{]""", line) for line in lines)
@@ -117,7 +118,9 @@ def _sectioned(lines: list[str], sections: set[str], extension: str) -> Iterator
 
 
 def _is_nginx(text: str, lines: list[str]) -> bool:
-    looks = keylines.has_directives(text) or re.match(r"(?:http|events|server)\s*\{", lines[0])
+    looks = keylines.has_directives(text) or re.match(
+        r"(?:http|events|server|(?:upstream|location|map) .*)\s*\{", lines[0]
+    )
     assigns = any(re.match(r"(?!location)[\w.-]+\s*=\s", line) for line in lines[:3])
     return bool(looks) and not assigns and _is(Nginx, text)
 

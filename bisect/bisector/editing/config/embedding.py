@@ -3,7 +3,7 @@
 import re
 from contextlib import suppress
 
-from bisector.editing.config import detection, templates
+from bisector.editing.config import detection, lists, templates
 from bisector.editing.config.formats.json import Json
 from bisector.editing.config.formats.sections import Systemd
 from bisector.editing.config.formats.words import Assignments, Command
@@ -28,7 +28,8 @@ def _parse(node: Node) -> Format | None:
         if isinstance(node.format, Systemd):
             return Assignments(node.raw) if node.name == "Environment" else None
         is_file = node.quote == "|" and bool(_FILE_NAME.search(node.name or ""))
-        may_hold = is_file or _HAS_FLAGS.search(node.value) or _JSON.match(node.value)
+        is_command = (node.name == "command" and node.format.typed) or lists.is_script(node)
+        may_hold = is_file or is_command or _HAS_FLAGS.search(node.value) or _JSON.match(node.value)
         if not may_hold or not isinstance(node.format, Yaml | Json | Command):
             return None
         text = _content(node)
@@ -39,11 +40,12 @@ def _parse(node: Node) -> Format | None:
             return None if doubt else inner
         if _JSON.match(text):
             return detection.parse_as(Json, text)
-        if len(text.split()) > 1:
+        if len(text.split()) > 1 or (is_command and text.strip()):
             source = templates.masked(text) if templates.has_tags(text) else None
             inner = Command(text, node.quote, source)
-            has_flags = any((word.name or "").startswith("--") for word in inner.root.children)
-            return inner if has_flags or any(word.quote for word in inner.root.children) else None
+            words = inner.root.children
+            holds_flags = any(word.quote or (word.name or "").startswith("--") for word in words)
+            return inner if is_command or holds_flags else None
     return None
 
 

@@ -81,6 +81,8 @@ def _parts(paths: Paths, node: Node) -> list[Node]:
 
 def _is_best_name(view: Node, counts: Counter[str | None]) -> bool:
     first, inner = view.members[0], view.members[-1].inner
+    if view.style == "parameter":
+        return False
     if view.style != "longer key":
         return not (inner and inner.format.drops_empty_host and len(view.members) > 1)
     is_keyword = isinstance(view.format, Haproxy) and first.name in _TWO_WORDS
@@ -90,7 +92,7 @@ def _is_best_name(view: Node, counts: Counter[str | None]) -> bool:
 
 def _leaves(paths: Paths, node: Node) -> Iterator[Node]:
     for part in _parts(paths, node):
-        if part.kind != "value" or paths.below[part]:
+        if part.kind != "value" or _parts(paths, part):
             yield from _leaves(paths, part)
         elif not part.refusal:
             yield part

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from bisector.editing.config import lists
 from bisector.editing.config.formats.words import Assignments
 from bisector.editing.config.tree import Key, Node
 
@@ -33,6 +34,8 @@ class Path:
         for size in range(1, len(self.pieces) + 1 if self.dotted else 2)[: len(self.pieces)]:
             name = " ".join(".".join(self.pieces[:size]).split())
             yield name, Path(self.pieces[size:], self.dotted)
+        if len(self.pieces) > 1 and not self.pieces[1].isdigit():  # `backend.api`, `timeout.client`
+            yield f"{self.pieces[0]} {self.pieces[1]}", Path(self.pieces[2:], self.dotted)
 
 
 def shown(key: Key) -> str:
@@ -94,7 +97,11 @@ class Paths:
         for name, rest in path.steps():
             # Where a name is repeated, an index or FIELD=VALUE picks among its bearers.
             can_pick = len(group) > 1 or any(node.kind == "map" for node in group)
-            if can_pick and not group[0].format.typed and len({n.parent for n in group}) == 1:
+            if (
+                can_pick
+                and not group[0].format.typed
+                and len({self.above.get(n) for n in group}) == 1
+            ):
                 picked = [n for i, n in enumerate(group) if name == str(i) or name in _selectors(n)]
                 yield from self._follow(picked, rest) if picked else ()
             for node in group:
@@ -156,6 +163,8 @@ class Paths:
         """Its whole path."""
         if node is self.root:
             return ()
+        if node not in self.above:  # the root of an embedded text
+            return self.parts(node.outer or self.root)
         above = self.above[node]
         return (*self.parts(above), *self._own_parts(node, above))
 
@@ -205,7 +214,7 @@ def _below(node: Node) -> list[Node]:
         child.inner
         for child in node.children
         if child.inner and child.inner.format.drops_empty_host
-        if child.name in (None, "-c", "-lc", "-ec", "Environment")
+        if child.name in (None, "Environment") or lists.is_script(child)
     ]
     return [*node.children, *node.format.views(node), *(n for host in hosts for n in _below(host))]
 
@@ -251,7 +260,7 @@ def _is_on_a_line(node: Node) -> bool:
 def _plainest(nodes: Sequence[Node]) -> list[Node]:
     """Without the longer keys, where a real key has that name; and without items that are flags."""
     nodes = list(dict.fromkeys(nodes))
-    nodes = [node for node in nodes if node.style != "longer key"] or nodes
+    nodes = [node for node in nodes if node.style not in ("longer key", "parameter")] or nodes
     viewed = {member for node in nodes for member in node.members}
     return [node for node in nodes if node not in viewed]
 

@@ -4,8 +4,9 @@ import json
 import re
 from dataclasses import dataclass, field
 
-from bisector.editing.config import values
-from bisector.editing.config.formats.typed import FLAG, TypedFormat
+from bisector.editing.config import lists, values
+from bisector.editing.config.formats.typed import TypedFormat
+from bisector.editing.config.lists import FLAG
 from bisector.editing.config.formats.words import Assignments, Command
 from bisector.editing.config.paths import Path, Paths, shown
 from bisector.editing.config.tree import Changes, Key, Node
@@ -54,7 +55,11 @@ def plan(paths: Paths, key: Key, value: str | None, append: bool) -> Planned:
     planned = Planned()
     if node and node.refusal:
         raise EditError(f"{shown(key)} {node.refusal}. {USE_FIND}", node.line)
-    if node and value is None:
+    if node and value is None and node.style == "parameter":
+        line = node.members[0]
+        before = node.format.text[line.value_start : node.start].rstrip()
+        planned.changes.sets[line] = (before + node.suffix).strip()
+    elif node and value is None:
         is_variable = len(node.members) == 2 and node.members[1].parent is node.members[0]
         planned.changes.removes.update(node.members[: 1 if is_variable else 2] or [node])
     elif node and value is not None:
@@ -90,7 +95,7 @@ def _set(planned: Planned, key: Key, node: Node, value: str) -> None:
     if not node.members:
         raw = format.spell(node, value)
     elif not isinstance(format, TypedFormat):
-        raw = (node.prefix + format.spell(node, value)).rstrip()
+        raw = (node.prefix + format.spell(node, value) + node.suffix).rstrip()
     elif node.prefix:
         quote = values.quote_of(node.value)
         inside = quote + value + quote if quote and not values.quote_of(value) else value
@@ -129,10 +134,15 @@ def _add(planned: Planned, paths: Paths, key: Key, value: str) -> None:
         )
     if parent.kind == "value" and parent.raw and not values.is_null(parent.raw):
         raise EditError(f"{parent.name} is a value, with no keys. Check the path.", parent.line)
-    if isinstance(format, TypedFormat) and parent.kind == "list":
+    starts_flags = parent.kind == "value" and names[0].startswith("--")
+    if isinstance(format, TypedFormat) and (parent.kind == "list" or starts_flags):
         entries = format.new_items(parent, names, value)
     else:
-        if format.typed and any("=" in name or name.isdigit() for name in names[:-1]):
+        if (
+            format.typed
+            and any("=" in name or name.isdigit() for name in names[:-1])
+            and names[0] != "env"
+        ):
             raise EditError(f"nothing is picked by {names[0]!r}. Check the path.", parent.line)
         entries = [format.new(parent, names, value)]
     planned.changes.adds[parent], planned.added = entries, (parent, names)
@@ -153,8 +163,9 @@ def _place(paths: Paths, key: Key) -> tuple[Node, tuple[str, ...], bool]:
         parents, names = [], (key,)
     if FLAG.fullmatch(shown(names)) and root.format.typed:
         starts = [each.members[-1] if each.members else each for each in parents or [root]]
-        holders = [each for start in starts for each in _flag_holders(paths.below, start)]
-        parents = holders or parents
+        holders = [each for start in starts for each in _flag_holders(start)]
+        with_flags = [each for each in holders if "--" in each.raw]
+        parents = with_flags or holders or parents
     if parents and isinstance((parents[0].inner or root).format, Assignments):
         parents, names = [each.parent or root for each in parents], ("Environment", *names)
     # A section that is opened twice is still one section.
@@ -181,16 +192,18 @@ def _is_written_with_dots(root: Node, key: str) -> bool:
     return "." in key and not root.format.typed and bool(re.search(example, root.format.text))
 
 
-def _flag_holders(below: dict[Node, list[Node]], start: Node) -> list[Node]:
-    """The lists and command lines, at or below a node, that have long flags."""
-    found: dict[Node, None] = {}
-    for child in below.get(start, ()):
-        if (child.name or "").startswith("--") and child.parent:
-            if child.members or isinstance(child.format, Command):
-                found[child.parent] = None
-        elif not child.members and not child.origin:
-            found.update(dict.fromkeys(_flag_holders(below, child)))
-    return list(found)
+def _flag_holders(start: Node) -> list[Node]:
+    """The lists and command lines, at or below a node, to which a flag could be added."""
+    node = start.inner or start
+    if scripts := [child for child in node.children if child.inner and lists.is_script(child)]:
+        return _flag_holders(scripts[0])
+    is_command = isinstance(node.format, Command)
+    if is_command or any((view.name or "").startswith("--") for view in lists.views(node)):
+        return [node]
+    if node.kind == "list" and any(re.match(r"--\S+ ", item.value) for item in node.children):
+        return [node]
+    own = (child for child in node.children if not child.origin)
+    return [holder for child in own for holder in _flag_holders(child)]
 
 
 def _warn_of_bare_key(planned: Planned, paths: Paths, name: str, parent: Node) -> None:

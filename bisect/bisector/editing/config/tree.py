@@ -41,6 +41,7 @@ class Node:
     # A view names what other nodes hold, as `--slots` does the items `--slots` and `4`.
     members: tuple["Node", ...] = ()  # they go when it is removed; the last holds the value
     prefix: str = ""  # what stands before the value in that last member
+    suffix: str = ""  # and after it
 
     inner: "Node | None" = None  # the root of what its text holds: flags, JSON or a whole file
 

@@ -4,16 +4,15 @@ import re
 import shlex
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
-from itertools import islice
 
 from bisector.editing import keylines
 from bisector.editing.config import layout, values
 from bisector.editing.config.tree import Format, New, Node
 from bisector.editing.document import USE_FIND, EditError, Splice
 
-_WORD = re.compile(rf"""(?:{values.QUOTED}|[^\s=])+""")
+_WORD = re.compile(rf"""(?:{values.QUOTED}|\S)+""")
+_ASSIGNED = re.compile(r"[A-Za-z_][\w.-]*=")
 _MOST_WORDS_IN_KEY = 8
 
 
@@ -31,7 +30,7 @@ class LineFormat(Format):
     def spell(self, node: Node, value: str) -> str:
         if "\n" in value or "\r" in value:
             raise EditError(f"the value for {node.name} has a line break. {USE_FIND}")
-        if ending := self.text[node.value_end : node.end].strip():
+        if ending := "" if node.suffix else self.text[node.value_end : node.end].strip():
             value = value.removesuffix(ending)
         if node.quote and value == node.value:
             return node.raw
@@ -84,6 +83,8 @@ class LineFormat(Format):
 
     def new(self, parent: Node, names: Sequence[str], value: str) -> New:
         name = ".".join(names)
+        if re.match(r"server \S+ \S", name):
+            raise EditError(f"a parameter cannot be added to a server's line. {USE_FIND}")
         prefix, separator, ending = self.usual_style
         blank = Node(self, name, 0, 0, 0, 0, 0)
         raw = self.spell(blank, value.removesuffix(ending))
@@ -106,33 +107,61 @@ class LineFormat(Format):
         return made + layout.insert_lines(self, len(self.text), [entry.line for entry in added])
 
     def views(self, node: Node) -> list[Node]:
-        """Keys that take in the start of a value: `timeout connect`, `proxy_set_header Host`."""
-        return [view for child in node.children if child.name for view in self._longer_keys(child)]
-
-    def _longer_keys(self, node: Node) -> list[Node]:
-        if node.kind != "value" or node.quote or node.inner:
-            return []
-        found, words = [], []
-        for word in islice(
-            _WORD.finditer(self.source, node.value_start, node.value_end), _MOST_WORDS_IN_KEY
-        ):
-            key_end = word.end()
-            words.append(self.text[word.start() : key_end])
-            is_assigned = self.text.startswith("=", key_end)
-            start = key_end + 1 if is_assigned else layout.after_spaces(self.text, key_end)
-            span = (min(start, node.value_end), node.value_end)
-            view = self.entry(
-                " ".join([node.name or "", *words]), node.start, key_end, span, node.end
-            )
-            view = replace(view, parent=node.parent, members=(node,), style="longer key")
-            view.prefix = self.text[node.value_start : span[0]] + " " * (span[0] == key_end)
-            view.aliases = (
-                (f"{node.name}={' '.join(words)}",) if "=" in self._separator_of(node) else ()
-            )
-            found.append(view)
-            if is_assigned:
-                break
+        """Keys that take in the start of a value, and the parameters among a value's words."""
+        found = []
+        for child in node.children:
+            if child.name and child.kind == "value" and not (child.quote or child.inner):
+                words = list(_WORD.finditer(self.source, child.value_start, child.value_end))
+                parameters = self.parameters(child, words)
+                first = min((each.start for each in parameters), default=child.end)
+                plain = [word for word in words[:_MOST_WORDS_IN_KEY] if word.start() < first]
+                found += [*self._longer_keys(child, plain), *parameters]
         return found
+
+    def parameters(self, node: Node, words: list[re.Match[str]]) -> list[Node]:
+        """Each `name=value` among several words, as in `server a weight=2 max_fails=1`."""
+        found = [(word, _ASSIGNED.match(word[0])) for word in words]
+        assigned = [(word.start(), word.end(), name.end()) for word, name in found if name]
+        if len(assigned) == 1 and assigned[0][0] == node.value_start:
+            return []  # it is all that the line sets, so it is a longer key
+        return [
+            self.parameter(node, words[0], (start, start + size - 1), (start + size, end))
+            for start, end, size in assigned
+        ]
+
+    def parameter(
+        self, node: Node, first: re.Match[str], key: tuple[int, int], value: tuple[int, int]
+    ) -> Node:
+        """A view that is named by the line's key, its first word, and the parameter."""
+        name, lead = self.text[slice(*key)], self.text[first.start() : first.end()]
+        view = self._view(node, f"{node.name} {name}", key[1], value)
+        view.start, view.style = key[0], "parameter"
+        view.aliases = (
+            f"{node.name} {lead} {name}",
+            " ".join(self.text[node.start : key[1]].split()),
+        )
+        return view
+
+    def _longer_keys(self, node: Node, words: list[re.Match[str]]) -> list[Node]:
+        """`timeout connect`, `proxy_set_header Host`, `env = MODE=fast`."""
+        found = []
+        for word in words:
+            assigned = _ASSIGNED.match(word[0])
+            key_end = word.start() + assigned.end() - 1 if assigned else word.end()
+            start = key_end + 1 if assigned else layout.after_spaces(self.text, key_end)
+            rest = " ".join(self.text[node.value_start : key_end].split())
+            span = (min(start, node.value_end), node.value_end)
+            found.append(self._view(node, f"{node.name} {rest}", key_end, span))
+            if "=" in self._separator_of(node):
+                found[-1].aliases = (f"{node.name}={rest}",)
+        return found
+
+    def _view(self, node: Node, name: str, key_end: int, value: tuple[int, int]) -> Node:
+        view = self.entry(name, node.start, key_end, value, node.end)
+        view.parent, view.members, view.style = node.parent, (node,), "longer key"
+        view.prefix = self.text[node.value_start : value[0]] + " " * (value[0] == key_end)
+        view.suffix = self.text[value[1] : node.value_end]
+        return view
 
 
 class Lines(LineFormat):
@@ -148,6 +177,14 @@ class Lines(LineFormat):
             if found.block:
                 node.refusal = "opens a block, or its value goes on over several lines"
         return root
+
+    def new(self, parent: Node, names: Sequence[str], value: str) -> New:
+        block = parent.child(".".join(names).partition(".")[0])
+        if (block and block.refusal) or self.text.lstrip().startswith("<?xml"):
+            raise EditError(
+                f"the file's format is not known, so no key can be put in a block of it. {USE_FIND}"
+            )
+        return super().new(parent, names, value)
 
     def alone(self, line: str) -> Node:
         # Whether `;` ends a setting depends on the file's other lines.

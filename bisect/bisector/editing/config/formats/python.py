@@ -75,6 +75,8 @@ class Python(TypedFormat):
                 self._statements(scope.adopt(node), statement.body, doubt)
             elif isinstance(statement, ast.Assign | ast.AnnAssign | ast.AugAssign):
                 self._assignment(scope, statement, block, doubt)
+            elif updated := re.match(r"(\w+)\.update\(", self.source[start:end]):
+                _warn_if_overridden(scope, updated[1], statement.lineno)
             else:
                 branch = f"is set in a branch (line {statement.lineno}), which may not be taken"
                 clauses = [*getattr(statement, "handlers", ()), *getattr(statement, "cases", ())]
@@ -115,6 +117,8 @@ class Python(TypedFormat):
             for key, value in zip(parsed.keys, parsed.values, strict=True):
                 entry = self._entry(node, value)
                 if key is None:
+                    for earlier in node.children[:-1]:
+                        earlier.warning = f"may be set again by the `**` on line {value.lineno}"
                     entry.name, entry.start = "**", self.source.rindex("**", start, entry.start)
                 else:
                     entry.name = (
@@ -247,7 +251,7 @@ def _warn_if_overridden(scope: Node, name: str, line: int) -> None:
     for part in name.split("."):
         node = node.child(part) if node else None
     if node:
-        node.warning = f"is set again on line {line}"
+        node.warning = f"may be set again on line {line}"
 
 
 def _names(target: ast.expr) -> list[str]:

@@ -3,6 +3,7 @@
 import re
 from abc import abstractmethod
 from collections.abc import Sequence
+from itertools import pairwise
 
 from bisector.editing.config import layout, templates, values
 from bisector.editing.config.formats.lines import LineFormat
@@ -167,6 +168,11 @@ class Systemd(Ini):
 
     def new(self, parent: Node, names: Sequence[str], value: str) -> New:
         variable = re.fullmatch(r"Environment[.=](\w+)", ".".join(names))
+        if not variable and not re.fullmatch(r"[A-Z][\w-]*", names[-1]):
+            raise EditError(
+                f"systemd would ignore {names[-1]!r}, as it is no directive. For a variable, give "
+                "Service.Environment.NAME; for a flag, use a `flag` toggle."
+            )
         if not variable:
             return super().new(parent, names, value)
         assignment = f"{variable[1]}={values.unquoted(value)}"
@@ -209,6 +215,20 @@ class Haproxy(Sectioned):
 
     def is_one_name(self, parent: Node, pieces: Sequence[str]) -> bool:
         return parent is not self.root or (" " in pieces[0] and not self.HEADER.match(pieces[0]))
+
+    def parameters(self, node: Node, words: list[re.Match[str]]) -> list[Node]:
+        """Each keyword with a number after it, as in `server a 10.0.0.1:80 maxconn 32`."""
+        skipped = {"server": 2, "bind": 1, "default-server": 0}.get(node.name or "", len(words))
+        return [
+            self.parameter(node, words[0], key.span(), value.span())
+            for key, value in pairwise(words[skipped:])
+            if key[0][0].isalpha() and value[0][0].isdigit()
+        ]
+
+    def new(self, parent: Node, names: Sequence[str], value: str) -> New:
+        if parent is not self.root:
+            names = [re.sub(r"^(timeout|option|stats)\.", r"\1 ", ".".join(names))]
+        return super().new(parent, names, value)
 
     def header(self, name: str) -> str:
         raise EditError(f"there is no section {name!r}. Check the path.")

@@ -86,6 +86,7 @@ class Toml(TypedFormat):
         node.name, node.line_key = names[-1], ".".join(names)
         if table.style == "brackets":
             node.name = node.line_key  # kept flat, so that each entry has its comma
+            node.style = node.style or "target" * (len(names) > 1)
             table.adopt(node)
         else:
             self._descend(table, names[:-1], node.start).adopt(node)

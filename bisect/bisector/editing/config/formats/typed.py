@@ -5,12 +5,13 @@ import re
 from abc import abstractmethod
 from collections.abc import Sequence
 
-from bisector.editing.config import values
+from bisector.editing.config import lists, values
+from bisector.editing.config.lists import FLAG
 from bisector.editing.config.tree import Format, New, Node
 from bisector.editing.document import USE_FIND, EditError
 
-FLAG = re.compile(r"--?[A-Za-z][\w.:-]*")
-_ASSIGNMENT = re.compile(r"(--?[A-Za-z][\w.:-]*|[A-Za-z_][\w.-]*)=")
+
+_CONTAINERS = ("containers", "initContainers")
 
 
 class TypedFormat(Format):
@@ -62,6 +63,13 @@ class TypedFormat(Format):
         return self.string(value, node, node.quote)
 
     def new(self, parent: Node, names: Sequence[str], value: str) -> New:
+        is_container = bool(parent.parent and parent.parent.name in _CONTAINERS)
+        starts_list = len(names) > 1 and (
+            names[1].startswith("--") or (names[0] == "env" and (is_container or "=" in names[1]))
+        )
+        if starts_list:
+            empty = Node(self, names[0], 0, 0, 0, 0, 0, "list", style=parent.style)
+            return New(names[0], children=self.new_items(empty, names[1:], value))
         if len(names) > 1:
             return New(names[0], children=[self.new(parent, names[1:], value)])
         return New(names[0], self.bare(value, parent))
@@ -75,8 +83,7 @@ class TypedFormat(Format):
             return self.string(values.unquoted(content), parent, quote)
 
         if FLAG.fullmatch(name):
-            if any(item.value == "--" for item in items):
-                raise EditError(f"a flag after the list's `--` would be no flag. {USE_FIND}")
+            _check_takes_flag(parent, name)
             flags = [view for view in views if view.value and FLAG.fullmatch(view.name or "")]
             if value and flags and flags[-1].prefix:
                 return [New(None, text(f"{name}={values.unquoted(value)}"))]
@@ -117,47 +124,23 @@ class TypedFormat(Format):
         return value if entry.name is None else self.key(entry.name, parent) + self.colon + value
 
     def views(self, node: Node) -> list[Node]:
-        """In a list: `--flag`, `--flag VALUE`, `NAME=VALUE` and `{name: NAME, value: VALUE}`."""
-        if node.kind != "list":
-            return []
-        found = []
-        for index, item in enumerate(node.children):
-            name, held = item.child("name"), item.child("value")
-            if name and held and held.kind == "value":
-                found.append(_view(name.value, (item, held)))
-            elif item.kind != "value":
-                continue
-            elif assigned := _ASSIGNMENT.match(item.value):
-                found.append(_view(assigned[1], (item,), assigned[0]))
-            elif FLAG.fullmatch(item.value):
-                found.append(_flag(item, node.children[index + 1 : index + 3]))
-        return found
+        return lists.views(node)
 
 
-def _flag(item: Node, following: Sequence[Node]) -> Node:
-    words = [each.kind == "value" and not FLAG.match(each.value) for each in following]
-    if not words or not words[0] or following[0].value == "--":
-        return _view(item.value, (item,), item.value + "=")
-    view = _view(item.value, (item, following[0]))
-    if words[1:] == [True] and following[1].value != "--":
-        view.refusal = "is followed by several words, so it is unclear which are its value"
-    return view
-
-
-def _view(name: str, members: tuple[Node, ...], prefix: str = "") -> Node:
-    first, last = members[0], members[-1]
-    view = Node(first.format, name, first.start, first.end, last.value_start, last.value_end, 0)
-    view.end, view.parent, view.origin = last.end, first.parent, first.origin
-    view.members, view.prefix = members, prefix
-    view.value, view.quote = last.value[len(prefix) :], "" if prefix else last.quote
-    view.aliases = spellings(name)
-    return view
-
-
-def spellings(name: str) -> tuple[str, ...]:
-    """A long flag with dashes, and with underscores. Programs that take both read them as one."""
-    rest = name.removeprefix("--")
-    return () if rest == name else ("--" + rest.replace("_", "-"), "--" + rest.replace("-", "_"))
+def _check_takes_flag(arguments: Node, flag: str) -> None:
+    """Refuses a flag that the program would not get from the end of that list, or get twice."""
+    words = [each.value for each in (*lists.lead_of(arguments), *arguments.children)]
+    if any(lists.ends_in_shell(" ".join(words[:size])) for size in range(len(words) + 1)):
+        raise EditError(f"{flag} would go to the shell, and not to its script. {USE_FIND}")
+    if "--" in words:
+        raise EditError(f"after the list's `--`, {flag} would be no flag. {USE_FIND}")
+    halves = arguments.parent.children if arguments.parent else []
+    for other in halves if arguments.name in ("command", "args") else ():
+        names = [name for view in lists.views(other) for name in (view.name, *view.aliases)]
+        if other.name in ("command", "args") and flag in names:
+            raise EditError(
+                f"{flag} is already set, under {other.name}. Name it there.", other.line
+            )
 
 
 def _is_env_value(node: Node) -> bool:

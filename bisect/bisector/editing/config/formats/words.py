@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from bisector.editing.config import layout, values
 from bisector.editing.config.formats.lines import LineFormat
-from bisector.editing.config.formats.typed import FLAG, spellings
+from bisector.editing.config.lists import FLAG, may_be_value, spellings
 from bisector.editing.config.tree import New, Node
 from bisector.editing.document import USE_FIND, EditError, Splice
 
@@ -73,15 +73,17 @@ class Command(Words):
             count += bool(word[1]) or ("\n" in re.sub(r"\\\r?\n", "", gap) and self._is_script)
             flag = FLAG.match(word[2] or "")
             follows_flag = last and last.name and self._commands[last] == count and word[2] != "--"
+            is_bare = last and last.end == last.key_end
             if flag and word[2][flag.end() : flag.end() + 1] in ("", "="):
                 key_end = start + flag.end()
                 node = self.entry(flag[0], start, key_end, (min(key_end + 1, end), end), end)
                 node.aliases = spellings(flag[0])
-            elif last and follows_flag and last.end == last.key_end:
+            elif last and follows_flag and is_bare and may_be_value(last.name or "", word[2]):
                 node = self.entry(last.name or "", last.start, last.key_end, (start, end), end)
                 node.aliases = root.children.pop().aliases
             else:
-                if last and follows_flag and self.text[last.key_end] != "=" and "$@" not in word[0]:
+                is_spaced = last and not is_bare and self.text[last.key_end] != "="
+                if last and follows_flag and is_spaced and "$@" not in word[0]:
                     last.refusal = (
                         "is followed by several words, so it is unclear which are its value"
                     )
@@ -114,11 +116,12 @@ class Command(Words):
         if not added:
             return made
         flags = [node for node in parent.children if (node.name or "").startswith("--")]
-        if any(self._commands[a] != self._commands[b] for a, b in pairwise(flags)):
+        words = flags or parent.children
+        if not words or any(self._commands[a] != self._commands[b] for a, b in pairwise(words)):
             raise EditError(
-                f"several commands there have flags, so it is unclear which gets one. {USE_FIND}"
+                f"there are several commands, so it is unclear which gets the flag. {USE_FIND}"
             )
-        last = flags[-1]
+        last = words[-1]
         is_own_line = layout.starts_line(self.text, last.start) and self.gap_before(last)
         gap = self.text[self.gap_before(last) : last.start] if is_own_line else " "
         if last.refusal:
