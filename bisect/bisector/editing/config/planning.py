@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 from bisector.editing.config import lists, values
 from bisector.editing.config.formats.typed import TypedFormat
-from bisector.editing.config.lists import FLAG
 from bisector.editing.config.formats.words import Assignments, Command
+from bisector.editing.config.lists import FLAG
 from bisector.editing.config.paths import Path, Paths, shown
 from bisector.editing.config.tree import Changes, Key, Node
 from bisector.editing.document import USE_FIND, EditError

@@ -10,7 +10,6 @@ from bisector.editing.config.lists import FLAG
 from bisector.editing.config.tree import Format, New, Node
 from bisector.editing.document import USE_FIND, EditError
 
-
 _CONTAINERS = ("containers", "initContainers")
 
 

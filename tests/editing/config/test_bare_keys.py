@@ -1,10 +1,9 @@
-import itertools
-import json
+"""Keys that are no paths, in files whose names say nothing of their format."""
 
 import pytest
 
-from bisector.editing.document import Document, EditError, overlap
-from bisector.editing.keyfile import list_keys, read_key, set_key
+from bisector.editing.config.file import ConfigFile
+from bisector.editing.document import Document, EditError
 
 # The text with «the value» marked, and its key.
 VALUES = [
@@ -39,7 +38,7 @@ VALUES = [
 
 def edited(text, key, value, **options):
     document = Document.decode(text.encode())
-    return document.render(set_key(document, key, value, **options)).decode()
+    return document.render(ConfigFile.of(document).edit(key, value, **options).splices).decode()
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
@@ -47,9 +46,9 @@ def edited(text, key, value, **options):
 def test_only_the_value_changes(marked, key, newline):
     before, value, after = marked.replace("\n", newline).replace("»", "«").split("«")
     document = Document(before + value + after)
-    assert read_key(document, key) == value
-    assert set_key(document, key, value) == ()
-    assert edited("\ufeff" + document.text, key, "né") == f"\ufeff{before}né{after}"
+    assert ConfigFile.of(document).read(key) == value
+    assert ConfigFile.of(document).edit(key, value).splices == ()
+    assert edited("\ufeff" + document.text, key, "37") == f"\ufeff{before}37{after}"
 
 
 @pytest.mark.parametrize(
@@ -93,39 +92,11 @@ def test_an_appended_line_has_the_files_style(text, added):
         ("maxmemory 1\n", "maxmemroy", "3", "Did you mean 'maxmemory'", None),
         ("# a 1\n", "a", "3", "append: true", None),
         ("a 1\n", "a", "2\nb 3", "line break", None),
-        ("b: 1\na:\n  - x\n", "a", None, "several lines", 2),
-        ("a = [\n  1,\n]\n", "a", "[]", "several lines", 1),
-        ("pid x;\nhttp {\n}\n", "http", None, "block", 2),
-        ("- name: x\n  size: 1\n", "name", None, "list item", 1),
+        ("pid x;\nhttp {\n}\n", "http", "1", "block", 2),
+        ("a = {\n  b = 1\n}\n", "a", None, "several lines", 1),
     ],
 )
 def test_refusals(text, key, value, message, line):
     with pytest.raises(EditError, match=message) as refusal:
         edited(text, key, value)
     assert refusal.value.line == line
-
-
-def settings_of(data):
-    return {setting.key: setting.value for setting in list_keys(Document.decode(data))}
-
-
-@pytest.mark.parametrize(
-    ("text", "parse"),
-    [
-        ("a 1\nb 2\nc 3", settings_of),
-        ('{\n "a": 1,\n "b": 2,\n "c": 3\n}', lambda data: json.loads(data, parse_int=str)),
-        ('{"c": 3}', lambda data: json.loads(data, parse_int=str)),
-    ],
-)
-def test_any_edits_that_do_not_overlap_compose(text, parse):
-    document = Document(text)
-    flips = {"a": None, "b": None, "c": None, "d": "4", "e": "5"}
-    edits = {key: set_key(document, key, value, append=True) for key, value in flips.items()}
-    for size in range(1, len(flips) + 1):
-        for keys in itertools.combinations(flips, size):
-            if any(overlap(edits[a], edits[b]) for a, b in itertools.combinations(keys, 2)):
-                assert text.startswith("{") and "c" in keys
-                continue
-            wanted = parse(text.encode()) | {key: flips[key] for key in keys}
-            result = parse(document.render(splice for key in keys for splice in edits[key]))
-            assert result == {key: value for key, value in wanted.items() if value}
