@@ -12,10 +12,10 @@ import numpy as np
 from git_bayesect import Bisector
 from picire import DD, Outcome
 
+from bisector.search.bet import Bet, Rule, Trial, arm
+from bisector.search.bet_design import choose_chances
 from bisector.search.maths import failure_counts, stream
 from bisector.search.moves import Boundary, Verdict
-from bisector.search.staking import choose_chances
-from bisector.search.wager import Bet, Rule, Trial, arm
 from bisector.search.world import Campaign, Rig
 
 ERROR = 0.005  # of each kind, in reading one boot

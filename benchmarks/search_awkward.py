@@ -76,6 +76,89 @@ class Slow(World):
 
 
 @dataclass(frozen=True)
+class Bursty(World):
+    """The failure is on a fifth of the time, three runs at a stretch on average."""
+
+    _on: list = field(default_factory=lambda: [False])
+
+    def run(self, boot, rate, rng):
+        chance = (2 / 3 if self._on[0] else 1 / 12) if boot.runs else 0.2
+        self._on[0] = rng.random() < chance
+        return super().run(boot, rate * self._on[0], rng)
+
+
+@dataclass(frozen=True)
+class Unequal(World):
+    """Independent causes, each with its own share of the rate."""
+
+    shares: tuple[float, ...] = ()
+
+    def severity(self, flips):
+        pairs = zip(self.causes, self.shares, strict=True)
+        return self.rate * sum(share for cause, share in pairs if not flips.keys() & cause)
+
+
+@dataclass(frozen=True)
+class Either(World):
+    """Independent causes, any one of which is as bad as all of them."""
+
+    def severity(self, flips):
+        return min(super().severity(flips), self.rate)
+
+
+@dataclass(frozen=True)
+class Ramp(World):
+    """The rate climbs from nothing over a restarted boot's first attempts."""
+
+    ramp: int = 600
+
+    def run(self, boot, rate, rng):
+        return super().run(boot, rate * (boot.found or min(boot.judged / self.ramp, 1) ** 2), rng)
+
+
+@dataclass(frozen=True)
+class Copying(World):
+    """Three boots in ten behave as the one before did, whatever is flipped."""
+
+    _last: list = field(default_factory=lambda: [0.0])
+
+    def boot_rate(self, flips, earlier_boots, rng):
+        if not (earlier_boots and rng.random() < 0.3):
+            self._last[0] = super().boot_rate(flips, earlier_boots, rng)
+        return self._last[0]
+
+
+@dataclass(frozen=True)
+class HangingAtStart(World):
+    """`rate` is the share of starts that never become ready. One that does serves well."""
+
+    def run(self, boot, rate, rng):
+        if not (boot.found or boot.runs) and rng.random() < rate:
+            return Run(1, 1, kinds={"no_start": 1})
+        return Run(0, self.attempts)
+
+
+@dataclass(frozen=True)
+class Hanging(World):
+    """The service hangs after a Weibull time under load. `scales` divide that time."""
+
+    minutes: float = 20.0
+    shape: float = 1.0
+    faster: str = ""  # a flip with which a run takes a tenth of the time
+
+    def boot_rate(self, flips, earlier_boots, rng):
+        """In place of a rate, the seconds that this boot will last."""
+        hazard = self.severity(flips) / self.rate * rng.lognormal(0, self.spread)
+        return 60 * self.minutes * rng.weibull(self.shape) / hazard if hazard else math.inf
+
+    def run(self, boot, rate, rng):
+        takes = 24 if self.faster in boot.flips else 240
+        if boot.seconds + takes < rate:
+            return Run(0, self.attempts, seconds=takes)
+        return Run(1, 1, seconds=600, kinds={"timeout": 1}, fatal=True)
+
+
+@dataclass(frozen=True)
 class Case:
     """Toggles are t0, t1... `findings` lists those that are neither a cause nor `cleared`."""
 
@@ -129,6 +212,7 @@ _FLAGSHIP = _each(8, lambda i: {"weight": 3.0}) | {
     "t2": {"weight": 0.3},
     "t9": {"last_resort": True},
 }
+_HANGS = plan(12, may_be_fatal=True, run_seconds=240)
 _CLASH = _each(4, lambda i: {"conflicts": frozenset({f"t{j}" for j in range(4) if j != i})})
 
 CASES = {
@@ -170,14 +254,34 @@ CASES = {
     "a last resort": Case(plan(12, {"t0": {"last_resort": True}}), World(ONE)),
     "a young boot is clean": Case(plan(12, min_attempts=300), Awkward(ONE, warm_up=250)),
     "a warm-up that the plan omits": Case(plan(12), Awkward(ONE, 0.18, 60, warm_up=60)),
+    "a slow climb, with min_attempts": Case(plan(12, min_attempts=400), Ramp(ONE)),
+    "a slow climb, with soak": Case(plan(12, soak=800), Ramp(ONE)),
+    "a slow climb that the plan omits": Case(
+        plan(12), Ramp(ONE), "inconclusive", {"*": "inconclusive|cleared"}
+    ),
+    "three in ten boots copy the last": Case(plan(12), Copying(ONE)),
+    "a flip leaves a quarter": Case(
+        plan(12), World(scales={"t0": 0.27}), "partial_cure", {"t0": "reduces"}
+    ),
+    "only a flip that triples the rate": Case(
+        plan(12), World(scales={"t1": 3}), "no_cure", {"t1": "worsens"}
+    ),
+    "a hang that a flip only delays": Case(
+        _HANGS, Hanging(shape=4, scales={"t0": 0.1}), "no_cure", {"t0": "delays"}
+    ),
+    "a hang that a flip only outruns": Case(_HANGS, Hanging(shape=20, faster="t0"), "no_cure"),
+    "two starts in three hang": Case(plan(12, start_may_fail=True), HangingAtStart(ONE, 2 / 3)),
+    "either of two causes is enough": Case(plan(2), Either(APART, 0.5, 60)),
     "a mask": Case(plan(12), Awkward(ONE, masks="t1"), findings={"t1": "masks"}),
     "only a mask": Case(plan(12), Awkward(masks="t1"), "no_cure", {"t1": "masks"}),
     "a mask, one attempt": Case(plan(12), Awkward(ONE, 1, 1, masks="t1"), findings={"t1": "masks"}),
     "a flip brings errors": Case(
         plan(12), Awkward(ONE, breaks="t1"), findings={"t1": "masks|cleared"}
     ),
-    "a flip brings failures": Case(plan(12), Awkward(ONE, harms="t1")),
-    "a flip triples the rate": Case(plan(12), World(ONE, scales={"t1": 3})),
+    "a flip brings failures": Case(plan(12), Awkward(ONE, harms="t1"), findings={"t1": "worsens"}),
+    "a flip triples the rate": Case(
+        plan(12), World(ONE, scales={"t1": 3}), findings={"t1": "worsens|cleared"}
+    ),
     "another flip blocks the cure": Case(plan(12), Awkward(ONE, needs_off={"t0": "t1"})),
     "the cure does not start": Case(
         plan(12), World(ONE, stoppers=ONE), "no_cure", {"t0": "did_not_start"}
@@ -214,8 +318,12 @@ CASES = {
     "slowdown, drifting": _slow(Slow(ONE, spread=0.05, drift=0.15, noise=0.15)),
     "slowdown, machine slowing": _slow(Slow(ONE, spread=0.04, trend=0.02)),
     "slowdown, machine speeding up": _slow(Slow(ONE, spread=0.04, trend=-0.02)),
-    "slowdown, a flip slows it": _slow(Slow(ONE, spread=0.04, scales={"t1": 2.5})),
-    "slowdown, a flip offsets the cure": _slow(Slow(ONE, spread=0.04, scales={"t1": 1.5})),
+    "slowdown, a flip slows it": _slow(
+        Slow(ONE, spread=0.04, scales={"t1": 2.5}), findings={"t1": "worsens"}
+    ),
+    "slowdown, a flip offsets the cure": _slow(
+        Slow(ONE, spread=0.04, scales={"t1": 1.5}), findings={"t1": "worsens"}
+    ),
     "slowdown at a threshold": _slow(Slow(ONE, cuts={"t0": 11}, spread=0.04), steps=32),
     "slowdown, small gains only": _slow(
         Slow(spread=0.03, scales={"t0": 0.93}), outcome="no_cure", findings={"t0": MAY_REDUCE}

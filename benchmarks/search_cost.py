@@ -8,8 +8,7 @@ from statistics import fmean
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
-from search_worlds import ROWS, is_right
-
+from benchmarks.search_worlds import ROWS, is_right
 from bisector.search.engine import Search
 from bisector.search.forecast import forecast
 from bisector.search.moves import Start, Verdict
@@ -25,7 +24,7 @@ def timed_campaign(problem, world):
         began = time.process_time()
         move = search.next(rig.history)
         if isinstance(move, Start):
-            search.standing(rig.history)
+            search.interim_verdict(rig.history)
         costs[-1] += time.process_time() - began
         if isinstance(move, Verdict):
             return Campaign(move, rig.history), costs

@@ -12,9 +12,8 @@ from statistics import fmean, stdev
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # the arrays are too small to gain from threads
 
-from search_awkward import CASES
-from search_worlds import ROWS, convicts_wrongly, is_right
-
+from benchmarks.search_awkward import CASES
+from benchmarks.search_worlds import ROWS, convicts_wrongly, is_right
 from bisector.search.forecast import forecast
 from bisector.search.world import simulate
 

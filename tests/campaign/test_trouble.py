@@ -131,7 +131,7 @@ def test_a_start_command_that_stays_in_the_foreground_is_left_running(toy):
     toy.assert_as_found()
 
 
-def test_a_hung_process_is_restarted_and_its_run_still_counts(toy):
+def test_a_hang_ends_its_boot_and_its_run_still_counts(toy):
     toy.stop()
     command = f"{toy.machine.python} -S server.py {toy.port}"
     toy.plan["services"]["web"] = {"process": command, "ready": ["answers"], "ready_within": "4s"}
@@ -141,8 +141,8 @@ def test_a_hung_process_is_restarted_and_its_run_still_counts(toy):
     )
     toy.run("--allow", "load").exits(3)
 
-    first, second = toy.events("Sampled")[:2]
-    assert (first["detail"], first["run"]["failed"], second["run"]["total"]) == ("web hung", 1, 60)
+    (only,) = toy.events("Sampled")
+    assert (only["detail"], only["run"]["failed"], only["run"]["fatal"]) == ("web hung", 1, True)
 
 
 def test_every_mistake_against_the_targets_is_told_before_anything_is_touched(toy):

@@ -20,6 +20,8 @@ def repro(**settings):
         (1, "", Run(1, 1)),
         (124, "[1, 2]", Run(1, 1)),
         (125, "", Run(0, 1, 1)),
+        (22, '{"error": "overloaded"}', Run(1, 1)),
+        (0, '{"failed": 0, "total": 0}', Run(0, 0)),
         (1, 'noise\n{"failed": 9, "total": 60, "errors": 1}\n\n  \n', Run(9, 60, 1)),
         (
             0,
@@ -41,12 +43,12 @@ def test_a_result(code, text, run):
         (-9, ""),
         (0, '{"failed": 9, "total": 8}'),
         (0, '{"failed": 5, "errors": 5, "total": 8}'),
-        (0, '{"failed": 0, "total": 0}'),
+        (0, '{"failed": 1, "total": 0}'),
         (0, '{"failed": -1, "total": 8}'),
         (0, '{"failed": true, "total": 8}'),
         (0, '{"failed": "2", "total": 8}'),
         (0, '{"failed": NaN, "total": 8}'),
-        (0, '{"level": "info"}'),
+        (0, '{"failed": 3}'),
     ],
 )
 def test_a_broken_repro(code, text):
@@ -60,6 +62,7 @@ def test_a_broken_repro(code, text):
         "{'failed': 9, 'total': 60}",
         '{\n "failed": 9,\n "total": 60\n}',
         '{"failed": 9, "total": 60}\ndone',
+        '{"id": "cmpl-1", "usage": {"total": 9}}',
     ],
 )
 def test_output_that_is_not_read_as_counts_is_remarked_on(text):

@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 
 from benchmarks.search_awkward import plan
 from bisector.model.run import Metric, Run
+from bisector.search.bet import Bet, Rule, Trial
+from bisector.search.bet_design import choose_chances
+from bisector.search.error_budget import ErrorBudget
 from bisector.search.history import Boot
-from bisector.search.ledger import Ledger
 from bisector.search.maths import failure_counts
-from bisector.search.staking import choose_chances
-from bisector.search.wager import Bet, Rule, Trial
 from bisector.search.world import World, simulate
 
 RULE = Rule(attempts=20, failures=1, limit=None, shown_if_fails=0.8, shown_if_passes=0.2)
@@ -73,7 +73,7 @@ def convictions(names, rate_of, cut_short=None, campaigns=200):
                 history.append(journalled(bets[lot], (), "interrupted"))
             else:
                 history.append(journalled(bets[lot], runs))
-        won += not Ledger(problem, history).owed(bets[0].trials)[trial(names[-1])]
+        won += not ErrorBudget(problem, history).owed(bets[0].trials)[trial(names[-1])]
     return won / campaigns
 
 
@@ -134,7 +134,7 @@ def test_a_metric_is_read_against_the_limit_fixed_beforehand(higher_is_worse, sh
 
 
 def share_for(name, history):
-    return math.exp(-Ledger(plan(0), history).owed([trial(name)])[trial(name)])
+    return math.exp(-ErrorBudget(plan(0), history).owed([trial(name)])[trial(name)])
 
 
 def test_claims_share_one_allowance():
@@ -160,4 +160,4 @@ def test_a_cause_is_named_only_after_its_bet_is_won():
     problem = plan(4)
     campaign = simulate(problem, World((("t1", "t2"),)))
     assert campaign.verdict.causes == (("t1", "t2"),)
-    assert not any(Ledger(problem, campaign.history).owed([trial("t1"), trial("t2")]).values())
+    assert not any(ErrorBudget(problem, campaign.history).owed([trial("t1"), trial("t2")]).values())

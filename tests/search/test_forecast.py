@@ -7,6 +7,7 @@ from bisector.search.forecast import forecast
 from bisector.search.world import World, simulate
 
 
+@pytest.mark.slow
 def test_it_is_near_what_campaigns_cost():
     one, pair, nothing = forecast(plan(12)).scenarios
     for scenario, causes in ((one, (("t3",),)), (pair, (("t3", "t8"),))):
@@ -16,6 +17,7 @@ def test_it_is_near_what_campaigns_cost():
     assert nothing.mean_restarts < 4
 
 
+@pytest.mark.slow
 def test_it_follows_the_plan():
     def restarts(problem):
         return forecast(problem).scenarios[0].mean_restarts
@@ -23,6 +25,7 @@ def test_it_follows_the_plan():
     assert restarts(plan(1, {"t0": {"steps": 1000}})) > restarts(plan(1)) + 8
 
 
+@pytest.mark.slow
 def test_it_is_the_same_every_time_whatever_the_seed():
     assert forecast(plan(2, seed=1), 1) == forecast(plan(2, seed=2), 1)
 

@@ -23,11 +23,12 @@ def from_journal(history):
 @pytest.mark.parametrize(
     "name", ["a mask", "unbuildable commits", "slowdown", "a warm-up that the plan omits"]
 )
+@pytest.mark.slow
 def test_a_new_search_makes_the_same_move_at_every_point(name):
     problem = CASES[name].seeded(1)
     search, rig = Search(problem), Rig(CASES[name].world, 1)
     while True:
-        search.standing(rig.history)
+        search.interim_verdict(rig.history)
         move = search.next(rig.history)
         assert Search(problem).next(from_journal(rig.history)) == move
         if isinstance(move, Verdict):
@@ -76,7 +77,7 @@ def test_a_thousand_boots_get_an_answer():
 def test_before_any_run_nothing_is_known(name):
     search = Search(CASES[name].problem)
     for history in ([], [Boot(0, {}, "live", found=True)]):
-        standing = search.standing(history)
+        standing = search.interim_verdict(history)
         assert (standing.outcome, standing.causes) == ("inconclusive", ())
         assert set(standing.findings.values()) <= {"untested"}
     assert search.next(history) == Sample()
@@ -92,7 +93,7 @@ def test_a_campaign_that_stops_early_says_where_it_stands():
     problem = plan(24)
     history = simulate(problem, World((("t9",),))).history
     betting = next(boot.id for boot in history if boot.wager)
-    early, late = (Search(problem).standing(history[:end]) for end in (2, betting + 2))
+    early, late = (Search(problem).interim_verdict(history[:end]) for end in (2, betting + 2))
     assert (late.outcome, late.causes) == ("inconclusive", ())
     assert next(iter(late.suspects)) == "t9"
     assert late.findings["t9"] == "inconclusive"

@@ -5,7 +5,7 @@ import pytest
 from benchmarks.search_awkward import Awkward, plan
 from bisector.model.run import Run
 from bisector.search.history import Boot
-from bisector.search.warming import warm_up
+from bisector.search.symptoms.timing import warm_up
 from bisector.search.world import World, simulate
 
 CAUSE = (("t3",),)

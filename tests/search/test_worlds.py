@@ -5,28 +5,34 @@ from statistics import fmean
 import pytest
 
 from benchmarks.search_awkward import CASES, Slow, plan
-from benchmarks.search_worlds import ROWS, is_right
+from benchmarks.search_worlds import ROWS
 from bisector.model.run import Run
 from bisector.search.engine import Search
 from bisector.search.moves import Boundary, Start, Verdict
 from bisector.search.world import Rig, World, simulate
 
+QUICK = ("`fix`: one cause", "`suspect`: always fails", "no toggle matters")
 
-@pytest.mark.parametrize("row", ROWS, ids=lambda row: row.name)
-def test_the_fourteen_worlds_end_right_at_about_their_cost(row):
+
+@pytest.mark.parametrize(
+    "row",
+    [pytest.param(r, id=r.name, marks=() if r.name in QUICK else pytest.mark.slow) for r in ROWS],
+)
+def test_the_measured_worlds_end_right_at_about_their_cost(row):
     drawn = [row.draw(seed) for seed in range(3)]
     played = [simulate(problem, world) for problem, world in drawn]
     for campaign, (_, world) in zip(played, drawn, strict=True):
-        assert is_right(campaign.verdict, world)
+        assert row.is_right(campaign.verdict, world)
     # The target is for a mean over hundreds; three campaigns scatter round it.
     assert fmean(campaign.restarts for campaign in played) <= 1.4 * row.restarts
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CASES)
 def test_awkward_worlds_get_every_finding_right_within_the_plans_limits(name):
     case = CASES[name]
     problem = case.seeded(0)
-    search, rig = Search(problem), Rig(case.world, 0)
+    search, rig = Search(problem), Rig(case.world, 0, problem.run_seconds)
     toggles = {candidate.name: candidate for candidate in problem.candidates}
     while not isinstance(move := search.next(rig.history), Verdict):
         if isinstance(move, Start):

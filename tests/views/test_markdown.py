@@ -36,7 +36,10 @@ def answer_of(state):
             "rejected",
             "The change is rejected at the `performance` stage: `throughput` did not pass.",
         ),
-        ("no_cure", "None of the toggles that were tried ends the failure."),
+        (
+            "no_cure",
+            "The failure depends on the load: it ends if you change `clients` from `60` to `1`.",
+        ),
         ("stopped", "The campaign stopped early. The budget of 3 restarts is spent."),
         ("no_boots", "The campaign stopped early. It needs --allow load."),
         ("just_opened", "The campaign has not finished."),
@@ -81,9 +84,9 @@ def test_an_ordered_cause_counts_only_boots_past_its_boundary_as_cured():
     story.boot({"limit": 2}, Run(1, 900))
     verdict = Verdict("cause_found", {"limit": "cause"}, (("limit",),), {"limit": Boundary(1, 2)})
     text = markdown_report(story.tell(e.Judged(verdict, True)).finish())
-    assert "**It fails while `limit` is `1`.**" in text
+    assert "**It fails with `limit` from `1` to `2`, and not at `4`.**" in text
     assert "at `2`, 5 of 10 failed (50%); at the next value, `4`, 1 of 900 failed (0.11%)." in text
-    assert "With the cause ended, 1 of 900 failed (0.11%) over 1 boot." in text
+    assert "With `limit` flipped, 1 of 900 failed (0.11%) over 1 boot" in text
     assert "bracket" not in text
 
 
@@ -126,8 +129,8 @@ def test_it_claims_no_more_than_was_shown():
     text = markdown_report(c.cause_found())
     for caveat in (
         "| reduces (seen, not confirmed) |",
-        "`pdl` cleared (unverified)",
-        "`max_bs` cleared:",
+        "`pdl` no cure by itself (unverified)",
+        "`max_bs` no cure by itself:",
         "This is only a bracket",
         "Attempts in one boot share a fate",
         "(-58.0%; range 400 to 440, as found 990 to 1,010)",
@@ -136,7 +139,7 @@ def test_it_claims_no_more_than_was_shown():
 
 
 def test_a_boot_that_ended_the_cause_is_no_evidence_about_other_toggles():
-    assert "| cleared | 10 of 58 failed (17%)" in markdown_report(c.cause_found())
+    assert "| no cure by itself | 10 of 58 failed (17%)" in markdown_report(c.cause_found())
 
 
 def test_records_stand_beside_the_metric():

@@ -44,7 +44,7 @@ def test_the_ending_fits_80_columns_and_gives_the_next_command(name, command):
 def test_a_stop_says_what_is_known_and_what_is_left():
     text = summary(c.searching().stop()).text
     assert "The budget of 3 restarts is spent." in text
-    assert "Cleared so far (1 unverified): pdl and max_bs." in text
+    assert "No cure by itself, so far (1 unverified): pdl and max_bs." in text
     assert "Suspected, not confirmed: eager 60% and bf16 30%." in text
     assert "It needs about 14 more restarts." in text
 

@@ -16,11 +16,20 @@ from bisector.keeper.messages import Pattern, Seen
 from bisector.model.answer import Answer
 from bisector.model.run import Run
 from bisector.plan.plan import Plan
-from bisector.repro.outcome import MAX_RESULT, BrokenRepro, after_crash, read_run, remark_on
+from bisector.repro.outcome import (
+    MAX_RESULT,
+    BrokenRepro,
+    after_crash,
+    is_hang,
+    read_run,
+    remark_on,
+)
 
 
 @dataclass(frozen=True)
 class Sample:
+    """One run of the repro, with what it printed."""
+
     run: Run
     detail: str
     output: str
@@ -29,6 +38,8 @@ class Sample:
 
 @dataclass(frozen=True)
 class Sampler:
+    """Runs the repro, and the checks that load the service."""
+
     plan: Plan
     rig: Rig
     observer: Observer
@@ -52,22 +63,40 @@ class Sampler:
                 raise
             run = after_crash(repro, None)
         else:
-            lost = self.rig.casualties(suspicious=bool(run.failed or run.errors))
+            # A lone service that has hung need not be asked which one it is.
+            in_doubt = not (is_hang(repro, run) and len(self.plan.services) == 1)
+            lost = self.rig.casualties(suspicious=in_doubt and bool(run.failed or run.errors))
             # A service that only hangs is still the one that the run was made on.
             is_symptom = seen.timed_out and repro.on_timeout == "failed"
             if any(how != "hung" for how in lost.values()) and not is_symptom:
                 run = after_crash(repro, run)
+            elif is_hang(repro, run) and not lost:
+                lost = self._take_as_hung()
         detail = _told(lost) or ("the repro timed out" if seen.timed_out else "")
         output = excerpts.end_of(seen.errors + seen.text, EVIDENCE)
-        return Sample(replace(run, seconds=seconds), detail, output, remark_on(seen))
+        return Sample(
+            replace(run, seconds=seconds, fatal=bool(lost)), detail, output, remark_on(seen)
+        )
 
-    def check(self, name: str, seed: int) -> tuple[Answer, str]:
-        """A check that loads the service. It cannot pass if the service does not survive it."""
+    def _take_as_hung(self) -> dict[str, str]:
+        """A hung server may still answer its health check, so those that are searched go down."""
+        toggles = self.plan.toggles.values()
+        gentlest = min((toggle.level for toggle in toggles), default=None)
+        names = sorted({name for t in toggles if t.level == gentlest for name in t.services})
+        self.rig.conditions.update(dict.fromkeys(names, "down"))
+        return dict.fromkeys(names, "hung")
+
+    def check(self, name: str, seed: int, attempts: int, seconds: float) -> tuple[Answer, str]:
+        """A check that loads the service. It cannot pass if the service does not survive it.
+
+        One that runs the repro goes on for `attempts` and `seconds` before it calls it clean.
+        """
         check = self.plan.checks[name]
         if isinstance(check.source, ReproSource):
-            wanted = self.plan.repro.min_attempts if self.plan.repro else 0
-            samples = self._exposure(check.source.variables, seed, wanted)
-            answer = judge_runs(check, [sample.run for sample in samples], wanted)
+            samples = [self.run(check.source.variables, seed)]
+            while wants_more([sample.run for sample in samples], attempts, seconds):
+                samples.append(self.run(check.source.variables, seed + len(samples)))
+            answer = judge_runs(check, [sample.run for sample in samples], attempts)
             output, lost = samples[-1].output, samples[-1].detail if self.rig.down else ""
         else:
             host = self.plan.place_of(check).host
@@ -82,14 +111,13 @@ class Sampler:
             return self.rig.lease.job(host, source, patterns, keep)
         return self.observer.fleet.reader(host).examine(source, patterns, keep)
 
-    def _exposure(self, variables: Mapping[str, str], seed: int, wanted: int) -> list[Sample]:
-        """Runs until `wanted` attempts are judged, or there is no point in more."""
-        samples = [self.run(variables, seed)]
-        while sum(sample.run.judged for sample in samples) < wanted:
-            if samples[-1].run.failed or not samples[-1].run.judged or self.rig.down:
-                break
-            samples.append(self.run(variables, seed + len(samples)))
-        return samples
+
+def wants_more(runs: Sequence[Run], attempts: int, seconds: float) -> bool:
+    """Whether these runs are still too few to be called clean, and another could help."""
+    if not runs or runs[-1].failed or runs[-1].fatal or not (runs[-1].judged or runs[-1].metrics):
+        return False
+    judged = sum(run.judged or 1 for run in runs)
+    return judged < attempts or sum(run.seconds for run in runs) < seconds
 
 
 def _told(casualties: Mapping[str, str]) -> str:

@@ -21,6 +21,7 @@ from bisector.journal.state import State
 from bisector.model.errors import NotAsFound, PlanError, Stop, UsageError
 from bisector.plan.plan import Plan
 from bisector.search.history import Flips
+from bisector.views import findings
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Switch:
     allow: str | None
     dry_run: bool
     show: Callable[[str], None]  # gets the diff, before anything is changed
+    nearest: bool = False  # an ordered toggle goes only as far as its boundary
 
     def is_done(self, state: State) -> bool:
         return state.rolled_back if self.rollback else state.kept is not None
@@ -57,8 +59,10 @@ def switch(folder: Folder, controller: Controller, wish: Switch) -> State:
                         journal.add_if_possible(began)
                         ending.end(plan, journal, None)
                     return state
-                estate, setup, flips = (_undoing if wish.rollback else _fixing)(
-                    plan, fleet, journal
+                estate, setup, flips = (
+                    _undoing(plan, fleet, journal)
+                    if wish.rollback
+                    else _fixing(plan, fleet, journal, wish.nearest)
                 )
             except (Stop, NotAsFound) as error:
                 if not wish.dry_run:
@@ -85,10 +89,21 @@ def switch(folder: Folder, controller: Controller, wish: Switch) -> State:
         return state
 
 
-def _fixing(plan: Plan, fleet: Fleet, journal: Journal) -> tuple[Estate, Setup, Flips]:
+def _fixing(
+    plan: Plan, fleet: Fleet, journal: Journal, nearest: bool
+) -> tuple[Estate, Setup, Flips]:
     names = keeping.answer(journal.state)
     if not (names and journal.state.complete):
-        raise UsageError(f"{journal.folder.path} has no fix to apply. See `bisect status`.")
+        here, verdict = journal.folder.path, journal.state.verdict
+        finish = f"Run this first: bisect resume {here} --goal fix"
+        if names:
+            raise UsageError(f"{here} has a fix, but its campaign has not finished. {finish}")
+        if verdict and verdict.suspect:
+            raise UsageError(f"{here} has only a suspect, which is not confirmed. {finish}")
+        raise UsageError(f"{here} has no fix to apply. See `bisect status`.")
+    ends = findings.narrowed(journal.state) if nearest else {}
+    if nearest and not ends.keys() & names:
+        raise UsageError("No toggle of this fix has a boundary. Leave out --nearest.")
     try:
         survey = Survey(plan, fleet, journal.redact, names)
         changes = as_found.changes(survey, journal)
@@ -99,7 +114,7 @@ def _fixing(plan: Plan, fleet: Fleet, journal: Journal) -> tuple[Estate, Setup, 
             f"{changes}\nNothing was touched. Undo that edit and run this again, "
             "or make the change in the report by hand."
         )
-    flips = survey.full(names)
+    flips = {n: ends[n].passes if n in ends else at for n, at in survey.full(names).items()}
     return survey.estate, keeping.lasting_setup(survey, flips), flips
 
 

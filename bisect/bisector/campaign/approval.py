@@ -13,7 +13,8 @@ from bisector.model.level import Level
 
 def digest(request: Request, survey: Survey, level: Level) -> str:
     origin = request.plan.origin
-    options = [request.invocation.keep, request.fresh, request.seed]
+    options: list[object] = [request.invocation.keep, request.fresh, request.seed]
+    options += [] if request.goal == "causes" else [request.goal]  # earlier digests still fit
     covered = [
         origin.fingerprint,
         origin.gates_fingerprint,
@@ -44,6 +45,7 @@ def command(request: Request, approval: str) -> str:
         word for n, value in invocation.settings.items() for word in ("--set", f"{n}={value}")
     ]
     words += ["--allow", invocation.allow] if invocation.allow else []
+    words += ["--goal", invocation.goal] if invocation.goal else []
     words += ["--dir", str(folder)] if folder != invocation.default_folder(request.plan) else []
     words += ["--seed", str(request.seed)] if request.seed is not None else []
     words += [flag for flag, on in (("--keep", invocation.keep), ("--fresh", request.fresh)) if on]

@@ -51,8 +51,9 @@ class Boots:
         setup: Setup,
         wager: Wager | None = None,
         scope: Collection[str] = (),
+        base: Flips | None = None,
     ) -> bool:
-        """False if it did not start; the boot has then ended. `scope` as in the search's Start."""
+        """False if it did not start; the boot has then ended. The rest is as in `Start`."""
         toggles = [self._plan.toggles[name] for name in {*flips, *scope}]
         gentlest = min((t.level for t in self._plan.toggles.values()), default=Level.restart)
         level = max((toggle.level for toggle in toggles), default=gentlest)
@@ -63,7 +64,7 @@ class Boots:
         toggles = toggles or [t for t in self._plan.toggles.values() if t.level == gentlest]
         services = rig.affected({name for toggle in toggles for name in toggle.services})
         boot = self._name()
-        self._journal.add(e.BootStarted(boot, purpose, flips, wager=wager))
+        self._journal.add(e.BootStarted(boot, purpose, flips, wager=wager, base=base or {}))
         if refusal := rig.lay(setup, services):
             self.end("rejected", refusal.why)
             return False

@@ -33,7 +33,7 @@ def preview(request: Request, redact: Redactor) -> Preview:
         survey = Survey(plan, fleet, redact)
         restore = safe(_restore(plan, survey, fleet))
         opened = redacted(Opened(FORMAT, outline(plan, survey), 0, "", {}), redact)
-    means, worst, basis = scenarios(plan, survey, State(opened))
+    means, worst, basis = scenarios(plan, survey, State(opened, goal=request.goal))
     digest = approval.digest(request, survey, level)
     return Preview(
         outline=opened.outline,

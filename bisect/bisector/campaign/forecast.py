@@ -8,6 +8,7 @@ from bisector.model.durations import show_duration
 from bisector.plan.plan import Plan
 from bisector.repro.chat import ChatLoad
 from bisector.search.forecast import forecast
+from bisector.search.symptoms.lifetime import ENDURANCE
 from bisector.views.preview import Cost
 
 _ATTEMPTS = 20  # assumed for a command, which does not say until it has run
@@ -33,19 +34,40 @@ def scenarios(plan: Plan, survey: Survey, state: State) -> tuple[dict[str, Cost]
     load = plan.repro.load if plan.repro else None
     size = load.conversations.plain() if isinstance(load, ChatLoad) else ""
     simulated = forecast(problem(plan, survey, state), int(size) if size.isdecimal() else _ATTEMPTS)
-    means = {}
-    for scenario in simulated.scenarios:
-        cures = {"one cause": 1, "two toggles together": 2}.get(scenario.name, 0) * bool(
-            plan.guards
-        )
-        means[scenario.name] = cost(scenario.mean_restarts + cures, scenario.mean_runs + cures)
+    assert plan.repro is not None
+    soak = plan.repro.soak
+    # A boot that fails stops there. With a metric, every boot takes the whole soak.
+    soaks = [
+        soak * (each.mean_restarts if plan.repro.metric else each.mean_clean_boots)
+        for each in simulated.scenarios
+    ]
+    means = {
+        each.name: cost(each.mean_restarts, each.mean_runs + soaked / max(run, 1e-3))
+        for each, soaked in zip(simulated.scenarios, soaks, strict=True)
+    }
     budget = plan.gates.budget
     worst = cost(budget.restarts, 0)
     worst = Cost(
         worst.restarts, min(worst.downtime, budget.downtime or worst.downtime), budget.time
     )
     basis += (
-        f" The search was simulated on these toggles, with {simulated.rate:.0%} of "
-        f"{simulated.attempts_per_run} attempts a run failing. The worst case is the budget."
+        f" The search was simulated on these toggles as far as its goal, `{state.goal}`, with "
+        f"{simulated.rate:.0%} of {simulated.attempts_per_run} attempts a run failing. "
+        "The worst case is the budget."
     )
+    if soak:
+        basis += (
+            f" Soaks of {show_duration(soak)} take about {show_duration(soaks[0])} of the expected "
+            "time, and longer if the failure is slow to show."
+        )
+    if plan.services and "failed" in (plan.repro.on_crash, plan.repro.on_timeout):
+        most = (
+            f" If that is the whole soak, it adds {show_duration(ENDURANCE * soak)}."
+            if soak
+            else ""
+        )
+        basis += (
+            f" For a crash or a hang, one boot of the cure must also last {ENDURANCE} times as "
+            f"long as the failure took.{most}"
+        )
     return means, worst, basis

@@ -10,6 +10,7 @@ import msgspec
 from bisector.journal.folder import HOME, Folder
 from bisector.journal.redaction import Redactor
 from bisector.model.errors import PlanError, UsageError
+from bisector.model.goal import Goal
 from bisector.model.level import Level
 from bisector.model.secrets import is_secret
 from bisector.plan.load import load_plan
@@ -27,6 +28,7 @@ class Invocation:
     keep: bool = False
     site_folder: str | None = None
     withheld: tuple[str, ...] = ()  # secrets among the settings, which must be given again
+    goal: Goal | None = None  # only if --goal gave it
 
     def load(self) -> Plan:
         site = Path(self.site) if self.site else None

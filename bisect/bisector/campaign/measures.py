@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterable, Mapping
 
 from bisector.boot.readback import undelivered_flips
+from bisector.boot.sampler import wants_more
 from bisector.campaign.boots import Boots
 from bisector.campaign.session import Session
 from bisector.checks.steadiness import against_baseline, baseline_of
@@ -15,6 +16,8 @@ _OUTPUTS_KEPT = 3  # of a boot's failing runs, besides its first
 
 
 class Measures:
+    """Runs the repro and reads checks on the live boot."""
+
     def __init__(self, session: Session) -> None:
         self._session = session
         self._plan, self._journal = session.plan, session.journal
@@ -42,6 +45,22 @@ class Measures:
         self._journal.add(e.Sampled(boot.id, run, sample.detail, evidence))
         if sampler.rig.is_changed and not sampler.rig.down:
             self._session.gates.abort_unless_well()
+
+    def warm_up(self) -> None:
+        """Runs the repro until the boot is old enough to count as clean, and at least once."""
+        attempts, seconds = self._exposure()
+        while True:
+            self.sample()
+            boot = self._boots.live
+            if boot is None or not wants_more(boot.runs, attempts, seconds):
+                return
+
+    def _exposure(self) -> tuple[int, float]:
+        """The attempts and seconds that a clean boot needs: as planned, or as learned."""
+        repro, verdict = self._plan.repro, self._journal.state.verdict
+        if repro is None:
+            return 0, 0.0
+        return max(repro.min_attempts, verdict.min_attempts if verdict else 0), repro.soak
 
     def _seed(self, reading: int = 0) -> int:
         """Another for every run, so that caches which survive a restart do not answer."""
@@ -108,4 +127,4 @@ class Measures:
         sampler = self._boots.sampler(level, f"the check {name}")
         if sampler is None:
             return Answer("unknown", "the service is down"), ""
-        return sampler.check(name, self._seed(reading))
+        return sampler.check(name, self._seed(reading), *self._exposure())

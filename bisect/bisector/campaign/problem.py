@@ -9,7 +9,7 @@ from bisector.journal.state import State
 from bisector.model.level import Level
 from bisector.plan.plan import Plan
 from bisector.search.problem import Candidate, Problem
-from bisector.views.findings import passed_audits
+from bisector.views.findings import passed, passed_audits
 
 # Priors are mild on purpose: the cause is often in nobody's hypothesis.
 _UNNAMED, _NAMED, _FIRST_RANK, _SUPPORTED = 1.0, 2.0, 2.0, 2.0
@@ -29,6 +29,7 @@ def weights(plan: Plan, state: State, names: Collection[str]) -> dict[str, float
 
 
 def problem(plan: Plan, survey: Survey, state: State) -> Problem:
+    """The plan as the search sees it, with the costs and the guards' answers so far."""
     assert plan.repro is not None
     prior = weights(plan, state, plan.toggles)
     usable = {n: survey.toggles[n] for n in prior if not survey.toggles[n].changes_nothing}
@@ -46,4 +47,10 @@ def problem(plan: Plan, survey: Survey, state: State) -> Problem:
         plan.repro.metric,
         restart,
         run,
+        goal=state.goal,
+        soak=plan.repro.soak,
+        start_may_fail=plan.repro.on_no_start == "failed",
+        may_be_fatal=bool(plan.services)
+        and "failed" in (plan.repro.on_crash, plan.repro.on_timeout),
+        rejected=frozenset(frozenset(cure.toggles) for cure in state.cures if not passed(cure)),
     )

@@ -56,7 +56,8 @@ def run(request: Request, controller: Controller) -> State:
 
 
 def _has_ended(request: Request, state: State) -> bool:
-    return not state.as_found or (state.complete and not _must_keep(request, state))
+    goes_on = _must_keep(request, state) or state.is_reopened_by(request.goal)
+    return not state.as_found or (state.complete and not goes_on)
 
 
 def _ended(request: Request, journal: Journal, fleet: Fleet) -> State:
@@ -96,6 +97,10 @@ def _work(campaign: Campaign, request: Request) -> None:
             "disk", f"{journal.folder.path} cannot be written ({error.strerror})."
         ) from error
     journal.add(e.Began("run", str(allow), budget.restarts, budget.time))
+    if journal.state.is_reopened_by(request.goal) or (
+        request.goal != journal.state.goal and not journal.state.verdict_is_final
+    ):
+        journal.add(e.GoalSet(request.goal))
     for warning in warnings(plan, campaign.survey):
         journal.add(e.Noted(warning, warning=True))
     journal.commit("begin")

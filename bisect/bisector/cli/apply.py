@@ -23,6 +23,7 @@ def _command(name: str, summary: str) -> click.Command:
         settings: dict[str, str],
         as_json: bool,
         dry_run: bool,
+        nearest: bool = False,
     ) -> None:
         from bisector.campaign.applying import Switch, switch
         from bisector.cli import wiring
@@ -32,7 +33,9 @@ def _command(name: str, summary: str) -> click.Command:
         from bisector.views.terminal import make_console, print_diff
 
         where, console = find(folder), make_console(sys.stderr if as_json else sys.stdout)
-        wish = Switch(name == "rollback", settings, allow, dry_run, partial(print_diff, console))
+        wish = Switch(
+            name == "rollback", settings, allow, dry_run, partial(print_diff, console), nearest
+        )
         try:
             with wiring.controller() as controller:
                 state = switch(where, controller, wish)
@@ -47,5 +50,7 @@ def _command(name: str, summary: str) -> click.Command:
     return command
 
 
-apply = _command("apply", "Make the fix permanent, with a backup.")
+apply = click.option(
+    "--nearest", is_flag=True, help="Keep the passing value next to a boundary, in place of `to`."
+)(_command("apply", "Make the fix permanent, with a backup."))
 rollback = _command("rollback", "Undo a change that was applied or kept.")

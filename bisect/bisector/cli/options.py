@@ -4,6 +4,8 @@ from pathlib import Path
 
 import click
 
+from bisector.model.goal import GOALS
+
 LEVELS = ("read_only", "load", "restart", "outage")
 
 
@@ -29,6 +31,11 @@ set_option = click.option(
 )
 allow_option = click.option(
     "--allow", type=click.Choice(LEVELS), help="The most disruptive level that may run."
+)
+goal_option = click.option(
+    "--goal",
+    type=click.Choice(GOALS),
+    help="How far to search. Raising it carries on from the boots.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 folder_argument = click.argument(

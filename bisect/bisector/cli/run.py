@@ -8,8 +8,9 @@ from pathlib import Path
 
 import click
 
-from bisector.cli.options import allow_option, json_option, set_option, site_option
+from bisector.cli.options import allow_option, goal_option, json_option, set_option, site_option
 from bisector.model.errors import Stop
+from bisector.model.goal import Goal
 
 
 @click.command()
@@ -17,6 +18,7 @@ from bisector.model.errors import Stop
 @site_option
 @set_option
 @allow_option
+@goal_option
 @click.option(
     "--dir",
     "folder",
@@ -36,6 +38,7 @@ def run(
     site: Path | None,
     settings: dict[str, str],
     allow: str | None,
+    goal: Goal | None,
     folder: Path | None,
     seed: int | None,
     as_json: bool,
@@ -55,7 +58,9 @@ def run(
     from bisector.cli.secrets import REDACT
     from bisector.journal.folder import Folder
 
-    invocation = Invocation(str(plan), str(site) if site else None, settings, allow, keep)
+    invocation = Invocation(
+        str(plan), str(site) if site else None, settings, allow, keep, goal=goal
+    )
     loaded = invocation.load()
     REDACT.add(loaded.secrets)
     where = Folder(folder or invocation.default_folder(loaded))

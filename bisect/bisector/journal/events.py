@@ -6,6 +6,7 @@ from typing import Literal, get_args
 
 from bisector.journal.outline import Outline
 from bisector.model.answer import Answer
+from bisector.model.goal import Goal
 from bisector.model.run import Run
 from bisector.search.history import Flips, Status, Wager
 from bisector.search.moves import Verdict
@@ -33,6 +34,13 @@ class Began:
     allow: str = "read_only"
     budget_restarts: int = 0
     budget_seconds: float = 0.0
+
+
+@dataclass(frozen=True)
+class GoalSet:
+    """The search is to go this far, and not to all causes. One that had ended carries on."""
+
+    goal: Goal
 
 
 @dataclass(frozen=True)
@@ -72,6 +80,7 @@ class BootStarted:
     found: bool = False
     wager: Wager | None = None
     trigger: str | None = None
+    base: Flips = field(default_factory=dict)  # as in the search's Start
 
 
 @dataclass(frozen=True)
@@ -127,6 +136,8 @@ class CureTried:
 
 @dataclass(frozen=True)
 class FixChosen:
+    """The best confirmed cure so far that passes the guards. A later one replaces it."""
+
     fix: tuple[str, ...] | None
     diff: str = ""
 
@@ -201,6 +212,7 @@ class Ended:
 Event = (
     Opened
     | Began
+    | GoalSet
     | NodeStarted
     | NodeFinished
     | Checked

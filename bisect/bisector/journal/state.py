@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from bisector.journal import events as e
 from bisector.journal.outline import Outline
 from bisector.model.answer import Answer
+from bisector.model.goal import GOALS, Goal
 from bisector.model.run import Run
 from bisector.search.history import Boot, Status
 from bisector.search.moves import Verdict
@@ -47,6 +48,7 @@ class State:
     baselines: dict[str, Answer] = field(default_factory=dict)
     checkpoints: list[e.Checkpointed] = field(default_factory=list)
     boots: dict[str, BootRecord] = field(default_factory=dict)  # in order
+    goal: Goal = "causes"
     verdict: Verdict | None = None
     verdict_is_final: bool = False
     triggers: dict[str, e.Judged] = field(default_factory=dict)
@@ -76,6 +78,12 @@ class State:
     def last_boot(self) -> BootRecord | None:
         return next(reversed(self.boots.values()), None)
 
+    def is_reopened_by(self, goal: Goal) -> bool:
+        """Whether the search stopped at a lesser goal than this, with more still to find."""
+        verdict = self.verdict if self.verdict_is_final else None
+        is_short = verdict and not verdict.complete and (verdict.causes or verdict.suspect)
+        return bool(is_short) and GOALS.index(goal) > GOALS.index(self.goal)
+
     def real_boots(self) -> list[BootRecord]:
         """Without the triggers' groups of runs."""
         return [boot for boot in self.boots.values() if boot.start.trigger is None]
@@ -90,7 +98,14 @@ class State:
         ]
         return [
             Boot(
-                index, b.start.flips, b.status, b.runs, b.start.found, b.not_applied, b.start.wager
+                index,
+                b.start.flips,
+                b.status,
+                b.runs,
+                b.start.found,
+                b.not_applied,
+                b.start.wager,
+                b.start.base,
             )
             for index, b in enumerate(chosen)
         ]
@@ -130,6 +145,9 @@ class State:
 
     def _take_finding(self, event: e.Event) -> None:
         match event:
+            case e.GoalSet():
+                self.goal, self.verdict_is_final = event.goal, False
+                self.finished -= {"search", "guards", "report"}
             case e.NodeStarted():
                 self.node = event.node
             case e.NodeFinished():

@@ -1,5 +1,6 @@
 """What one run of the repro saw."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -14,6 +15,7 @@ class Run:
     metrics: Mapping[str, float] = field(default_factory=dict)
     seconds: float = 0.0
     kinds: Mapping[str, int] = field(default_factory=dict)  # failures and errors, by kind
+    fatal: bool = False  # the service crashed or hung under it, so another run needs a restart
 
     @property
     def judged(self) -> int:
@@ -28,3 +30,12 @@ class Metric:
     name: str
     higher_is_worse: bool
     matters: float
+
+    def reading(self, run: Run) -> float | None:
+        """The run's figure. One that failed without any, as a hang does, is as bad as can be."""
+        value = run.metrics.get(self.name, math.nan)
+        if not math.isnan(value):
+            return value
+        if run.failed:
+            return math.inf if self.higher_is_worse else -math.inf
+        return None

@@ -14,13 +14,15 @@ _IN_ORDER = ("services", "toggles", "hypotheses", "steps", "stages")
 
 
 def plan_fingerprint(plan: Field, repro: Repro | None) -> str:
-    """Of all but `allow` and `gates`."""
+    """Of all but `allow`, `gates` and `search.goal`, which a campaign may change under way."""
     sections = {
         section.key: meaning
         for section in plan.entries()
         if section.key not in _LEFT_OUT and not section.key.startswith("x-")
         if (meaning := _meaning(section))
     }
+    if sections.get("search", {}).pop("goal", None) is not None and not sections["search"]:
+        del sections["search"]
     variables = {name: plan.variables.definition(name) for name in plan.variables.declared}
     requests = repro.load.requests if repro and isinstance(repro.load, ChatLoad) else ()
     return _hash([sections, variables, requests, _environment(plan, sections)])

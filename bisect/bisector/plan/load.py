@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from bisector.model.goal import GOALS
 from bisector.model.level import Level
 from bisector.model.place import LOCAL, Place
 from bisector.plan import names
@@ -92,6 +93,7 @@ def load_plan(
         gates=read_gates(gates, checks),
         confidence=top["search"]["confidence"].parsed(_confidence) or Plan.confidence,
         max_flips=_max_flips(top["search"]["max_flips"]),
+        goal=top["search"]["goal"].choice(GOALS) or Plan.goal,
         change=read_change(top, checks, toggles),
     )
     plan = with_steps(plan, top["steps"])

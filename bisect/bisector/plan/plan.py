@@ -8,6 +8,7 @@ from pathlib import Path
 from bisector.checks.spec import Check
 from bisector.model.command import Command
 from bisector.model.errors import Diagnostic
+from bisector.model.goal import Goal
 from bisector.model.level import Level
 from bisector.model.place import LOCAL, HostSpec, Place
 from bisector.repro.repro import Repro
@@ -79,7 +80,7 @@ class Origin:
     site_path: Path | None
     site_text: str | None
     # Hashes of the meaning, so comments, layout and encoding do not count.
-    fingerprint: str  # all that a resume must keep: everything but `allow` and `gates`
+    fingerprint: str  # all that a resume must keep: all but `allow`, `gates` and the goal
     gates_fingerprint: str
 
 
@@ -104,6 +105,7 @@ class Plan:
     gates: Gates = field(default_factory=Gates)
     confidence: float = 0.99
     max_flips: int | None = None
+    goal: Goal = "causes"
     change: Change | None = None
     secrets: tuple[str, ...] = field(default=(), repr=False)  # values for the redactor
     warnings: tuple[Diagnostic, ...] = ()

@@ -13,6 +13,7 @@ from bisector.repro.repro import Counts, Repro
 
 MAX_RESULT = 1 << 20  # the end of the output that is looked at
 _UNTESTABLE = 125
+_RESULT_KEYS = {"failed", "total", "metrics"}  # other JSON is ordinary output
 _EXAMPLE = '{"failed": 9, "total": 60}'
 
 
@@ -54,6 +55,11 @@ def remark_on(seen: Seen) -> str:
     )
 
 
+def is_hang(repro: Repro, run: Run) -> bool:
+    """Whether a timeout is the failure, and the run or every one of its attempts timed out."""
+    return repro.on_timeout == "failed" and run.kinds.get("timeout", 0) >= run.total > 0
+
+
 def after_crash(repro: Repro, run: Run | None) -> Run:
     """What a run counts as when the service died under it. Its passes no longer prove anything."""
     if run is None or not run.total:
@@ -78,10 +84,11 @@ def _read(repro: Repro, seen: Seen) -> Run:
     failed, total, errors = (
         _count(result.get(key, 0), key) for key in ("failed", "total", "errors")
     )
-    if failed + errors > total or not (total or repro.metric):
+    if failed + errors > total:
         raise ValueError(f"{failed} failed and {errors} errors out of {total} makes no sense")
     run = Run(failed, total, errors, _metrics(result.get("metrics") or {}), kinds=_kinds(result))
-    if repro.metric and repro.metric.name not in run.metrics and not (failed or errors):
+    is_empty = result.get("total") == 0  # a quiet spell: no evidence, and no error
+    if repro.metric and repro.metric.name not in run.metrics and not (failed or errors or is_empty):
         raise ValueError(f"its `metrics` has no number called {repro.metric.name!r}")
     timeouts = min(run.kinds.get("timeout", 0), errors) if repro.on_timeout == "failed" else 0
     return replace(run, failed=failed + timeouts, errors=errors - timeouts)
@@ -95,7 +102,7 @@ def _last_object(seen: Seen) -> dict[str, Any] | None:
         found = json.loads(line)
     except (ValueError, RecursionError):
         return None
-    return found if isinstance(found, dict) else None
+    return found if isinstance(found, dict) and found.keys() & _RESULT_KEYS else None
 
 
 def _is_number(value: Any) -> bool:

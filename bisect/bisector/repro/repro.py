@@ -25,6 +25,8 @@ class Load(Protocol):
 
 @dataclass(frozen=True)
 class Repro:
+    """The load that shows the failure, and how its runs are counted."""
+
     load: Load
     place: Place
     takes: float | None = None
@@ -35,3 +37,4 @@ class Repro:
     min_attempts: int = 0
     metric: Metric | None = None
     level: Level = Level.load
+    soak: float = 0.0

@@ -6,6 +6,8 @@ It only steers. A wrong belief wastes restarts, but no toggle is blamed without 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
+from typing import get_args
 
 import numpy as np
 
@@ -13,11 +15,12 @@ from bisector.search.evidence import Evidence
 from bisector.search.explanations import NOBODY, Cuts, Family, Kind, families
 from bisector.search.history import Flips
 from bisector.search.maths import TINY, Bools, Floats, Ints, normalised, resample, stream
-from bisector.search.scale import CURED, FULL, LEVELS, REDUCED, SHARED
+from bisector.search.symptoms.symptom import CURED, FULL, LEVELS, REDUCED, SHARED
 
 Causes = tuple[tuple[str, ...], ...]
 """Independent causes, each the toggles that are needed together, in the plan's order."""
 
+_KINDS = get_args(Kind)
 _EXACT, _SAMPLED = 80, 240  # explanations handed to the design: the likeliest, and from the rest
 
 
@@ -31,6 +34,8 @@ class Rivals:
 
 
 class Belief:
+    """The chance of each explanation, given the evidence."""
+
     def __init__(self, evidence: Evidence, weights: Floats, refuted: Bools) -> None:
         self.evidence = evidence
         self._rng_key = (evidence.problem.seed, 1, len(evidence.history))
@@ -38,35 +43,63 @@ class Belief:
         self._families = families(evidence, self._cuts, refuted, stream(*self._rng_key))
         sizes = [len(family.log_prior) for family in self._families]
         self._starts = np.cumsum([0, *sizes])
-        self._kinds = np.repeat([family.kind for family in self._families], sizes)
+        self._kinds = np.repeat([_KINDS.index(family.kind) for family in self._families], sizes)
         levels = np.vstack([family.levels for family in self._families], dtype=np.int8)
         log_prior = np.concatenate([f.log_prior for f in self._families], dtype=np.float32)
         logs = evidence.score(levels) + log_prior[:, None]
         # "Nothing matters, but something moves the rate" is what the reducers are listed for.
-        logs[self._kinds == "nothing"] -= 3 * evidence.scale.nuisances.side_effects[evidence.kept]
+        logs[self._is("nothing")] -= 3 * evidence.symptom.nuisances.side_effects[evidence.kept]
         self._joint = normalised(logs)
         self._chances = self._joint.sum(1).astype(float)
         self.nuisances: Floats = self._joint.sum(0).astype(float)
 
     def chance_of(self, *kinds: Kind) -> float:
-        return float(self._chances[np.isin(self._kinds, kinds)].sum())
+        """The chance that the true explanation is of one of these kinds."""
+        return float(sum(self._chances[self._is(kind)].sum() for kind in kinds))
+
+    def _is(self, kind: Kind) -> Bools:
+        return np.asarray(self._kinds == _KINDS.index(kind))
 
     @cached_property
     def claims(self) -> dict[Causes, float]:
         """The likelier sets of causes with their chances, highest first."""
-        chances = np.where(self._kinds == "causes", self._chances, 0)
+        chances = np.where(self._is("causes"), self._chances, 0)
         claims: dict[Causes, float] = {}
-        for row in np.argsort(-chances, kind="stable")[:60]:
-            if chances[row] > 1e-4:
-                causes = self._causes_in(int(row))
-                claims[causes] = claims.get(causes, 0) + float(chances[row])
+        likely = np.flatnonzero(chances > 1e-3)
+        for row in likely[np.argsort(-chances[likely], kind="stable")[:30]]:
+            causes = self._causes_in(int(row))
+            claims[causes] = claims.get(causes, 0) + float(chances[row])
         return dict(sorted(claims.items(), key=lambda claim: -claim[1]))
 
-    def blame(self, kind: Kind) -> Floats:
+    @cached_property
+    def carry_over(self) -> float:
+        """Given that there is a cause, the chance that the failure outlasts it by one boot."""
+        mass = sum(chances.sum() for family, chances in self._by_family() if family.carries_over)
+        return float(mass) / max(self.chance_of("causes"), TINY)
+
+    @cached_property
+    def wild(self) -> float:
+        """The chance that boots with the same flips differ widely."""
+        return float(self.nuisances @ self.evidence.symptom.nuisances.wild[self.evidence.kept])
+
+    @cached_property
+    def cures(self) -> Floats:
+        """[toggle]: the chance that flipping it alone ends the failure."""
+        return self.blame("causes", most_causes=1)
+
+    @cached_property
+    def one_cause(self) -> float:
+        """The chance that there is some toggle whose flip alone ends the failure."""
+        families = self._by_family()
+        return float(
+            sum(p.sum() for f, p in families if (f.kind, f.cuts.shape[1]) == ("causes", 1))
+        )
+
+    def blame(self, kind: Kind, most_causes: int = 3) -> Floats:
         """[toggle]: the chance that it is named by an explanation of this kind."""
         blame = np.zeros(len(self._toggle_of))
         for family, chances in self._by_family():
-            if family.kind == kind:
+            if family.kind == kind and family.cuts.shape[1] <= most_causes:
                 cuts = family.cuts.reshape(len(chances), -1) % len(blame)
                 blame += np.bincount(cuts.ravel(), chances.repeat(cuts.shape[1]), len(blame))
         return np.bincount(self._cuts.toggle, blame[:-1], len(self.evidence.names)).astype(float)
@@ -95,14 +128,15 @@ class Belief:
             weights = np.concatenate([weights, times * self._chances[rest].sum() / count])
         keep: Bools = weights > 1e-7
         rows, weights = rows[keep], weights[keep]
-        effect = np.where(self._kinds[rows] == "reducer", REDUCED, CURED)
+        effect = np.where(self._is("reducer")[rows], REDUCED, CURED)
         toggles = self._toggles_in(rows)
         # One that is gone for good has been ended by the always-flipped row after the last toggle.
-        toggles[self._kinds[rows] == "gone"] = len(self.evidence.names)
+        toggles[self._is("gone")[rows]] = len(self.evidence.names)
         return Rivals(weights / weights.sum(), toggles, effect)
 
     def _by_family(self) -> Iterator[tuple[Family, Floats]]:
-        return zip(self._families, np.split(self._chances, self._starts[1:-1]), strict=True)
+        for family, (start, end) in zip(self._families, pairwise(self._starts), strict=True):
+            yield family, self._chances[start:end]
 
     @cached_property
     def _toggle_of(self) -> Ints:

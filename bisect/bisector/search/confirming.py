@@ -1,31 +1,43 @@
 """Taking a claim from "likely" to "confirmed": narrow it, bet on it, and bound what is left."""
 
-import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import product
 
+import numpy as np
+
+from bisector.search.analysis import DROP, FINISH, Analysis
 from bisector.search.belief import Causes
-from bisector.search.evidence import exposure
-from bisector.search.history import Boot, tally
-from bisector.search.maths import stream
+from bisector.search.bet import Arm, Bet, Trial, arm
+from bisector.search.bet_design import choose_chances
+from bisector.search.history import Boot
+from bisector.search.maths import Floats, stream
 from bisector.search.moves import Boundary, Start
-from bisector.search.position import CURE_DOUBT, DROP, FINISH, Position
-from bisector.search.rates import CURE
-from bisector.search.sampling import is_exhausted
-from bisector.search.scale import CURED, FULL, SHARED
-from bisector.search.staking import choose_chances, choose_rule
-from bisector.search.wager import Arm, Bet, Trial, arm
+from bisector.search.rule import Rule
+from bisector.search.symptoms.symptom import (
+    CURE_DOUBT,
+    CURED,
+    FADED,
+    FULL,
+    LINGERING_MIX,
+    REDUCED,
+    SHARED,
+)
 
 _FAINT_BOOTS = 12  # at a boundary's passing end, after which a fainter failure is beyond reach
 _LOTS = 0  # the random stream that nothing else draws from
+_NEARLY_WON = 2.0  # log wealth still to gain: about three boots
 
 
 class Confirmation:
-    def __init__(self, position: Position, causes: Causes) -> None:
-        self._at, self.causes = position, causes
-        self._members = [toggle for cause in causes for toggle in cause]
-        trials = (self._trial(toggle) for toggle in self._members)
+    """How far a claim has got, and the boot that it needs next."""
+
+    def __init__(self, analysis: Analysis, causes: Causes, seconds_left: float) -> None:
+        """`seconds_left` is what remains of the campaign's budget of time."""
+        self._at, self.causes, self._seconds_left = analysis, causes, seconds_left
+        self.members = [toggle for cause in causes for toggle in cause]
+        trials = (self._trial(toggle) for toggle in self.members)
         self.trials = [trial for trial in trials if trial]
-        self.owed = position.ledger.owed(self.trials)
+        self.owed = analysis.budget.owed(self.trials)
 
     @property
     def is_possible(self) -> bool:
@@ -34,26 +46,42 @@ class Confirmation:
 
     @property
     def is_done(self) -> bool:
+        """Whether every member has won its bet, and is shown to be a cure."""
         return (
-            len(self.trials) == len(self._members)
+            len(self.trials) == len(self.members)
             and not any(self.owed.values())
             and all(self._at.doubt(trial) <= CURE_DOUBT for trial in self.trials)
             and not any(map(self._may_be_fading, self.trials))
+            and not (self.unendured and _has_time(self._at, self._seconds_left))
         )
+
+    @property
+    def unendured(self) -> list[Trial]:
+        """The trials whose passing arm has not yet lasted long enough to rule out a delay."""
+        return [trial for trial in self.trials if not _has_endured(self._at, trial)]
+
+    @property
+    def is_rejected(self) -> bool:
+        """Whether the guards have turned down every cure that it offers."""
+        return all(map(self._at.is_rejected, product(*self.causes)))
 
     def next_boot(self) -> Start:
         """The next boot of a confirmation that is not done."""
-        on_trial = {trial.toggle for trial in self.trials}
-        for toggle in self._members:
+        at, on_trial = self._at, {trial.toggle for trial in self.trials}
+        for toggle in self.members:
             if toggle not in on_trial:
-                position = self._at.narrowing(self.causes, toggle).best_position()
-                return Start(dict(arm({**self._at.company(self.causes, toggle), toggle: position})))
+                position = at.narrowing(self.causes, toggle).best_position()
+                return Start(dict(arm({**at.company(self.causes, toggle), toggle: position})))
+        for flips in (dict(trial.passes) for trial in self.trials):
+            # A lot that does not start would lose its bet.
+            if not at.obstacles.fewer_is_safe and all(boot.flips != flips for boot in at.history):
+                return Start(flips)
         if any(self.owed.values()):
-            return self._bet()
-        trial = max(self.trials, key=self._at.doubt)
-        if self._at.doubt(trial) > CURE_DOUBT:
-            return Start(dict(_thinner_arm(trial, *self._at.arms(trial))))
-        return Start(dict(next(filter(self._may_be_fading, self.trials)).passes))
+            return _draw(at, self.causes, self.trials, self.owed, self._rule())
+        trial = max(self.trials, key=at.doubt)
+        if at.doubt(trial) > CURE_DOUBT:
+            return Start(dict(_thinner_arm(at, trial, *at.arms(trial))))
+        return Start(dict([*filter(self._may_be_fading, self.trials), *self.unendured][0].passes))
 
     def _may_be_fading(self, trial: Trial) -> bool:
         """Whether a faint failure may be left at the passing end of a boundary."""
@@ -72,7 +100,7 @@ class Confirmation:
         whole = Boundary(0, self._at.steps(toggle))
         if whole.passes == 1:
             return across(whole)
-        narrowing, last = self._at.narrowing(self.causes, toggle), self._at.ledger.last
+        narrowing, last = self._at.narrowing(self.causes, toggle), self._at.budget.last
         under_way = [t.boundary for t in (last.trials if last else ()) if t.toggle == toggle]
         if under_way and narrowing.chance_of(under_way[0]) >= DROP:
             boundary: Boundary | None = under_way[0]
@@ -83,59 +111,122 @@ class Confirmation:
             boundary = narrowing.wider(boundary)
         return across(boundary) if boundary else None
 
-    def _bet(self) -> Start:
-        at, owed = self._at, {trial: owed for trial, owed in self.owed.items() if owed}
-        typical = at.seen.cells(at.belief.nuisances, flipped=any(trial.fails for trial in owed))
-        failing = typical[FULL if len(self.causes) == 1 else SHARED]
-        arms = tuple(dict.fromkeys(each for t in owed for each in (t.fails, t.passes)))
-        rule = choose_rule(at.seen, failing, typical[CURED], self._run_size(arms))
-        chances = choose_chances(arms, owed, rule)
-        lot = int(stream(at.problem.seed, _LOTS, len(at.history)).choice(len(arms), p=chances))
-        bet = Bet(self.causes, tuple(self.trials), arms, chances, lot, rule)
-        scope = frozenset(name for each in arms for name, _ in each)
-        return Start(dict(arms[lot]), wager=bet.as_wager(), scope=scope)
+    def _rule(self) -> Rule:
+        at, trials = self._at, [trial for trial, owed in self.owed.items() if owed]
+        typical = at.seen.cells(at.belief.nuisances, flipped=any(trial.fails for trial in trials))
+        failing, passing = typical[FULL if len(self.causes) == 1 else SHARED], typical[CURED]
+        if at.belief.blame("causes")[at.seen.index[self.members[0]]] < DROP:
+            passing = self._as_seen(typical[REDUCED] + typical[FADED] + typical[CURED])
+        elif at.belief.carry_over > 0.5:
+            if at.seen.boots[-1].applied.keys() & self.members:
+                failing = (failing + typical[SHARED]) / 2
+            else:
+                passing = LINGERING_MIX @ typical
+        return at.symptom.rule(failing, passing, self._run_size(_arms(trials)))
+
+    def _as_seen(self, prior: Floats) -> Floats:
+        """The mix of cells in the boots that had a member flipped."""
+        boots = [boot for boot in self._at.seen.boots if boot.applied.keys() & self.members]
+        each = np.array([prior * self._at.symptom.likelihood(boot) for boot in boots])
+        return np.asarray((each / each.sum(1, keepdims=True)).mean(0))
 
     def _run_size(self, arms: Sequence[Arm]) -> int:
         """The attempts in a run of the arm whose runs are smallest."""
         seen = self._at.seen
         latest = [boots[-1] for each in arms if (boots := seen.exactly(dict(each)))]
-        sizes = (exposure(boot, seen.problem) / len(boot.runs) for boot in latest or seen.boots)
-        return max(round(min(sizes)), 1)
+        return max(round(min(boot.judged / len(boot.runs) for boot in latest or seen.boots)), 1)
 
 
-def bound_wants_more(before: Position, boot: Boot) -> bool:
-    """Whether a trial that is nearly won needs more of this boot's arm to show a cure.
+def repeat_bet(at: Analysis) -> Start | None:
+    """The last bet again, with a new lot, as long as its rule has guessed every lot right."""
+    boot, bet = at.history[-1], at.budget.last
+    if not (bet and boot.wager) or boot.not_applied or at.problem.rejected:
+        return None
+    if at.problem.goal == "suspect" or not at.symptom.keeps_its_rule:
+        return None
+    if not all(map(at.is_whole, bet.trials)):
+        return None
+    passing = [trial.passes for trial in bet.trials]
+    for each in (each for each in at.history if each.wager):
+        if bool(each.failed) == (arm(each.flips) in passing) or each not in at.seen.boots:
+            return None
+    owed = at.budget.owed(bet.trials)
+    if not any(owed.values()) or not at.seen.sound.all():
+        return None
+    return _draw(at, bet.causes, bet.trials, owed, bet.rule)
+
+
+def _draw(
+    at: Analysis, causes: Causes, trials: Sequence[Trial], owed: Mapping[Trial, float], rule: Rule
+) -> Start:
+    """A boot drawn by lot among the arms of the trials that have still to win."""
+    owed = {trial: left for trial, left in owed.items() if left}
+    arms = _arms(list(owed))
+    chances = choose_chances(arms, owed, rule)
+    lot = int(stream(at.problem.seed, _LOTS, len(at.campaign)).choice(len(arms), p=chances))
+    bet = Bet(causes, tuple(trials), arms, chances, lot, rule)
+    scope = frozenset(name for each in arms for name, _ in each)
+    return Start(dict(arms[lot]), wager=bet.as_wager(), scope=scope)
+
+
+def _arms(trials: Sequence[Trial]) -> tuple[Arm, ...]:
+    return tuple(dict.fromkeys(each for trial in trials for each in (trial.fails, trial.passes)))
+
+
+def cure_wants_more(before: Analysis, boot: Boot, seconds_left: float) -> bool:
+    """Whether a trial needs more of this boot's arm to show a cure.
 
     Sampling on is cheaper than coming back for it with another restart.
     """
-    last = Bet.from_wager(boot.wager) if boot.wager else before.ledger.last
-    if before.problem.metric:  # its doubt lies between boots, so only another boot helps
+    symptom, here = before.symptom, arm(boot.applied)
+    if symptom.is_exhausted(boot) or not boot.judged or boot.runs[-1].fatal:
         return False
-    if last is None or is_exhausted(boot, before.problem) or not boot.judged:
-        return False
-    here = arm(boot.applied)
-    for trial, owed in before.ledger.owed(last.trials).items():
-        if here not in (trial.fails, trial.passes) or owed > 2:
+    last = Bet.from_wager(boot.wager) if boot.wager else before.budget.last
+    owed = before.budget.owed(last.trials) if last else {}
+    if symptom.seconds_to_endure(boot) and _has_time(before, seconds_left):
+        # With time to spare, a mere delay is best found out before a bet is spent on it.
+        spare = seconds_left > 4 * symptom.seconds_to_endure(None)
+        due = [trial for trial, left in owed.items() if spare or left <= _NEARLY_WON]
+        if spare and len(here) == 1 and before.problem.goal != "suspect" and not boot.wager:
+            due.append(before.alone(here[0][0]))
+        if any(here == trial.passes and not _has_endured(before, trial) for trial in due):
+            return True
+    for trial, left in owed.items():
+        if here not in (trial.fails, trial.passes) or left > _NEARLY_WON:
             continue
         failing, passing = before.arms(trial)
         earlier = failing if here == trial.fails else passing
         # No one boot may outweigh the rest, since it may be a lucky one.
-        fair = boot.judged <= tally(earlier).judged
+        fair = boot.judged <= sum(each.judged for each in earlier)
         earlier.append(boot)
-        doubt = before.seen.scale.doubt(failing, passing)
-        if fair and CURE_DOUBT / 2 < doubt < 1 - CURE_DOUBT:
-            return here == _thinner_arm(trial, failing, passing, here)
+        runs_help = symptom.bound_balance(failing, passing) is not None
+        if fair and runs_help and CURE_DOUBT / 2 < symptom.doubt(failing, passing) < 1 - CURE_DOUBT:
+            return here == _thinner_arm(before, trial, failing, passing, here)
     return False
 
 
+def _has_endured(at: Analysis, trial: Trial) -> bool:
+    boots = at.seen.exactly(dict(trial.passes))
+    return not all(at.symptom.seconds_to_endure(boot) for boot in (None, *boots))
+
+
+def _has_time(at: Analysis, seconds_left: float) -> bool:
+    """Whether the budget holds more than the guards and the restore will need."""
+    return seconds_left > 4 * (at.problem.restart_seconds + at.problem.run_seconds)
+
+
 def _thinner_arm(
-    trial: Trial, failing: Sequence[Boot], passing: Sequence[Boot], live: Arm | None = None
+    at: Analysis,
+    trial: Trial,
+    failing: Sequence[Boot],
+    passing: Sequence[Boot],
+    live: Arm | None = None,
 ) -> Arm:
-    """The arm where more attempts tighten the bound most; the live one unless it is far behind."""
-    fails, passes = tally(failing), tally(passing)
-    if not fails.judged or not passes.judged or not fails.failed:
-        return trial.fails if len(failing) <= len(passing) else trial.passes
-    # At the bound, the passing arm's failures are CURE times as frequent: it needs more attempts.
-    ratio = passes.judged / fails.judged * math.sqrt(CURE)
+    """The arm where more evidence tightens the bound most; the live one unless it is far behind."""
+    balance = at.symptom.bound_balance(failing, passing)
+    if balance is None:
+        by_boot = at.symptom.doubt([*failing, *failing[-3:]], passing)
+        helps_more = by_boot < at.symptom.doubt(failing, [*passing, *passing[-3:]])
+        return trial.fails if passing and (helps_more or not failing) else trial.passes
     leeway = {trial.fails: 0.5, trial.passes: 3.0}.get(live, 1.0) if live is not None else 1.0
-    return trial.passes if ratio < leeway else trial.fails
+    return trial.passes if balance < leeway else trial.fails

@@ -8,11 +8,12 @@ import numpy as np
 
 from bisector.search.belief import Rivals
 from bisector.search.evidence import Evidence
+from bisector.search.explanations import NOBODY
 from bisector.search.history import Flips
 from bisector.search.maths import Bools, Floats, Ints, entropy, information
 from bisector.search.moves import Start
 from bisector.search.obstacles import Obstacles
-from bisector.search.scale import CURED, FULL, LEVELS, REDUCED, SHARED
+from bisector.search.symptoms.symptom import CURED, FULL, LEVELS, REDUCED, SHARED
 
 _CLIMBS = 12
 _OBSTACLE_WORTH = 0.6  # a bit about what wastes boots, against a bit about the cause
@@ -21,7 +22,7 @@ _WORTHLESS = 0.002  # bits
 
 
 class Designer:
-    """Designs are columns of [toggle, design] arrays."""
+    """Chooses the flips of a boot. Designs are columns of [toggle, design] arrays."""
 
     def __init__(self, seen: Evidence, obstacles: Obstacles, usable: Bools) -> None:
         self._seen, self._obstacles, self._usable = seen, obstacles, usable
@@ -48,10 +49,28 @@ class Designer:
 
     def best(self, rivals: Rivals, channel: Floats) -> Start | None:
         """The most telling boot, or None if none tells anything. `channel` is [level, outcome]."""
-        design, gain = self._climb(rivals, channel, self._usable)
+        return self._start(*self._climb(rivals, channel, self._usable), rivals, channel)
+
+    def halving(self, chances: Floats, rivals: Rivals, channel: Floats) -> Start | None:
+        """The toggles with the best chances: as many as make a clean boot an even bet."""
+        order = np.argsort(-chances, kind="stable")
+        designs = self._prefixes(order[self._usable[order] & (chances[order] > 0)])
+        cured = (rivals.weights * (rivals.effect == CURED)) @ self._ended(designs, rivals).all(1)
+        # Flipping nothing cures only where the failure is gone, which is no part of the bet.
+        even = (cured[0] + rivals.weights @ (rivals.toggles[:, 0, 0] != NOBODY)) / 2
+        design = designs[:, np.abs(cured - even).argmin()]
+        gain = float(self._gains(design[:, None], rivals, channel)[0])
+        return self._start(design, gain, rivals, channel) if design.any() else None
+
+    def _start(self, design: Bools, gain: float, rivals: Rivals, channel: Floats) -> Start | None:
         if gain < _WORTHLESS:
             return None
         flips = self._flips(design)
+        if lacking := self._obstacles.lacking(flips):
+            flips = {**flips, **lacking}
+            # The gain was reckoned without that company, which may take it all away.
+            if not self.allows(flips) or sum(b.flips == flips for b in self._seen.history) > 1:
+                return None
         return Start(self._with_retries(flips), self._fallback(flips, rivals, channel))
 
     def _fallback(self, flips: Flips, rivals: Rivals, channel: Floats) -> Flips:
@@ -118,10 +137,13 @@ class Designer:
             designs[order[design[order]][-1], crowded] = False
         return np.column_stack([design, designs])
 
+    def _ended(self, designs: Bools, rivals: Rivals) -> Bools:
+        """[rival, cause, design]: the design flips a member of that cause."""
+        return np.asarray(_padded(designs)[rivals.toggles].any(2))
+
     def _gains(self, designs: Bools, rivals: Rivals, channel: Floats) -> Floats:
         count = designs.shape[1]
-        padded = np.vstack([designs, np.ones(count, dtype=bool), np.zeros(count, dtype=bool)])
-        ended = np.asarray(padded[rivals.toggles].any(2))
+        ended = self._ended(designs, rivals)
         touched, done = rivals.weights @ ended.any(1), ended.all(1)
         mixes = np.zeros((count, LEVELS))
         for level in (REDUCED, CURED):
@@ -130,7 +152,8 @@ class Designer:
         mixes[:, FULL] = np.maximum(1 - touched, 0)
         gains = information(mixes, channel)
 
-        struck = [each.strikes(padded) for each in self._obstacles.all if each.guesses.size]
+        obstacles = (each for each in self._obstacles.all if each.guesses.size)
+        struck = [each.strikes(_padded(designs)) for each in obstacles]
         if struck:
             waste = np.any(struck, axis=0).mean(0)
             lesson = entropy(np.column_stack([waste, 1 - waste])) * min(gains.max() * 2, 1)
@@ -157,3 +180,9 @@ class Designer:
 
     def _flips(self, design: Bools) -> Flips:
         return {self._seen.names[i]: int(self._seen.steps[i]) for i in np.flatnonzero(design)}
+
+
+def _padded(designs: Bools) -> Bools:
+    """With a row that is always flipped, and a last one that never is."""
+    count = designs.shape[1]
+    return np.vstack([designs, np.ones(count, dtype=bool), np.zeros(count, dtype=bool)])

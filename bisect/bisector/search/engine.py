@@ -1,67 +1,104 @@
 """The search: from the boots so far to the next move."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bisector.search.confirming import Confirmation, bound_wants_more
-from bisector.search.evidence import has_shown
+from bisector.search.analysis import Analysis
+from bisector.search.bet import Bet, arm
+from bisector.search.confirming import Confirmation, cure_wants_more
 from bisector.search.history import Boot
-from bisector.search.moves import Move, Sample, Verdict
-from bisector.search.position import Position
+from bisector.search.moves import Move, Sample, Start, Verdict
 from bisector.search.problem import Problem
-from bisector.search.sampling import baseline_wants_more, is_exhausted, is_too_young
+from bisector.search.remainder import Remainder
 from bisector.search.strategy import decide
-from bisector.search.verdict import boots_left, verdict
-from bisector.search.wager import Bet
-from bisector.search.warming import may_be_cold
+from bisector.search.symptoms import symptom_of
+from bisector.search.verdict import best_verdict, interim_verdict
 
 
 class Search:
-    """Every answer is a function of the problem and the history; the fields only save time."""
+    """Every answer is a function of the problem and the history; the fields only save time.
+
+    `seconds_left` is what remains of the budget of time. It only cuts short the watch over a cure.
+    """
 
     def __init__(self, problem: Problem) -> None:
-        self._problem = problem
-        self._positions: list[Position] = []
+        self.problem = problem
+        self._recent: list[Analysis] = []
+        self._remainder: tuple[Sequence[Boot], Remainder | None] | None = None
 
-    def next(self, history: Sequence[Boot]) -> Move:
-        if history and history[-1].status == "live" and self._wants_more(history):
+    def next(self, history: Sequence[Boot], seconds_left: float = math.inf) -> Move:
+        """What to do now: run the repro again, start another boot, or stop with a verdict."""
+        if history and history[-1].status == "live" and self._wants_more(history, seconds_left):
             return Sample()
-        return decide(self._position(history))
+        remainder = self._remainder_in(history)
+        at = self._analysis(history, remainder)
+        move = decide(at, seconds_left)
+        if isinstance(move, Verdict) and not remainder and (remainder := Remainder.of(at, move)):
+            move = decide(remainder.analysis(at.history), seconds_left)
+        if not remainder:
+            return move
+        return remainder.start(move) if isinstance(move, Start) else remainder.verdict(move)
 
-    def standing(self, history: Sequence[Boot]) -> Verdict:
+    def interim_verdict(self, history: Sequence[Boot], seconds_left: float = math.inf) -> Verdict:
         """What is known so far. Only a confirmed cause is named as one."""
-        at = self._position(history)
-        confirmation = Confirmation(at, at.claim) if at.claim else None
-        if confirmation and confirmation.is_done:
-            partial = verdict(at, "cause_found", confirmation)
-        else:
-            partial = verdict(at, "inconclusive")
-        return replace(partial, boots_left=boots_left(at, confirmation))
+        remainder = self._remainder_in(history)
+        found = interim_verdict(self._analysis(history, remainder), seconds_left)
+        if not remainder:
+            return found
+        return replace(remainder.verdict(found), boots_left=found.boots_left, complete=False)
 
-    def _wants_more(self, history: Sequence[Boot]) -> bool:
-        problem, boot = self._problem, history[-1]
-        if not boot.runs:
+    def is_on_trial(self, history: Sequence[Boot]) -> bool:
+        """Whether the last boot has just the flips of a cure that is being confirmed."""
+        remainder = self._remainder_in(history)
+        at = self._analysis(history, remainder)
+        if not (history[-1].flips and at.claim) or history[-1].not_applied:
+            return False
+        flips = at.history[-1].flips
+        trials = Confirmation(at, at.claim, math.inf).trials
+        whole = all(position == at.steps(name) for name, position in flips.items())
+        return whole and any(trial.passes == arm(flips) for trial in trials)
+
+    def _wants_more(self, history: Sequence[Boot], seconds_left: float) -> bool:
+        if not history[-1].runs:
             return True
-        if not has_shown(history[:-1], problem):
-            return baseline_wants_more(boot, problem)
-        if not problem.metric and may_be_cold(history):
+        remainder = self._remainder_in(history)
+        before = self._analysis(history[:-1], remainder)
+        boot = remainder.seen_from_base(history[-1]) if remainder else history[-1]
+        if not before.has_shown:
+            return symptom_of(self.problem, history).baseline_wants_more(boot)
+        symptom = before.symptom
+        if symptom.is_exhausted(boot):
+            return False
+        if symptom.may_be_cold(history):
             return True
-        before = self._position(history[:-1])
         if boot.wager is not None:
-            _, complete = Bet.from_wager(boot.wager).rule.read(boot.runs, problem.metric)
-            if not complete or is_too_young(boot, before.problem):
-                return not is_exhausted(boot, before.problem)
+            _, complete = Bet.from_wager(boot.wager).rule.read(boot.runs, self.problem.metric)
+            if not complete or symptom.is_too_young(boot):
+                return True
         elif before.sampler(boot.applied).wants_more(boot):
             return True
-        return bound_wants_more(before, boot)
+        return cure_wants_more(before, boot, seconds_left)
 
-    def _position(self, history: Sequence[Boot]) -> Position:
+    def _remainder_in(self, history: Sequence[Boot]) -> Remainder | None:
+        """The search for what a cure leaves, once it has begun. It rests on the boots before."""
+        began = next((index for index, boot in enumerate(history) if boot.base), None)
+        if began is None:
+            return None
+        if self._remainder is None or self._remainder[0] != history[:began]:
+            at = Analysis(self.problem, history[:began])
+            found = Remainder(at, best_verdict(at, math.inf), history[began].base)
+            self._remainder = history[:began], found
+        return self._remainder[1]
+
+    def _analysis(self, history: Sequence[Boot], remainder: Remainder | None) -> Analysis:
         """The last two are kept: the one before the live boot, and the one with it."""
         boots = list(history)
         if boots and boots[-1].status == "live":
             boots[-1] = replace(boots[-1], status="done")
-        for known in self._positions:
-            if known.history == boots:
+        for known in self._recent:
+            if known.campaign == boots and known.is_of_remainder == bool(remainder):
                 return known
-        self._positions = [Position(self._problem, boots), *self._positions[:1]]
-        return self._positions[0]
+        made = remainder.analysis(boots) if remainder else Analysis(self.problem, boots)
+        self._recent = [made, *self._recent[:1]]
+        return made

@@ -6,12 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from bisector.search.history import Boot, Flips
+from bisector.search.masking import MaskedBoots
 from bisector.search.maths import Bools, Floats, Ints, normalised
 from bisector.search.problem import Problem
-from bisector.search.rates import Rates
-from bisector.search.scale import CURED, FULL, Scale
-from bisector.search.slowdowns import Slowdowns, readings
-from bisector.search.spoilage import Spoilage
+from bisector.search.symptoms.symptom import CURED, FULL, LEVELS, LINGERING_MIX, Symptom
 
 _NUISANCES = 112  # at most this many are carried into the belief
 # Nuisances are picked before explanations are, by how they fit in rough sketches of a world: the
@@ -30,41 +28,35 @@ _SKETCHES = np.array(
 )
 
 
-def exposure(boot: Boot, problem: Problem) -> int:
-    """How many attempts, or figures of a metric, the boot has given."""
-    return len(readings(boot, problem.metric)) if problem.metric else boot.judged
-
-
-def _shows_as_found(boot: Boot, problem: Problem) -> bool:
-    """Whether it has measured the symptom with nothing flipped."""
-    return not boot.applied and (exposure(boot, problem) > 1 if problem.metric else boot.failed > 0)
-
-
-def has_shown(history: Sequence[Boot], problem: Problem) -> bool:
-    return any(_shows_as_found(boot, problem) for boot in history)
-
-
 class Evidence:
-    """Arrays here run over `boots`, which are those with at least one judged attempt."""
+    """The boots as arrays, which run over `boots`: those that have observed something."""
 
-    def __init__(self, problem: Problem, history: Sequence[Boot]) -> None:
+    def __init__(self, problem: Problem, symptom: Symptom, history: Sequence[Boot]) -> None:
         self.problem = problem
+        self.symptom = symptom
         self.history = history
         self.names = [candidate.name for candidate in problem.candidates]
         self.index = {name: i for i, name in enumerate(self.names)}
         self.steps = np.array([candidate.steps for candidate in problem.candidates], dtype=int)
-        self.boots = [boot for boot in history if exposure(boot, problem)]
+        self.boots = [boot for boot in history if symptom.exposure(boot)]
         self.as_found = [boot for boot in self.boots if not boot.applied]
-        self.positions = self.matrix([boot.applied for boot in self.boots])
-        self.scale: Scale = (
-            Slowdowns.fitted(problem.metric, self.boots)
-            if problem.metric
-            else Rates(problem.min_attempts)
-        )
-        self.spoilage = Spoilage(problem, self.scale, history, self.boots)
-        self.sound = self.spoilage.is_sound
-        self.kept, self.fit, self._rough = self._fit()
-        self.log_prior = self.scale.nuisances.log_prior[self.kept].astype(np.float32)
+        self.masking = MaskedBoots(symptom, history, self.boots)
+        self.sound = self.masking.is_sound
+
+    @cached_property
+    def positions(self) -> Ints:
+        """[toggle, boot]: how far each flip that took effect went."""
+        return self.matrix([boot.applied for boot in self.boots])
+
+    @property
+    def kept(self) -> Ints:
+        """The symptom's nuisances that are still plausible."""
+        return self._fitted[0]
+
+    @property
+    def fit(self) -> Floats:
+        """[level, boot, kept nuisance]: the log chance of what the boot saw. LINGERING is last."""
+        return self._fitted[1]
 
     def matrix(self, flips: Sequence[Flips]) -> Ints:
         """[toggle, boot]: positions."""
@@ -84,12 +76,13 @@ class Evidence:
 
     def cells(self, nuisances: Floats, flipped: bool) -> Floats:
         """[level, cell], given a belief over the kept nuisances."""
-        return nuisances @ self.scale.nuisances.cells(flipped)[:, self.kept]
+        return nuisances @ self.symptom.nuisances.cells(flipped)[:, self.kept]
 
     def score(self, levels: Ints, boots: Bools | slice = slice(None)) -> Floats:
         """[explanation, nuisance]: log chance of the boots, given each explanation's levels."""
         fit = self.fit[:, boots]
-        logs: Floats = np.tile(self.log_prior + fit[FULL].sum(0), (len(levels), 1))
+        log_prior = self.symptom.nuisances.log_prior[self.kept].astype(np.float32)
+        logs: Floats = np.tile(log_prior + fit[FULL].sum(0), (len(levels), 1))
         for level in range(FULL + 1, len(fit)):
             if (here := levels == level).any():
                 logs += here.astype(np.float32) @ (fit[level] - fit[FULL])
@@ -98,8 +91,8 @@ class Evidence:
     @cached_property
     def looks(self) -> Floats:
         """[level, boot]: how well each level fits each boot by itself; the best has 1."""
-        fit = np.exp(self.fit.astype(float))
-        weights = self._rough / fit[: CURED + 1].mean(0)  # leave the boot's own vote out
+        fit = np.exp(self.fit[:LEVELS].astype(float))
+        weights = self._fitted[2] / fit[: CURED + 1].mean(0)  # leave the boot's own vote out
         looks = (fit * weights).sum(-1)
         return np.asarray(looks / looks.max(0))
 
@@ -109,11 +102,12 @@ class Evidence:
         cured = self.looks[CURED]
         return np.asarray(np.log(cured / np.maximum(cured, self.looks[:CURED].max(0))))
 
-    def _fit(self) -> tuple[Ints, Floats, Floats]:
+    @cached_property
+    def _fitted(self) -> tuple[Ints, Floats, Floats]:
         """The plausible nuisances, log fits over [level, boot, those], and their rough chances."""
-        nuisances = self.scale.nuisances
+        nuisances = self.symptom.nuisances
         levels, count, cells = nuisances.flipped.shape
-        seen = np.array([self.scale.likelihood(boot) for boot in self.boots], dtype=np.float32)
+        seen = np.array([self.symptom.likelihood(boot) for boot in self.boots], dtype=np.float32)
         seen = np.maximum(seen.reshape(-1, cells), 1e-12)
         flipped = self.positions.any(0)
         fit = np.empty((levels, len(seen), count), dtype=np.float32)
@@ -121,9 +115,10 @@ class Evidence:
             kernels = nuisances.cells(which).swapaxes(1, 2)
             fit[:, flipped == which] = seen[flipped == which] @ kernels
         # The boot that first shows the symptom defines it, so it is hardly ever a lucky one.
-        first = [i for i, boot in enumerate(self.boots) if _shows_as_found(boot, self.problem)][:1]
+        shown = (not boot.applied and self.symptom.shows(boot) for boot in self.boots)
+        first = [i for i, shows in enumerate(shown) if shows][:1]
         fit[FULL, first] = 0.98 * (seen[first] @ nuisances.unlucky.T) + 0.02 * fit[FULL, first]
-        self.spoilage.discount(fit, self.positions > 0)
+        self.masking.discount(fit, self.positions > 0)
 
         shares = _SKETCHES[:, flipped.astype(int)]  # [sketch, boot, level]
         shares[:, first] = np.eye(levels)[FULL]
@@ -131,4 +126,6 @@ class Evidence:
         rough = normalised(nuisances.log_prior + sketched).sum(0)
         kept = np.argsort(-rough, kind="stable")[:_NUISANCES]
         kept = kept[rough[kept] > 1e-5 * rough.max()]
-        return kept, np.log(fit[:, :, kept]), rough[kept]
+        fit = fit[:, :, kept]
+        lingering = np.tensordot(LINGERING_MIX, fit, 1)
+        return kept, np.log(np.concatenate([fit, lingering[None]])), rough[kept]

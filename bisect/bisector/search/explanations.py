@@ -15,7 +15,7 @@ import numpy as np
 
 from bisector.search.evidence import Evidence
 from bisector.search.maths import TINY, Bools, Floats, Ints, normalised
-from bisector.search.scale import CURED, FULL, REDUCED, SHARED
+from bisector.search.symptoms.symptom import CURED, FULL, LINGERING, REDUCED, SHARED
 
 Kind = Literal["nothing", "gone", "reducer", "causes"]
 NOBODY = -1  # pads a cause to the width of its array; the last row of a table is kept for it
@@ -30,6 +30,8 @@ _APART = (
     (0.004, 100, [[[0], [1], [2]]]),
     (0.006, 100, [[[0, 1], [2, NOBODY]], [[0, 2], [1, NOBODY]], [[1, 2], [0, NOBODY]]]),
 )
+_EITHER_SUFFICES = 0.15  # of the prior of two causes, that one of them is as bad as both
+_CARRY_OVER = 0.03  # of the prior of a cause, that the boot before still tells on the next
 _LISTED = {2: 20, 3: 12}  # all sets of this many leading toggles are listed; else size + 2
 
 
@@ -70,6 +72,7 @@ class Family:
     log_prior: Floats
     cuts: Ints  # [explanation, cause, member]; flipping any member ends that cause
     levels: Ints  # [explanation, boot]
+    carries_over: bool = False  # the failure outlasts its cause by one boot
 
 
 def families(
@@ -98,6 +101,13 @@ def families(
         ended = reached[members].any(2)
         levels = np.where(ended.all(1), np.int8(CURED), ended.any(1) * np.int8(SHARED))
         found.append(Family("causes", log_prior, members, levels))
+        if members.shape[1:] == (2, 1):
+            as_bad = np.where(levels == SHARED, np.int8(FULL), levels)
+            found.append(Family("causes", log_prior + math.log(_EITHER_SUFFICES), members, as_bad))
+        if members.shape[1:] in ((1, 1), (1, 2)):
+            cured, levels = levels == CURED, levels.copy()
+            levels[:, 1:][cured[:, 1:] & ~cured[:, :-1]] = LINGERING
+            found.append(Family("causes", log_prior + math.log(_CARRY_OVER), members, levels, True))
     return [family for family in found if len(family.log_prior)]
 
 

@@ -25,6 +25,7 @@ class Scenario:
     campaigns: int
     mean_restarts: float
     mean_runs: float
+    mean_clean_boots: float  # each of which takes a whole soak
 
 
 @dataclass(frozen=True)
@@ -37,9 +38,10 @@ class Forecast:
 
 
 def forecast(problem: Problem, attempts_per_run: int = 20) -> Forecast:
+    """The mean cost of reaching the problem's goal, in a few scenarios. Soaks are left out."""
     # A slowdown is planned as a failure that nearly every run shows.
     rate, attempts = (0.9, 1) if problem.metric else (RATE, max(attempts_per_run, 1))
-    problem = replace(problem, metric=None)
+    problem = replace(problem, metric=None, soak=0.0)
     suspects = [each for each in problem.candidates if not each.last_resort] or problem.candidates
     scenarios = tuple(
         _scenario(name, problem, partial(_world, suspects, size, rate, attempts))
@@ -54,13 +56,15 @@ def _scenario(name: str, problem: Problem, world: Callable[[int], World]) -> Sce
     allowance = max(_BOOTS / (1 + len(problem.candidates) / 100), _FEWEST_BOOTS)
     restarts: list[int] = []
     runs: list[int] = []
+    clean: list[float] = []
     while len(restarts) < _CAMPAIGNS and sum(restarts) < allowance * 0.8:
         seed = len(restarts)
         played = simulate(replace(problem, seed=seed), world(seed), allowance)
         left = played.verdict.boots_left
         restarts.append(played.restarts + left)
         runs.append(round(played.runs * (1 + left / len(played.history))))
-    return Scenario(name, len(runs), fmean(restarts), fmean(runs))
+        clean.append(sum(not boot.failed for boot in played.history) + left / 2)
+    return Scenario(name, len(runs), fmean(restarts), fmean(runs), fmean(clean))
 
 
 def _world(

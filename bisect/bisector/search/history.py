@@ -1,7 +1,8 @@
 """What the search is told about each boot. All of it comes from the journal."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import takewhile
 from typing import Any, Literal
 
@@ -24,6 +25,8 @@ Status = Literal[
 
 @dataclass(frozen=True)
 class Boot:
+    """One start of the service with some flips, and the runs of the repro on it."""
+
     id: int
     flips: Flips
     status: Status
@@ -31,21 +34,43 @@ class Boot:
     found: bool = False  # it was already running, so it never bets
     not_applied: frozenset[str] = frozenset()  # flips shown to have had no effect in this boot
     wager: Wager | None = None
+    base: Flips = field(default_factory=dict)  # as in `Start`
 
-    @property
+    @cached_property
     def failed(self) -> int:
         return sum(run.failed for run in self.runs)
 
-    @property
+    @cached_property
     def judged(self) -> int:
         return sum(run.judged for run in self.runs)
 
+    @cached_property
+    def seconds(self) -> float:
+        """Its time under load."""
+        return sum(run.seconds for run in self.runs)
+
+    @cached_property
+    def crashes(self) -> int:
+        """The runs under which the service crashed or hung."""
+        return sum(run.fatal for run in self.runs)
+
     @property
+    def failed_to_start(self) -> bool:
+        """Whether it never became ready, in a plan that counts this as the failure."""
+        return bool(self.runs) and "no_start" in self.runs[0].kinds
+
+    @property
+    def died(self) -> bool:
+        """Whether its first failure was the end of the service. That may straddle two runs."""
+        failing = [run for run in self.runs if run.failed]
+        return self.failed_to_start or any(run.fatal for run in failing[:2])
+
+    @cached_property
     def clean_spell(self) -> int:
         """The attempts before the first run with a failure."""
         return sum(run.judged for run in takewhile(lambda run: not run.failed, self.runs))
 
-    @property
+    @cached_property
     def applied(self) -> Flips:
         """The flips that took effect, as far as is known."""
         return {name: at for name, at in self.flips.items() if name not in self.not_applied}

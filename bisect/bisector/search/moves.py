@@ -6,10 +6,15 @@ from typing import Literal
 
 from bisector.search.history import Flips, Wager
 
-Outcome = Literal["cause_found", "no_cure", "not_reproduced", "inconclusive"]
+Outcome = Literal[
+    "cause_found", "suspect_found", "partial_cure", "no_cure", "not_reproduced", "inconclusive"
+]
+SymptomKind = Literal["rate", "bursts", "starts", "lifetime", "metric"]
 Finding = Literal[
     "cause",
     "reduces",
+    "delays",
+    "worsens",
     "masks",
     "cleared",
     "not_applied",
@@ -34,6 +39,9 @@ class Start:
     wager: Wager | None = None
     # The toggles of every arm. Their services all restart, so that each lot gets one procedure.
     scope: frozenset[str] = frozenset()
+    # The part of `flips` that is held while the search looks for the cause of what a cure leaves.
+    # The arms of `wager` are given without it.
+    base: Flips = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -42,6 +50,23 @@ class Boundary:
 
     fails: int
     passes: int
+
+
+@dataclass(frozen=True)
+class Ratio:
+    """A rate, or a metric, with some flips over the same without them, and its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class PartialCure:
+    """Flips whose effect is confirmed, but which leave too much of the failure."""
+
+    toggles: tuple[str, ...]
+    leaves: Ratio
 
 
 @dataclass(frozen=True)
@@ -55,6 +80,14 @@ class Verdict:
     suspects: Mapping[str, float] = field(default_factory=dict)  # belief, highest first
     boots_left: int = 0  # about how many more a final verdict needs
     note: str = ""  # a plain sentence or two, when the outcome needs explaining
+    complete: bool = True  # False if the cause may have more parts
+    suspect: tuple[str, ...] = ()  # the flips of `suspect_found`
+    partial: PartialCure | None = None
+    ratios: Mapping[str, Ratio] = field(default_factory=dict)  # of the toggles that are no cause
+    # For a cause that does not start when flipped alone, the flips that let it start.
+    start_with: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    symptom: SymptomKind = "rate"
+    min_attempts: int = 0  # that a boot was found to need before it may count as clean
 
 
 Move = Sample | Start | Verdict

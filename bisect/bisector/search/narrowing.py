@@ -14,8 +14,7 @@ from bisector.search.evidence import Evidence
 from bisector.search.history import Flips
 from bisector.search.maths import Floats, Ints, information, normalised
 from bisector.search.moves import Boundary
-from bisector.search.sampling import channel
-from bisector.search.scale import CURED, FADED, FULL, LEVELS, REDUCED, SHARED
+from bisector.search.symptoms.symptom import CURED, FADED, FULL, LEVELS, REDUCED, SHARED
 
 _SHARP = 0.9  # the prior that the rate does not fade
 _POINTS = 8  # positions that stand for each gap between those tried
@@ -33,10 +32,10 @@ class Narrowing:
         for name, position in company.items():
             telling &= seen.positions[seen.index[name]] >= position
         self._tried = seen.positions[seen.index[toggle], telling]
-        unmasked = seen.positions[seen.index[toggle], ~seen.spoilage.is_masked]
+        unmasked = seen.positions[seen.index[toggle], ~seen.masking.is_masked]
         self._worked = np.unique([0, self._steps, *unmasked])
         useless = [boot for boot in seen.history if boot.refused or toggle in boot.not_applied]
-        refused = [boot.flips.get(toggle, 0) for boot in useless + seen.spoilage.masked]
+        refused = [boot.flips.get(toggle, 0) for boot in useless + seen.masking.masked]
         self._refused = np.setdiff1d(np.array(refused, dtype=int), self._worked)
 
         points, spans = _points(np.union1d(self._worked, self._refused))
@@ -86,7 +85,8 @@ class Narrowing:
         return Boundary(int(fails), int(passes))
 
     def best_position(self) -> int:
-        gains = information(self._mixes, channel(self._seen, self._nuisances))
+        typical = self._seen.cells(self._nuisances, flipped=True)
+        gains = information(self._mixes, self._seen.symptom.channel(typical))
         if len(self._refused):  # unbuildable commits come in stretches, so keep away from them
             distance = abs(self._open[:, None] - self._refused).min(1)
             bracket = self._bracket(0.9, 0.9)

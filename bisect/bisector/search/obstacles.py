@@ -9,7 +9,7 @@ import numpy as np
 
 from bisector.search.evidence import Evidence
 from bisector.search.explanations import NOBODY
-from bisector.search.history import Boot
+from bisector.search.history import Boot, Flips
 from bisector.search.maths import Bools, Floats, Ints, resample, stream
 
 SURE = 0.95  # a toggle this likely to be an obstacle by itself is not flipped again
@@ -51,17 +51,26 @@ class Obstacle:
 
 
 class Obstacles:
+    """All that the boots have shown about flips that do not start, mask, harm or do not apply."""
+
     def __init__(self, seen: Evidence) -> None:
         ran = [boot for boot in seen.history if boot.runs]
         refused = [boot for boot in seen.history if boot.refused]
         sound = list(compress(seen.boots, seen.sound))
         # Where the failure is absent there is nothing to turn into errors, or to multiply.
         showed = list(compress(seen.boots, seen.sound & (seen.against < -1)))
-        self.start = Obstacle.behind(refused, ran, seen)
-        self.errors = Obstacle.behind(seen.spoilage.masked, showed, seen)
-        self.harm = Obstacle.behind(
-            seen.spoilage.worsened, sound if seen.problem.metric else showed, seen
-        )
+        self.start_with = _start_with(ran, refused)
+        unexplained = [boot for boot in refused if not self.lacking(boot.flips)]
+        self.start = Obstacle.behind(unexplained, ran, seen)
+        self._refused = [frozenset(boot.flips) for boot in refused]
+        self._started = [frozenset(boot.flips) for boot in ran]
+        self.errors = Obstacle.behind(seen.masking.masked, showed, seen)
+        harmless = [
+            boot
+            for boot in (sound if seen.symptom.drifts else showed)
+            if seen.masking.worsened and seen.masking.worsening(boot, margin=0.4) < 1
+        ]
+        self.harm = Obstacle.behind(seen.masking.worsened, harmless, seen)
         self.all = (self.start, self.errors, self.harm)
 
         started = {frozenset(boot.flips.items()) for boot in ran}
@@ -82,11 +91,47 @@ class Obstacles:
             if not self.blockers[name] and (name not in applied or n >= _TRIES)
         }
 
+    def lacking(self, flips: Flips) -> Flips:
+        """The further flips that these need for the service to start."""
+        needed = (self.start_with.get(name, {}) for name in flips)
+        return {name: at for each in needed for name, at in each.items() if name not in flips}
+
+    def smaller_company(self, toggle: str) -> Flips | None:
+        """The next flips to try, to learn which of its company a toggle needs in order to start."""
+        company = self.start_with.get(toggle, {})
+        refused = [flips for flips in self._refused if toggle in flips]
+        # Those that were in no refused boot, and in the most that started, are likeliest.
+        fresh = [name for name in company if not any(name in flips for flips in refused)]
+        votes = Counter(name for flips in self._started if toggle in flips for name in flips)
+        fresh.sort(key=lambda name: -votes[name])
+        likeliest = [name for name in fresh if votes[name] == votes[fresh[0]]]
+        halves = [likeliest[: (len(likeliest) + 1) // 2]] if fresh else []
+        but_one = [[name for name in company if name != other] for other in company]
+        for fewer in (*halves, *but_one):
+            untried = not any({toggle, *fewer} <= flips for flips in refused)
+            # One failed start of the toggle alone may have been chance.
+            if len(fewer) < len(company) and (
+                untried if fewer else refused.count(frozenset([toggle])) < 2
+            ):
+                return {name: company[name] for name in fewer}
+        return None
+
     def usable(self, names: Sequence[str]) -> Floats:
         """[toggle]: the chance that it can be tested at all; 0 once it is given up."""
         alone = np.max([obstacle.alone for obstacle in self.all], axis=0)
         inert = np.array([name in self.inert for name in names], dtype=bool)
         return np.where((alone >= SURE) | inert, 0, 1 - alone)
+
+
+def _start_with(ran: Sequence[Boot], refused: Sequence[Boot]) -> dict[str, Flips]:
+    """For each toggle that does not start alone, the fewest other flips with which it has."""
+    company: dict[str, Flips] = {}
+    for alone in (boot.flips for boot in refused if len(boot.flips) == 1):
+        started = [boot.flips for boot in ran if alone.items() <= boot.flips.items()]
+        if started and len(fewest := min(started, key=len)) > 1:
+            (toggle,) = alone
+            company[toggle] = {name: at for name, at in fewest.items() if name != toggle}
+    return company
 
 
 def _blockers(ran: Sequence[Boot]) -> dict[str, set[str]]:

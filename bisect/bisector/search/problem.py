@@ -2,7 +2,11 @@
 
 from dataclasses import dataclass
 
+from bisector.model.goal import Goal
 from bisector.model.run import Metric
+
+# A restart disturbs people and a run mostly does not, so its seconds count several times.
+_RESTART_WEIGHT = 12
 
 
 @dataclass(frozen=True)
@@ -18,6 +22,8 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Problem:
+    """The toggles to search among, how far to go, and what a restart and a run cost."""
+
     candidates: tuple[Candidate, ...]
     seed: int = 0
     confidence: float = 0.99
@@ -26,3 +32,14 @@ class Problem:
     metric: Metric | None = None
     restart_seconds: float = 80.0
     run_seconds: float = 40.0
+    goal: Goal = "causes"
+    soak: float = 0.0  # a boot with fewer seconds under load is too young to call clean
+    start_may_fail: bool = False  # a failed start counts as the failure
+    may_be_fatal: bool = False  # so does a crash or a hang
+    rejected: frozenset[frozenset[str]] = frozenset()  # cures that a guard has turned down
+
+    @property
+    def restart_in_runs(self) -> float:
+        """How many runs of the repro are worth spending to save a restart."""
+        runs = _RESTART_WEIGHT * self.restart_seconds / max(self.run_seconds, 1e-3)
+        return min(max(runs, 4), 200)

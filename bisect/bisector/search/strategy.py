@@ -5,102 +5,226 @@ from itertools import compress, takewhile
 
 import numpy as np
 
+from bisector.search.analysis import FINISH, SEEN_TO_REDUCE, Analysis
 from bisector.search.belief import Causes, Rivals
-from bisector.search.confirming import Confirmation
-from bisector.search.evidence import exposure, has_shown
+from bisector.search.confirming import Confirmation, repeat_bet
 from bisector.search.explanations import NOBODY
-from bisector.search.maths import Floats
+from bisector.search.history import Flips
+from bisector.search.masking import CLEARLY
+from bisector.search.maths import Bools, Floats
 from bisector.search.moves import Start, Verdict
-from bisector.search.position import FINISH, Position
+from bisector.search.obstacles import SURE
 from bisector.search.problem import Problem
-from bisector.search.sampling import baseline_wants_more, channel
-from bisector.search.scale import CURED, REDUCED
-from bisector.search.spoilage import CLEARLY
-from bisector.search.verdict import SEEN_TO_REDUCE, verdict
+from bisector.search.symptoms.symptom import CURE_DOUBT, CURED, MOST_CRASHES, REDUCED
+from bisector.search.verdict import SEEN_TO_WORSEN, best_verdict, verdict
 
 _QUIET_BOOTS = 5  # even if 3 boots in 10 are lucky, five in a row are so once in 400
+_QUIET_STARTS = 12  # where a start is the attempt: enough for one that fails 3 times in 10
 # Belief needed for `no_cure`. A reducer that is nearly a cure could be argued over for ever, so
 # less will do once the search has had `_PATIENCE` boots more than it could have needed.
 _NO_CURE, _NO_CURE_LATE, _PATIENCE = 0.97, 0.9, 5
-_DRIFT_BOOTS = 6  # with a metric, the machine's own speed is measured again after this many
+_NO_REDUCER = (0.85, 0.95)  # belief needed to say that no flip so much as lowers the rate
+_NAMED = 0.78  # and to stop looking for the one that does
+_NO_SECOND_CAUSE = 0.85  # belief needed to put what a cure leaves down to something unlisted
+_DRIFT_BOOTS = 6  # where the symptom drifts, as found is measured again after this many
 # Once a cause is confirmed, naming a reducer is only worth a few boots and a little downtime.
 _REDUCER_BOOTS, _REDUCER_SECONDS = 6, 60
-_IF_WARM = "If it only shows once the service is warm, set `min_attempts` above that many attempts."
+_DROPPED_CLAIMS = 3  # after which the search gives up
 
 
-def decide(at: Position) -> Start | Verdict:
-    if not has_shown(at.history, at.problem):
+def decide(at: Analysis, seconds_left: float) -> Start | Verdict:
+    """The next boot, or the verdict. The last boot is taken to have had all its runs."""
+    if not at.has_shown:
         return _reproduce(at)
-    in_time = len(at.history) < _most_boots(at.problem)
-    confirmation = Confirmation(at, at.claim) if at.claim else None
-    if confirmation and confirmation.is_done:
-        return (in_time and _tidy_up(at, confirmation)) or verdict(at, "cause_found", confirmation)
-    if confirmation and not confirmation.is_possible:
-        note = "The likeliest causes cannot be flipped as they would have to be to confirm them."
-        return verdict(at, "inconclusive", note=note)
-    if in_time and (move := confirmation.next_boot() if confirmation else _explore(at)):
+    if len(at.campaign) >= _most_boots(at.problem):
+        return best_verdict(at, seconds_left, _no_fit(at))
+    if move := repeat_bet(at) or _find_company(at) or _try_suspect(at):
         return move
-    note = f"The boots fit no explanation well enough to confirm. {_IF_WARM}"
-    return verdict(at, "inconclusive", note=note)
+    if at.claim:
+        claim = Confirmation(at, at.claim, seconds_left)
+        if claim.is_done:
+            is_enough = claim.unendured or (at.problem.goal == "fix" and not claim.is_rejected)
+            tidying = None if is_enough else _tidy_up(at, claim)
+            return tidying or verdict(at, "cause_found", claim, complete=not is_enough)
+        if claim.is_possible:
+            return claim.next_boot()
+        note = "The likeliest causes cannot be flipped as they would have to be to confirm them."
+        return best_verdict(at, seconds_left, note)
+    if at.partial and not _uncleared(at, (at.partial.toggles,)).any():
+        return verdict(at, "no_cure")
+    if note := _reason_to_give_up(at):
+        return best_verdict(at, seconds_left, note)
+    return _explore(at) or best_verdict(at, seconds_left, _no_fit(at))
 
 
-def _reproduce(at: Position) -> Start | Verdict:
-    watched = [boot for boot in at.history if not baseline_wants_more(boot, at.problem)]
-    judged = [boot for boot in watched if exposure(boot, at.problem)]
-    if len(judged) >= _QUIET_BOOTS:
-        return verdict(at, "not_reproduced", note=f"The repro may need more load. {_IF_WARM}")
+def _reproduce(at: Analysis) -> Start | Verdict:
+    watched = [boot for boot in at.history if not at.symptom.baseline_wants_more(boot)]
+    judged = [boot for boot in watched if at.symptom.exposure(boot)]
+    if sum(boot.crashes >= MOST_CRASHES for boot in watched) >= 2:
+        note = (
+            "The service kept crashing or hanging under the repro, which counts as an error. "
+            "If that is the failure, set `on_crash: failed`."
+        )
+        return verdict(at, "inconclusive", note=note)
+    if len(judged) >= (_QUIET_STARTS if at.problem.start_may_fail else _QUIET_BOOTS):
+        return verdict(at, "not_reproduced", note=f"The repro may need more load. {_if_warm(at)}")
     if len(watched) - len(judged) >= 2 or sum(boot.refused for boot in at.history) >= 3:
         return verdict(at, "inconclusive", note="The repro judged nothing on the service as found.")
     return Start({})
 
 
-def _explore(at: Position) -> Start | Verdict | None:
+def _find_company(at: Analysis) -> Start | None:
+    """Learn which other flip a toggle needs in order to start, unless it is cleared already."""
+    for i in np.flatnonzero(~at.cleared):
+        name = at.seen.names[i]
+        flip = {name: at.steps(name)}
+        if (company := at.obstacles.smaller_company(name)) is not None:
+            return Start({**company, **flip})
+        if at.obstacles.start.alone[i] >= SURE:
+            tried = [boot for boot in at.history if flip.items() <= boot.flips.items()]
+            if any(boot.runs for boot in tried) and all(boot.flips != flip for boot in tried):
+                return Start(flip)
+    return None
+
+
+def _try_suspect(at: Analysis) -> Start | Verdict | None:
+    """For the goal `suspect`: flip the best guess alone, then see the failure come back."""
+    if at.problem.goal != "suspect" or not at.belief.claims:
+        return None
+    belief, seen = at.belief, at.seen
+    causes, chance = next(iter(belief.claims.items()))
+    if belief.one_cause > 0.5:
+        causes = ((seen.names[int(belief.cures.argmax())],),)
+        chance = belief.cures.max() / belief.one_cause
+    cure = {cause[0]: at.steps(cause[0]) for cause in causes}
+    flips = {**cure, **at.obstacles.lacking(cure)}
+    made = [i for i, boot in enumerate(seen.boots) if boot.applied == flips]
+    if chance < (0.8 if made else 0.6) or not at.designer.allows(flips):
+        return None
+    if not made:
+        return Start(flips) if sum(boot.flips == flips for boot in at.history) < 2 else None
+    back = [i for i, boot in enumerate(seen.boots) if i > made[0] and not boot.applied]
+    if seen.against[back].sum() > -1:
+        return Start({})
+    return verdict(at, "suspect_found", complete=False, suspect=tuple(sorted(flips)))
+
+
+def _explore(at: Analysis) -> Start | Verdict | None:
     belief = at.belief
-    if at.weights.any() and not any(boot.flips for boot in at.history):
+    no_cure = belief.chance_of("nothing", "reducer")
+    flipped = {name for boot in at.history for name in boot.flips}
+    if at.weights.any() and not flipped:
         return at.designer.widest(at.weights)  # may settle "nothing listed matters" at once
+    if at.is_of_remainder and belief.chance_of("causes") < 1 - _NO_SECOND_CAUSE:
+        return verdict(at, "no_cure")
     if belief.chance_of("gone") >= FINISH:
         note = "It stopped showing even with nothing flipped: a restart or time may have ended it."
-        return verdict(at, "inconclusive", note=f"{note} {_IF_WARM}")
-
-    no_cure = belief.chance_of("nothing", "reducer")
+        return verdict(at, "inconclusive", note=f"{note} {_if_warm(at)}")
     if no_cure > 0.7 and (split := _split_the_offsets(at)):
         return split
-    patient = len(at.history) < _fewest_boots(at.problem) + _PATIENCE
+
     reducers = belief.blame("reducer")
-    named = max(belief.chance_of("nothing"), reducers.max(initial=0))
-    if no_cure < (_NO_CURE if patient else _NO_CURE_LATE) or (patient and named < SEEN_TO_REDUCE):
+    is_named = reducers.max(initial=0) >= _NAMED
+    # A reducer is told from chance less easily than a cure, so it is given longer.
+    patience = 2 * _fewest_boots(at.problem) + 5 if reducers.sum() > 0.2 and not is_named else 0
+    patient = len(at.history) < _fewest_boots(at.problem) + max(patience, _PATIENCE)
+    # Once the first boots have raised the doubt, it takes more to lay it.
+    nothing = belief.chance_of("nothing")
+    is_settled = is_named or nothing >= _NO_REDUCER[len(at.history) > 3]
+    if no_cure < (_NO_CURE if patient else _NO_CURE_LATE) or (patient and not is_settled):
+        if no_cure > 0.9 and nothing > 0.3 and len(at.seen.as_found) < 2:
+            return Start({})  # the baseline may be the odd one, and this is the restore as well
         if _needs_control(at, no_cure):
             return Start({})
-        # Halving the reducers also shows whether there is one, so it need not be asked first.
-        halve = no_cure > 0.7 and reducers.sum() > 0.25 and reducers.max() < SEEN_TO_REDUCE
-        rivals = _one_of(reducers / reducers.sum(), [], REDUCED) if halve else belief.rivals()
-        if (move := _most_telling(at, rivals)) or no_cure < 0.5:
+        if no_cure > 0.7 and not is_named and (move := _leave_out_the_leader(at, reducers)):
             return move
-    if move := _clear_the_rest(at, ()) or _repeat_the_clean(at):
+        # Halving the reducers also shows whether there is one, so it need not be asked first.
+        halve = no_cure > 0.7 and reducers.sum() > 0.25 and not is_named
+        rivals = _one_of(reducers / reducers.sum(), [], REDUCED) if halve else belief.rivals()
+        if (move := _halve_the_cures(at) or _most_telling(at, rivals)) or no_cure < 0.5:
+            return move
+    if move := _clear_the_rest(at, ()) or _repeat_the_clean(at) or _name_the_harm(at):
         return move
     if at.held_back.any():
         return at.designer.widest(at.held_back.astype(float))
+    if cure := _cured_again_and_again(at):
+        note = (
+            f"It ended in every boot with {', '.join(f'`{name}`' for name in sorted(cure))} "
+            "flipped, but no toggle among these could be confirmed."
+        )
+        return verdict(at, "inconclusive", note=note)
     return verdict(at, "no_cure")
 
 
-def _needs_control(at: Position, no_cure: float) -> bool:
+def _halve_the_cures(at: Analysis) -> Start | None:
+    """Where any one cure will do, the other parts of its cause are not worth a boot."""
+    chances = at.usable_cures
+    if at.problem.goal == "causes" or at.belief.one_cause < 0.6 or chances.sum() < 0.5:
+        return None
+    if any(boot.refused for boot in at.history) or not at.seen.sound.all():
+        return None  # the likeliest toggles may be the very ones that waste a boot
+    return at.designer.halving(chances, at.belief.rivals(), _channel(at))
+
+
+def _reason_to_give_up(at: Analysis) -> str:
+    blame = dict(zip(at.seen.names, at.belief.blame("causes"), strict=True))
+    lost = {
+        bet.causes
+        for bet in at.budget.bets
+        if any(blame.get(t.toggle, 1) < 0.1 and t not in at.fell_short for t in bet.trials)
+    }
+    if len(lost) >= _DROPPED_CLAIMS:
+        return f"{len(lost)} suspects in turn failed the blind test. {_no_fit(at)}"
+    overdue = len(at.history) >= 4 * (_fewest_boots(at.problem) + 1)
+    return _no_fit(at) if overdue and at.belief.wild > 0.5 > max(blame.values(), default=0) else ""
+
+
+def _no_fit(at: Analysis) -> str:
+    if at.belief.wild > 0.5:
+        return (
+            "Boots with the same flips differ too widely to tell what a flip does. "
+            "Something that the plan does not list changes from one start to the next."
+        )
+    return f"The boots fit no explanation well enough to confirm. {_if_warm(at)}"
+
+
+def _if_warm(at: Analysis) -> str:
+    if at.problem.min_attempts or at.problem.soak:
+        return "If it needs a longer load than the plan asks for, raise `min_attempts` or `soak`."
+    return "If it only shows once the service is warm, set `min_attempts` or `soak` above that."
+
+
+def _needs_control(at: Analysis, no_cure: float) -> bool:
     """Whether the doubt is now about the service as found, which no flip can settle."""
     latest = at.history[-3:]
-    if all(boot in at.seen.spoilage.masked + at.seen.spoilage.worsened for boot in latest):
+    if all(boot in at.seen.masking.masked + at.seen.masking.worsened for boot in latest):
         return True  # the machine may have got worse, not the toggles
-    if at.problem.metric and all(boot.flips for boot in at.history[-_DRIFT_BOOTS:]):
+    if at.symptom.drifts and all(boot.flips for boot in at.history[-_DRIFT_BOOTS:]):
         return True
     blame = at.belief.blame("reducer") + at.belief.blame("causes")
     leaders = {at.seen.names[i] for i in np.flatnonzero(blame > 0.8)}
     return no_cure > 0.1 and any(all(name in b.flips for b in latest) for name in leaders)
 
 
-def _tidy_up(at: Position, confirmed: Confirmation) -> Start | None:
+def _leave_out_the_leader(at: Analysis, reducers: Floats) -> Start | None:
+    """A toggle that is in nearly every boot cannot be told from a rate that is simply lower."""
+    order = np.argsort(-reducers, kind="stable")
+    flipped = at.seen.positions[order[:1]] > 0
+    if flipped.sum() < 3 or flipped.mean() < 0.65:
+        return None
+    rivals = np.zeros(len(reducers))
+    rivals[order[1::2]] = reducers[order[1::2]]
+    return at.designer.widest(rivals)
+
+
+def _tidy_up(at: Analysis, confirmed: Confirmation) -> Start | None:
     """A confirmed toggle may be only part of the cause, and another may be seen to reduce."""
-    in_doubt = at.belief.claims.get(confirmed.causes, 0) < FINISH
+    in_doubt = (
+        at.belief.chance_of("causes") - at.belief.claims.get(confirmed.causes, 0) > 1 - FINISH
+    )
     if in_doubt and (move := _most_telling(at, at.belief.rivals())):
         return move
-    if move := _clear_the_rest(at, confirmed.causes):
+    if move := _clear_the_rest(at, confirmed.causes) or _name_the_harm(at):
         return move
     reducers = at.reducers(confirmed.causes)
     spent = 1 + sum(1 for _ in takewhile(lambda boot: not boot.wager, reversed(at.history)))
@@ -110,31 +234,60 @@ def _tidy_up(at: Position, confirmed: Confirmation) -> Start | None:
     return None
 
 
-def _clear_the_rest(at: Position, causes: Causes) -> Start | None:
+def _clear_the_rest(at: Analysis, causes: Causes) -> Start | None:
     """Test each toggle that only its low prior has kept out of suspicion."""
-    rest = (at.weights > 0) & ~at.cleared
-    rest[[at.seen.index[name] for cause in causes for name in cause]] = False
+    rest = _uncleared(at, causes)
     if not rest.any():
         return None
     partners = [at.seen.index[name] for cause in causes[:1] for name in cause]
     return _most_telling(at, _one_of(0.4 * rest / rest.sum(), partners, CURED))
 
 
-def _repeat_the_clean(at: Position) -> Start | None:
+def _uncleared(at: Analysis, causes: Causes) -> Bools:
+    rest: Bools = (at.weights > 0) & ~at.cleared
+    rest[[at.seen.index[name] for cause in causes for name in cause]] = False
+    return rest
+
+
+def _name_the_harm(at: Analysis) -> Start | None:
+    """Some flip has made boots worse: halve the toggles that it may be."""
+    chances = at.obstacles.harm.alone
+    if at.problem.goal != "causes" or chances.sum() < 0.5 or chances.max() >= SEEN_TO_WORSEN:
+        return None
+    order = np.argsort(-chances, kind="stable")
+    half = np.zeros(len(chances))
+    half[order[: 1 + np.searchsorted(chances[order].cumsum(), 0.45 * chances.sum())]] = 1
+    move = at.designer.widest(half)
+    return move if all(move.flips != boot.flips for boot in at.history) else None
+
+
+def _cured_again_and_again(at: Analysis) -> Flips | None:
+    """The fewest flips that were booted more than once, and together look like a cure."""
+    seen = at.seen
+    for flips in sorted((boot.applied for boot in seen.boots if boot.applied), key=len):
+        boots = seen.exactly(flips)
+        is_cure = len(boots) > 1 and at.symptom.doubt(seen.as_found, boots) <= CURE_DOUBT
+        # A flip that has since failed its trial only put the failure off.
+        if is_cure and not any(trial.toggle in flips for trial in at.fell_short):
+            return flips
+    return None
+
+
+def _repeat_the_clean(at: Analysis) -> Start | None:
     """Before a clean boot is put down to luck, see whether the same flips are clean again."""
     seen = at.seen
     for boot in compress(seen.boots, seen.sound):
         once = sum(other.flips == boot.flips for other in at.history) == 1
-        if boot.applied and once and seen.scale.doubt(seen.as_found, [boot]) < 0.15:
+        if boot.applied and once and seen.symptom.doubt(seen.as_found, [boot]) < 0.15:
             return Start(boot.flips)
     return None
 
 
-def _split_the_offsets(at: Position) -> Start | None:
+def _split_the_offsets(at: Analysis) -> Start | None:
     """One flip's gain can be cancelled by another's loss. Where that is likely, part every pair."""
     usable = np.flatnonzero(at.weights)
-    harm = any(at.seen.spoilage.worsening(boot, margin=0.4) > CLEARLY for boot in at.seen.boots)
-    if len(usable) < 2 or not (harm or at.problem.metric):
+    harm = any(at.seen.masking.worsening(boot, margin=0.4) > CLEARLY for boot in at.seen.boots)
+    if len(usable) < 2 or not (harm or at.symptom.drifts):
         return None
     flipped = at.seen.positions[usable] > 0
     _, group, sizes = np.unique(flipped, axis=0, return_inverse=True, return_counts=True)
@@ -152,8 +305,12 @@ def _one_of(chances: Floats, partners: list[int], effect: int) -> Rivals:
     return Rivals(weights, np.array(toggles), np.full(len(weights), effect))
 
 
-def _most_telling(at: Position, rivals: Rivals) -> Start | None:
-    return at.designer.best(rivals, channel(at.seen, at.belief.nuisances))
+def _most_telling(at: Analysis, rivals: Rivals) -> Start | None:
+    return at.designer.best(rivals, _channel(at))
+
+
+def _channel(at: Analysis) -> Floats:
+    return at.symptom.channel(at.seen.cells(at.belief.nuisances, flipped=True))
 
 
 def _fewest_boots(problem: Problem) -> int:

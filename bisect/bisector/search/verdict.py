@@ -1,76 +1,144 @@
-"""Putting a position into words: each toggle's finding, the suspects, and the way still to go."""
+"""Putting an analysis into words: each toggle's finding, the suspects, and the way still to go."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
+from bisector.search.analysis import FINISH, SEEN_TO_REDUCE, Analysis
 from bisector.search.belief import Causes
 from bisector.search.confirming import Confirmation
 from bisector.search.maths import Bools, Floats, entropy
 from bisector.search.moves import Finding, Outcome, Verdict
 from bisector.search.obstacles import SURE
-from bisector.search.position import Position
+from bisector.search.symptoms.lifetime import ENDURANCE
 
-SEEN_TO_REDUCE = 0.7
+SEEN_TO_WORSEN = 0.8
 _SUSPECT = 0.02
 _BITS_A_BOOT = 0.85
+_NO_TIME = (
+    f"The budget had no room to watch the cure for {ENDURANCE} times as long as the failure took, "
+    "so it may only be a delay."
+)
 
 
 def verdict(
-    at: Position, outcome: Outcome, confirmed: Confirmation | None = None, note: str = ""
+    at: Analysis,
+    outcome: Outcome,
+    confirmed: Confirmation | None = None,
+    note: str = "",
+    complete: bool = True,
+    suspect: tuple[str, ...] = (),
 ) -> Verdict:
+    """A final verdict. A confirmed effect takes the place of one that names no cure."""
+    found = _verdict(at, outcome, confirmed)
+    partial = at.partial if outcome in ("no_cure", "inconclusive") else None
+    # A search that stops at its first cure may still have seen the failure with every other flip.
+    alone = confirmed and at.belief.claims.get(confirmed.causes, 0) >= FINISH
+    is_whole = bool(alone) and not {"inconclusive", "untested"} & {*found.findings.values()}
+    effective = ("cause", "reduces", "delays", "worsens")
+    others = [name for name, finding in found.findings.items() if finding in effective]
+    ratios = {
+        name: ratio
+        for name, finding in found.findings.items()
+        if finding in ("cleared", *effective[1:]) and (ratio := at.ratio(name, others))
+    }
+    notes = (note, _NO_TIME if confirmed and confirmed.unendured else "", at.symptom.note)
+    return replace(
+        found,
+        outcome="partial_cure" if partial else outcome,
+        note=" ".join(filter(None, notes)),
+        complete=(complete or is_whole) and outcome in ("cause_found", "no_cure"),
+        suspect=suspect,
+        partial=partial,
+        ratios=ratios,
+    )
+
+
+def best_verdict(at: Analysis, seconds_left: float, note: str = "") -> Verdict:
+    """The verdict of a search that goes no further. `note` says why, if nothing is confirmed."""
+    if confirmed := _confirmed(at, seconds_left):
+        return verdict(
+            at, "cause_found", confirmed, complete=not note and confirmed.causes == at.claim
+        )
+    return verdict(at, "inconclusive" if note or not at.partial else "no_cure", note=note)
+
+
+def interim_verdict(at: Analysis, seconds_left: float) -> Verdict:
+    """Where a search that is under way stands, and about how far it has to go."""
+    confirmed = _confirmed(at, seconds_left)
+    found = _verdict(at, "cause_found" if confirmed else "inconclusive", confirmed)
+    claim = Confirmation(at, at.claim, seconds_left) if at.claim else None
+    return replace(found, note=at.symptom.note, boots_left=_boots_left(at, claim), complete=False)
+
+
+def _confirmed(at: Analysis, seconds_left: float) -> Confirmation | None:
+    """The claim, or else an earlier one that stays confirmed while further parts are looked for."""
+    blame = dict(zip(at.seen.names, at.belief.blame("causes"), strict=True))
+    earlier = (
+        bet.causes
+        for bet in reversed(at.budget.bets)
+        if all(blame.get(trial.toggle, 0) > 0.5 for trial in bet.trials)
+    )
+    claims = filter(None, dict.fromkeys([at.claim, *earlier]))
+    tried = (Confirmation(at, causes, seconds_left) for causes in claims)
+    return next((each for each in tried if each.is_done), None)
+
+
+def _verdict(at: Analysis, outcome: Outcome, confirmed: Confirmation | None) -> Verdict:
     causes = confirmed.causes if confirmed else ()
     trials = confirmed.trials if confirmed else []
     blame = at.belief.blame("causes")
     ranked = np.argsort(-blame, kind="stable")
+    needs = at.obstacles.start_with
     return Verdict(
         outcome,
         _findings(at, _cleared(at, outcome, blame), causes),
         causes,
         {trial.toggle: trial.boundary for trial in trials if at.steps(trial.toggle) > 1},
         {at.seen.names[i]: min(float(blame[i]), 1.0) for i in ranked if blame[i] >= _SUSPECT},
-        note=note or _warm_up_note(at),
+        start_with={t.toggle: tuple(needs[t.toggle]) for t in trials if t.toggle in needs},
+        symptom=at.symptom.kind,
+        min_attempts=at.symptom.min_attempts,
     )
 
 
-def _warm_up_note(at: Position) -> str:
-    if not at.warm_up:
-        return ""
-    return (
-        "It only showed once the service was warm, so the search went on as if `min_attempts` "
-        f"were {at.warm_up}. Set that in the plan, so that guards and later runs wait too."
-    )
-
-
-def boots_left(at: Position, confirmation: Confirmation | None) -> int:
+def _boots_left(at: Analysis, confirmation: Confirmation | None) -> int:
     """A rough count, from the bits still to learn and to win, and the toggles still to flip."""
     blame = np.minimum(at.belief.blame("causes"), 1)
     members = max(float(blame.sum()), 1e-9)  # how many toggles are expected to be named
     to_find = members * (float(entropy(blame / members)) - math.log2(max(members, 1)))
+    if at.problem.goal != "causes":
+        to_find, members = to_find / max(members, 1), min(members, 1)
     halvings = (at.seen.positions % at.seen.steps[:, None] > 0).sum(1)
     to_narrow = float(blame @ np.maximum(np.log2(at.seen.steps) - halvings, 0))
     owed = -math.log(max(1 - at.problem.confidence, 1e-12))
     if confirmation and confirmation.trials:
         owed = max(confirmation.owed.values())
     to_win = owed / math.log(2) * members**0.6  # members share an arm, so two cost less than double
-
-    unsettled = (at.weights > 0) & ~at.cleared & (blame < 0.5)
+    if at.problem.goal == "suspect":
+        to_narrow, to_win = 0, 1
+    unsettled = (at.weights > 0) & ~at.cleared & (blame < 0.5) & (at.problem.goal == "causes")
     to_flip = unsettled.sum() / max(len(at.designer.widest(unsettled.astype(float)).flips), 1)
     searching = max(to_find / _BITS_A_BOOT, to_flip)
     return max(math.ceil(searching + (to_narrow + to_win) / _BITS_A_BOOT), 1)
 
 
-def _cleared(at: Position, outcome: Outcome, blame: Floats) -> Bools:
+def _cleared(at: Analysis, outcome: Outcome, blame: Floats) -> Bools:
     if outcome == "no_cure":
         return np.asarray(at.seen.positions[:, at.seen.sound].any(1))
     return at.cleared & (blame < _SUSPECT)
 
 
-def _findings(at: Position, cleared: Bools, causes: Causes) -> dict[str, Finding]:
+def _findings(at: Analysis, cleared: Bools, causes: Causes) -> dict[str, Finding]:
     obstacles = at.obstacles
     tried = {name for boot in at.history for name in boot.flips}
     masking = {trial.toggle for trial in at.fell_short if at.masks(trial)}
     reduces = at.reducers(causes)
+    for trial in at.fell_short:
+        ratio = at.ratio(trial.toggle, [name for cause in causes for name in cause])
+        if ratio and (ratio.high < 1 or not at.owes(trial)):
+            reduces[at.seen.index[trial.toggle]] = 1
 
     def finding(i: int, name: str) -> Finding:
         if any(name in cause for cause in causes):
@@ -84,9 +152,9 @@ def _findings(at: Position, cleared: Bools, causes: Causes) -> dict[str, Finding
         if obstacles.errors.alone[i] >= SURE or name in masking:
             return "masks"
         if reduces[i] >= SEEN_TO_REDUCE:
-            return "reduces"
-        if obstacles.harm.alone[i] >= SURE or cleared[i]:
-            return "cleared"
-        return "inconclusive"
+            return at.symptom.lessened
+        if obstacles.harm.alone[i] >= SEEN_TO_WORSEN:
+            return "worsens"
+        return "cleared" if cleared[i] else "inconclusive"
 
     return {name: finding(i, name) for i, name in enumerate(at.seen.names)}

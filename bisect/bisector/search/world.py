@@ -31,9 +31,14 @@ class World:
     spread: float = 0.0  # log-normal, between boots
     lasts: float = math.inf  # boots, the one found running included, before it ends by itself
     stoppers: tuple[tuple[str, ...], ...] = ()  # sets of flips with which it does not start
+    start_with: Mapping[str, str] = field(default_factory=dict)  # a flip, and one that it needs
+    carry_over: float = 0.0  # the share of a boot's rate that is the last boot's own
 
     def status(self, flips: Flips) -> Status:
         stopped = any(all(name in flips for name in stopper) for stopper in self.stoppers)
+        stopped |= any(
+            name in flips and needs not in flips for name, needs in self.start_with.items()
+        )
         return "no_start" if stopped else "live"
 
     def not_applied(self, flips: Flips) -> frozenset[str]:
@@ -62,20 +67,24 @@ class World:
 class Rig:
     """Boots and samples a world as a campaign does a service, and keeps the bill."""
 
-    def __init__(self, world: World, seed: int) -> None:
+    def __init__(self, world: World, seed: int, run_seconds: float = 40.0) -> None:
+        self._run_seconds = run_seconds
         self._world, self._rng = world, stream(seed, _WORLD)
-        self._rate = world.boot_rate({}, 0, self._rng)
+        self._rate = self._own_rate = world.boot_rate({}, 0, self._rng)
         self._started = 1
         self.history = [Boot(0, {}, "live", found=True)]
 
-    def start(self, flips: Flips, wager: Wager | None = None) -> Status:
+    def start(self, flips: Flips, wager: Wager | None = None, base: Flips | None = None) -> Status:
         status = self._world.status(flips)
         if self.history[-1].status == "live":
             self.history[-1] = replace(self.history[-1], status="done")
-        boot = Boot(len(self.history), flips, status, wager=wager)
+        boot = Boot(len(self.history), flips, status, wager=wager, base=base or {})
         if status == "live":
             boot = replace(boot, not_applied=self._world.not_applied(flips))
-            self._rate = self._world.boot_rate(boot.applied, self._started, self._rng)
+            carried = self._world.carry_over
+            own = self._world.boot_rate(boot.applied, self._started, self._rng)
+            self._rate = own + carried * (self._own_rate - own) if carried else own
+            self._own_rate = own
             self._started += 1
         self.history.append(boot)
         return status
@@ -83,37 +92,51 @@ class Rig:
     def sample(self) -> Run:
         boot = self.history[-1]
         run = self._world.run(boot, self._rate, self._rng)
+        run = run if run.seconds else replace(run, seconds=self._run_seconds)
         self.history[-1] = replace(boot, runs=(*boot.runs, run))
         return run
 
     def play(self, move: Sample | Start) -> None:
         if isinstance(move, Sample):
             self.sample()
-        elif self.start(move.flips, move.wager) == "no_start":
-            self.start(move.fallback)
+        elif self.start(move.flips, move.wager, move.base) == "no_start":
+            self.start(move.fallback, base=move.base)
 
 
 @dataclass(frozen=True)
 class Campaign:
+    """A simulated campaign that has ended."""
+
     verdict: Verdict
     history: Sequence[Boot]
+    guard_boots: int = 0  # for cures whose guards could not run on a confirming boot
 
     @property
     def restarts(self) -> int:
-        """Failed starts and the final restore included."""
-        restarts = sum(not boot.found and boot.status != "rejected" for boot in self.history)
-        return restarts + (restarts > 0)
+        """With failed starts, revivals after a crash, boots for guards, and the final restore."""
+        started = [boot for boot in self.history if boot.status != "rejected"]
+        revivals = sum(run.fatal for boot in started for run in boot.runs[:-1])
+        last = started[-1]  # one that runs as found needs no restore
+        is_back = not (last.flips or last.refused or last.crashes or self.guard_boots)
+        return sum(not boot.found for boot in started) + revivals + self.guard_boots + (not is_back)
 
     @property
     def runs(self) -> int:
         return sum(len(boot.runs) for boot in self.history)
 
+    @property
+    def seconds_under_load(self) -> float:
+        return sum(boot.seconds for boot in self.history)
+
 
 def simulate(problem: Problem, world: World, most_boots: float = math.inf) -> Campaign:
     """The problem's seed decides both the search's lots and, independently, the world's dice."""
-    search, rig = Search(problem), Rig(world, problem.seed)
+    search, rig = Search(problem), Rig(world, problem.seed, problem.run_seconds)
     while not isinstance(move := search.next(rig.history), Verdict):
         if isinstance(move, Start) and len(rig.history) >= most_boots:
-            return Campaign(search.standing(rig.history), rig.history)
+            return Campaign(search.interim_verdict(rig.history), rig.history)
         rig.play(move)
-    return Campaign(move, rig.history)
+    # Guards run on a confirming boot, unless none had the cure's full flip.
+    steps = {each.name: each.steps for each in problem.candidates}
+    short = any(ends.passes < steps[name] for name, ends in move.boundaries.items())
+    return Campaign(move, rig.history, int(short))

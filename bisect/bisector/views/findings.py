@@ -6,16 +6,18 @@ from bisector.journal.events import Began, CureTried, Ended, Role
 from bisector.journal.outline import HypothesisOutline
 from bisector.journal.state import State
 from bisector.model.answer import Answer
-from bisector.search.moves import Boundary
+from bisector.search.moves import Boundary, PartialCure, SymptomKind
 
 SWITCHES = ("apply", "rollback")  # commands, and the purposes of their boots
-_TRIGGER = {"cause": "needed", "cleared": "not_needed", "reduces": "not_needed"}
-_CANNOT_END_IT = ("cleared", "reduces", "not_needed")
+_OPEN = ("inconclusive", "suspect_found")  # outcomes that leave suspects
+_CANNOT_END_IT = ("cleared", "reduces", "delays", "worsens", "not_needed")
+_TRIGGER = {"cause": "needed", **dict.fromkeys(_CANNOT_END_IT, "not_needed")}
 
 
 def outcome(state: State) -> str:
     # A failed restore stops the campaign short of its report, yet the answer stands.
-    answered = state.complete or (state.trouble and (state.fix or state.change))
+    has_fix = state.fix and state.verdict_is_final
+    answered = state.complete or (state.trouble and (has_fix or state.change))
     if answered and state.change:
         return "change_accepted" if state.change.accepted else "change_rejected"
     return state.verdict.outcome if answered and state.verdict else "stopped"
@@ -61,7 +63,8 @@ def passed_audits(state: State, checks: tuple[str, ...]) -> list[str]:
 
 def hypotheses(state: State) -> dict[str, str]:
     examined = {name: said for name, said in triggers(state).items() if name in state.triggers}
-    known = {**toggles(state), **examined}
+    helps = partial.toggles if (partial := partial_cure(state)) else ()
+    known = {**toggles(state), **examined, **dict.fromkeys(helps, "inconclusive")}
 
     def finding(hypothesis: HypothesisOutline) -> str:
         if passed_audits(state, hypothesis.refuted_by):
@@ -108,6 +111,32 @@ def causes(state: State) -> list[list[str]]:
     return sorted(map(sorted, state.verdict.causes)) if state.verdict else []
 
 
+def symptom(state: State) -> SymptomKind:
+    """The kind of symptom that the search has taken the failure for."""
+    return state.verdict.symptom if state.verdict else "rate"
+
+
+def is_complete(state: State) -> bool:
+    """Whether the campaign has finished, and no further part of a cause may exist."""
+    return outcome(state) != "stopped" and (state.verdict is None or state.verdict.complete)
+
+
+def partial_cure(state: State) -> PartialCure | None:
+    """The flips whose effect is confirmed, if they leave too much to be a cure."""
+    return state.verdict.partial if state.verdict else None
+
+
+def cures(state: State) -> list[CureTried]:
+    """The cures that the guards judged, without suspects that have since proved to be none."""
+    found, fixing = toggles(state), {name for cause in causes(state) for name in cause}
+    return [
+        cure
+        for cure in state.cures
+        if fixing.intersection(cure.toggles)
+        or (not passed(cure) and any(found[name] == "inconclusive" for name in cure.toggles))
+    ]
+
+
 def fix(state: State) -> list[str] | None:
     if state.change:
         return sorted(state.outline.change) if state.change.accepted else None
@@ -116,7 +145,7 @@ def fix(state: State) -> list[str] | None:
 
 def suspects(state: State) -> dict[str, float]:
     """The search's belief in each toggle that it has not confirmed, highest first."""
-    if not state.verdict or (state.verdict_is_final and state.verdict.outcome != "inconclusive"):
+    if not state.verdict or (state.verdict_is_final and state.verdict.outcome not in _OPEN):
         return {}
     found = state.verdict.findings
     return {name: p for name, p in state.verdict.suspects.items() if found.get(name) != "cause"}

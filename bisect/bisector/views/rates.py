@@ -1,7 +1,8 @@
 """What the repro saw, added up for each configuration."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
 from functools import cached_property
 from statistics import NormalDist
 
@@ -9,6 +10,7 @@ from bisector.journal.state import BootRecord, State
 from bisector.model.answer import Answer
 from bisector.model.run import Run
 from bisector.search.history import Flips
+from bisector.search.moves import SymptomKind
 from bisector.views import findings
 
 INTERVAL = 0.95
@@ -19,10 +21,20 @@ class Tally:
     """Some boots' runs, taken together."""
 
     boots: tuple[BootRecord, ...]
+    symptom: SymptomKind = field(default="rate", kw_only=True)
 
     @cached_property
     def runs(self) -> list[Run]:
+        """Where the failure is one to start, each restart is one attempt, whatever follows it."""
+        if self.symptom == "starts":
+            started = (b for b in self.boots if b.runs and (b.runs[0].failed or not b.start.found))
+            return [Run(int(any(run.failed for run in boot.runs)), 1) for boot in started]
         return [run for boot in self.boots for run in boot.runs]
+
+    @property
+    def seconds(self) -> float:
+        """The time under load."""
+        return sum(run.seconds for boot in self.boots for run in boot.runs)
 
     @property
     def failed(self) -> int:
@@ -77,6 +89,17 @@ class Configuration(Tally):
     trigger: str | None
 
 
+def tally(state: State, boots: Iterable[BootRecord]) -> Tally:
+    """These boots, counted as the campaign's kind of symptom is."""
+    return Tally(tuple(boots), symptom=findings.symptom(state))
+
+
+def own_boots(state: State, toggles: Collection[str]) -> Tally:
+    """The boots with just these toggles flipped, each at least as far as its boundary."""
+    alone = (b for b in state.real_boots() if b.runs and b.start.flips.keys() == set(toggles))
+    return tally(state, (b for b in alone if all(_ends(state, b, [name]) for name in toggles)))
+
+
 def configurations(state: State, trigger: str | None) -> list[Configuration]:
     """Those of one trigger, or of the toggles, in which something was measured. As found first."""
     groups: dict[frozenset[tuple[str, int]], list[BootRecord]] = {}
@@ -85,13 +108,14 @@ def configurations(state: State, trigger: str | None) -> list[Configuration]:
         if measured and boot.start.trigger == trigger:
             groups.setdefault(frozenset(boot.start.flips.items()), []).append(boot)
     found = [
-        Configuration(tuple(boots), boots[0].start.flips, trigger) for boots in groups.values()
+        Configuration(tuple(boots), boots[0].start.flips, trigger, symptom=findings.symptom(state))
+        for boots in groups.values()
     ]
     return sorted(found, key=lambda configuration: len(configuration.flips))
 
 
 def as_found(state: State) -> Tally:
-    return Tally(tuple(boot for boot in state.real_boots() if boot.runs and not boot.start.flips))
+    return own_boots(state, ())
 
 
 def cured(state: State, boot: BootRecord) -> bool:
@@ -111,7 +135,7 @@ def at_position(state: State, name: str, position: int) -> Tally:
         for boot in tried.boots
         if name not in boot.not_applied and all(_ends(state, boot, cause) for cause in others)
     )
-    return Tally(tuple(boots))
+    return tally(state, boots)
 
 
 def _ends(state: State, boot: BootRecord, cause: list[str]) -> bool:

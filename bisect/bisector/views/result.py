@@ -16,12 +16,21 @@ Json = dict[str, Any]
 
 
 def result(state: State) -> Json:
-    outline, stop = state.outline, findings.stop(state)
+    """The campaign's result, with every key present."""
+    outline, verdict, stop = state.outline, state.verdict, findings.stop(state)
     return {
         "format": FORMAT,
         "outcome": findings.outcome(state),
         "causes": findings.causes(state),
         "fix": findings.fix(state),
+        "goal": state.goal,
+        "complete": findings.is_complete(state),
+        "suspect": sorted(verdict.suspect) if verdict else [],
+        "partial": _partial(state),
+        "ratios": {
+            name: {"ratio": ratio.value, "low": ratio.low, "high": ratio.high}
+            for name, ratio in (verdict.ratios if verdict else {}).items()
+        },
         "toggles": findings.toggles(state),
         "hypotheses": findings.hypotheses(state),
         "triggers": findings.triggers(state),
@@ -59,7 +68,7 @@ def result(state: State) -> Json:
                 "detail": cure.detail,
                 "guards": _answers(findings.guard_answers(state, cure)),
             }
-            for cure in state.cures
+            for cure in findings.cures(state)
         ],
         "stages": {
             stage: {"status": findings.stage_finding(answers), "checks": _answers(answers)}
@@ -69,6 +78,18 @@ def result(state: State) -> Json:
         "checkpoints": [asdict(checkpoint) for checkpoint in state.checkpoints],
         "kept": state.kept is not None,
         "backups": dict(state.kept.backups) if state.kept else {},
+    }
+
+
+def _partial(state: State) -> Json | None:
+    if (partial := findings.partial_cure(state)) is None:
+        return None
+    left = partial.leaves
+    return {
+        "toggles": sorted(partial.toggles),
+        "leaves": left.value,
+        "low": left.low,
+        "high": left.high,
     }
 
 
@@ -92,6 +113,7 @@ def _rate(state: State, seen: Configuration) -> Json:
         "failed": seen.failed,
         "total": seen.judged + seen.errors,
         "errors": seen.errors,
+        "seconds": round(seen.seconds, 3),
         "rate": seen.rate,
         "low": low,
         "high": high,

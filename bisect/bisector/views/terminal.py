@@ -16,7 +16,7 @@ from bisector.views.document import Bullets, Diff, Paragraph, Phrase, Prose, joi
 from bisector.views.printing import print_blocks, print_heading, print_verbatim
 from bisector.views.wording import ending
 from bisector.views.wording.answer import answer, cut_short
-from bisector.views.wording.figures import word
+from bisector.views.wording.figures import headline, word
 from bisector.views.wording.standing import standing
 
 _KILLED = "The controller was killed before it could finish. This is the last that it recorded."
@@ -79,7 +79,7 @@ def print_summary(console: Console, state: State, folder: Path) -> None:
 
 def _print_result(console: Console, state: State, folder: Path) -> None:
     console.print()
-    _print(console, _title(state, word(findings.outcome(state))))
+    _print(console, _title(state, headline(state)))
     console.print()
     lead, *support = answer(state)
     print_blocks(console, [lead])

@@ -8,6 +8,7 @@ from bisector.search.moves import Sample
 
 
 def run(campaign: Campaign) -> None:
+    """Samples the services as they are running, and takes the baselines of the checks."""
     plan, boots = campaign.plan, campaign.boots
     boots.adopt()
     if plan.change:
@@ -18,7 +19,7 @@ def run(campaign: Campaign) -> None:
         search = Search(problem(plan, campaign.survey, campaign.state))
         while boots.live and isinstance(search.next(campaign.state.history()), Sample):
             campaign.measures.sample()
-        campaign.journal.add(Judged(search.standing(campaign.state.history()), final=False))
+        campaign.journal.add(Judged(search.interim_verdict(campaign.state.history()), final=False))
     proofs = [name for toggle in plan.toggles.values() for name in toggle.applied_if]
     for name in dict.fromkeys([*compared, *plan.record, *proofs]):
         if plan.checks[name].needs_baseline and name not in campaign.state.baselines:

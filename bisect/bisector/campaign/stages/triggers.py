@@ -25,13 +25,15 @@ def _examine(campaign: Campaign, name: str, index: int) -> None:
     state, boots, survey = campaign.state, campaign.boots, campaign.survey
     whole = problem(campaign.plan, survey, state)
     candidate = Candidate(name, steps=survey.toggles[name].steps)
-    # `min_attempts` is for a service that has just started, and this one has not.
+    # `min_attempts` and `soak` are for a service that has just started, and this one has not.
     search = Search(
         replace(
             whole,
             candidates=(candidate,),
             seed=whole.seed + index,
             min_attempts=0,
+            soak=0.0,
+            goal="causes",
             restart_seconds=0.0,
         )
     )

@@ -39,6 +39,7 @@ def read_repro(entry: Field, hosts: Hosts, folder: Path) -> Repro | None:
         on_crash=entry["on_crash"].choice(_COUNTS) or Repro.on_crash,
         on_no_start=entry["on_no_start"].choice(_COUNTS) or Repro.on_no_start,
         min_attempts=entry["min_attempts"].whole() or 0,
+        soak=entry["soak"].duration() or 0.0,
         metric=_metric(entry["metric"]),
         level=entry["disruption"].level(Level.load, "the repro") or Level.load,
     )

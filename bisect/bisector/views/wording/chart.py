@@ -63,7 +63,9 @@ def _range(state: State, tally: Tally) -> tuple[float, float, float] | None:
 
 
 def _each_boot(state: State, tally: Tally) -> list[float]:
-    ranges = (_range(state, Tally((boot,))) for boot in tally.boots[:_MOST_DOTS])
+    ranges = (
+        _range(state, Tally((boot,), symptom=tally.symptom)) for boot in tally.boots[:_MOST_DOTS]
+    )
     return [found[1] for found in ranges if found]
 
 

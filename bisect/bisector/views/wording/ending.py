@@ -32,6 +32,8 @@ def fix(state: State) -> list[Prose]:
     if not (state.fix and findings.causes(state)):
         return []
     if not state.fix.fix:
+        if not state.verdict_is_final:
+            return []
         return [Paragraph(say("There is no fix: no cure passed every guard."))]
     guards = state.outline.guards
     kept = say("It passes {}.", names(guards)) if guards else say("The plan has no guards to pass.")
@@ -45,7 +47,7 @@ def cures(state: State, briefly: bool) -> list[Prose]:
     """Each cure that was tried, with its guards' answers. Briefly, only those that failed."""
     rows = [
         (names(cure.toggles), _cure(state, cure, briefly))
-        for cure in state.cures
+        for cure in findings.cures(state)
         if not (briefly and findings.passed(cure))
     ]
     return [Table(("Cure", "Guards"), rows)] if rows else []
@@ -113,6 +115,8 @@ def next_command(state: State, folder: str) -> tuple[str, str] | None:
         return "To go on", f"bisect resume {folder}"
     if state.kept:
         return "To undo it", f"bisect rollback {folder}"
+    if findings.outcome(state) == "suspect_found":
+        return "To confirm it", f"bisect resume {folder} --goal fix"
     if findings.fix(state):
         what = "change" if state.change else "fix"
         return f"To make the {what} permanent", f"bisect apply {folder}"

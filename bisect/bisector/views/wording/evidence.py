@@ -18,7 +18,7 @@ from bisector.views.document import (
     say,
     styled,
 )
-from bisector.views.rates import Tally, configurations, cured
+from bisector.views.rates import configurations, cured, tally
 from bisector.views.wording import settings
 from bisector.views.wording.figures import (
     UNVERIFIED,
@@ -27,12 +27,22 @@ from bisector.views.wording.figures import (
     reading,
     seen,
     seen_over,
+    times,
     word,
 )
 
 _MOST_ROWS = 60
 _MOST_OF_A_HYPOTHESIS = 8
-_BY_INTEREST = ("cause", "reduces", "masks", "did_not_start", "not_applied", "inconclusive")
+_BY_INTEREST = (
+    "cause",
+    "reduces",
+    "delays",
+    "worsens",
+    "masks",
+    "did_not_start",
+    "not_applied",
+    "inconclusive",
+)
 _COMPANY = Paragraph(
     say(
         "A boot may flip several toggles, so a toggle's figures include its company's effects. "
@@ -135,8 +145,10 @@ class Evidence:
 
     def _finding(self, name: str) -> Phrase:
         finding = self._findings[name]
-        if finding == "reduces":
-            return say("{} (seen, not confirmed)", word(finding))
+        if finding in ("reduces", "delays", "worsens"):
+            partial = findings.partial_cure(self._state)
+            proof = "confirmed" if partial and name in partial.toggles else "seen, not confirmed"
+            return say("{} ({})", word(finding), proof)
         return say("{}{}", word(finding), " (unverified)" if name in self._unverified else "")
 
     def _seen(self, name: str) -> Phrase:
@@ -144,9 +156,15 @@ class Evidence:
         if finding in _MEANING:
             return styled(_MEANING[finding])
         if boots:
-            return seen_over(Tally(tuple(boots)), self._state.outline.metric)
+            state = self._state
+            saw = seen_over(tally(state, boots), state.outline.metric)
+            ratio = state.verdict.ratios.get(name) if state.verdict else None
+            what = "figure" if state.outline.metric else "rate"
+            return say("{}; {} the {} without it", saw, times(ratio), what) if ratio else saw
         return say(
-            "flipped only beside a cause" if findings.causes(self._state) else "not measured"
+            "not examined: flipped only beside a cause"
+            if findings.causes(self._state)
+            else "not measured"
         )
 
 

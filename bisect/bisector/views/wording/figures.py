@@ -1,11 +1,15 @@
 """Numbers, findings and checks' answers, as they are shown."""
 
 from collections.abc import Sequence
+from dataclasses import astuple
 from statistics import fmean
 
 from bisector.journal.events import CureTried
+from bisector.journal.state import State
 from bisector.model.answer import Answer
+from bisector.model.durations import show_duration
 from bisector.model.run import Metric
+from bisector.search.moves import Ratio
 from bisector.views import findings
 from bisector.views.document import Phrase, Tone, joined, names, say, styled
 from bisector.views.rates import Tally
@@ -13,9 +17,10 @@ from bisector.views.rates import Tally
 TONES: dict[str, Tone] = {
     **dict.fromkeys(("pass", "passed", "cause_found", "change_accepted"), "good"),
     **dict.fromkeys(("fail", "failed", "rejected", "change_rejected"), "bad"),
-    **dict.fromkeys(("cause", "confirmed", "needed"), "notable"),
+    **dict.fromkeys(("cause", "confirmed", "needed", "suspect_found"), "notable"),
     **dict.fromkeys(("cleared", "refuted", "not_needed", "untested", "not_reached"), "quiet"),
 }
+_SPELT_OUT = {"cleared": "no cure by itself"}
 UNVERIFIED = say(
     "Unverified means that no `applied_if` check showed that the flip took effect, "
     "and a flip that the service ignores looks just the same."
@@ -24,7 +29,7 @@ UNVERIFIED = say(
 
 def word(finding: str) -> Phrase:
     """One of the contract's words. Those that leave something open are warnings."""
-    return styled(finding.replace("_", " "), TONES.get(finding, "warning"))
+    return styled(_SPELT_OUT.get(finding, finding.replace("_", " ")), TONES.get(finding, "warning"))
 
 
 def count(number: int, noun: str) -> str:
@@ -56,6 +61,13 @@ def seen(tally: Tally, metric: Metric | None) -> Phrase:
     errors = f", {count(tally.errors, 'error')}" if tally.errors else ""
     if metric and (values := tally.metrics.get(metric.name)):
         return say("`{}` {}{}", metric.name, spread(values), errors)
+    if tally.symptom == "lifetime" and tally.judged:
+        return say("{}{}", _lasted(tally), errors)
+    if tally.symptom == "starts":
+        if not tally.judged:
+            return say("found running")
+        starts = f"{tally.failed:,} of {count(tally.judged, 'start')} failed"
+        return styled(starts, "bad" if tally.failed else "good")
     if not tally.rate:
         judged = f"0 of {tally.judged:,} failed" if tally.judged else "nothing judged"
         return say("{}{}", styled(judged, "good" if tally.judged else "warning"), errors)
@@ -63,7 +75,39 @@ def seen(tally: Tally, metric: Metric | None) -> Phrase:
     return say("{} ({}){}", failed, percent(tally.rate), errors)
 
 
+def _lasted(tally: Tally) -> Phrase:
+    """One crash or hang is one failure, however many attempts it took with it."""
+    ended = [run for boot in tally.boots for run in [r for r in boot.runs if r.failed][:1]]
+    kinds = sorted({"crash" if "crash" in run.kinds else "hang" for run in ended})
+    plural = {"crash": "crashes", "hang": "hangs"}
+    what = " or ".join(plural[kind] if len(ended) > 1 else kind for kind in kinds)
+    failures = styled(f"{len(ended)} {what}", "bad") if ended else styled("no failure", "good")
+    return say("{} in {} and {}", failures, duration(tally.seconds), count(tally.judged, "attempt"))
+
+
+def duration(seconds: float) -> str:
+    """A measured time, to no more than tenths of a second."""
+    return show_duration(round(seconds, 1) if seconds >= 1 else seconds)
+
+
+def times(ratio: Ratio) -> str:
+    """A ratio with its interval."""
+    value, low, high = (f"{x:.0f}" if x >= 10 else f"{x:.2f}" for x in astuple(ratio))
+    return f"{value} times ({low} to {high})"
+
+
+def headline(state: State) -> Phrase:
+    """The outcome in a word or two. Where only the load matters, that is the answer."""
+    outcome = findings.outcome(state)
+    if outcome == "no_cure" and "needed" in findings.triggers(state).values():
+        return styled("trigger found", "notable")
+    return word(outcome)
+
+
 def seen_over(tally: Tally, metric: Metric | None) -> Phrase:
+    """What the repro saw, and in how many boots."""
+    if tally.symptom == "starts":
+        return seen(tally, metric)
     return say("{} over {}", seen(tally, metric), count(len(tally.boots), "boot"))
 
 

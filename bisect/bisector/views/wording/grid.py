@@ -25,7 +25,7 @@ _PART_WAY = Mark("◐", "plain", "flipped part of the way")
 _NO_EFFECT = Mark("○", "warning", "flipped, with no effect")
 _BLANK = Mark("·", "quiet", "")
 _LEGEND = (_FAILED, _CLEAN, _SLOW, _BETTER, _NO_START, _UNJUDGED, _DRAWN, _GUARD)
-_ROW_TONES: dict[str, Tone] = {"cause": "notable", "reduces": "warning"}
+_ROW_TONES: dict[str, Tone] = {"cause": "notable", "reduces": "warning", "delays": "warning"}
 
 
 def grid(state: State) -> list[Block]:

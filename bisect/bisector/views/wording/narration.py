@@ -17,7 +17,7 @@ from bisector.views.document import (
     say,
     styled,
 )
-from bisector.views.rates import Tally
+from bisector.views.rates import tally
 from bisector.views.wording import settings
 from bisector.views.wording.evidence import trigger_values
 from bisector.views.wording.figures import checked, count, cure_verdict, seen, word
@@ -72,11 +72,21 @@ def _of_findings(event: e.Event, state: State) -> Entry | None:
             return Entry("search", joined((word(event.verdict.outcome), causes), ": "))
         case e.CureTried():
             return Entry("cure", say("{} {}", names(event.toggles), cure_verdict(event)))
+        case e.FixChosen(fix=fix) if fix and _is_news(event, state):
+            return Entry("fix", say("confirmed: {}", settings.action(state.outline, fix)))
+        case e.GoalSet():
+            return Entry("goal", styled(event.goal, "code"))
         case e.ChangeJudged():
             stage = say("at `{}`", event.stage) if event.stage else ()
             verdict = word("change_accepted" if event.accepted else "change_rejected")
             return Entry("change", joined((verdict, stage)))
     return None
+
+
+def _is_news(event: e.FixChosen, state: State) -> bool:
+    """The guards end by choosing the fix, which the search may have announced already."""
+    chosen = [each for _, each in state.timeline if isinstance(each, e.FixChosen)]
+    return next(each for each in chosen if each.fix == event.fix) is event
 
 
 def _of_custody(event: e.Event, state: State) -> Entry | None:
@@ -114,12 +124,17 @@ def configuration(state: State, start: e.BootStarted, most: int) -> Phrase:
 
 
 def _boot(state: State, boot: BootRecord) -> Phrase:
-    saw = joined(
-        (
-            styled(_STATUSES.get(boot.status, ""), "warning"),
-            seen(Tally((boot,)), state.outline.metric) if boot.runs else (),
-        ),
-        ": ",
+    never_up = boot.runs and "no_start" in boot.runs[0].kinds
+    saw = (
+        styled("failed to start", "bad")
+        if never_up
+        else joined(
+            (
+                styled(_STATUSES.get(boot.status, ""), "warning"),
+                seen(tally(state, [boot]), state.outline.metric) if boot.runs else (),
+            ),
+            ": ",
+        )
     )
     inert = say("not applied: {}", names(sorted(boot.not_applied), 4)) if boot.not_applied else ()
     head = joined((saw or say("ran"), configuration(state, boot.start, 2)))

@@ -1,12 +1,11 @@
 """The report, in the order in which a colleague needs it."""
 
 from bisector.journal.state import State
-from bisector.views import findings
 from bisector.views.document import Block, Paragraph, Report, Section, say, styled
 from bisector.views.wording import ending, evidence
 from bisector.views.wording.answer import answer
 from bisector.views.wording.chart import chart
-from bisector.views.wording.figures import word
+from bisector.views.wording.figures import headline
 from bisector.views.wording.grid import grid
 from bisector.views.wording.narration import timeline
 from bisector.views.wording.unknowns import unknowns
@@ -33,7 +32,7 @@ def report(state: State) -> Report:
     return Report(
         styled(outline.name),
         styled(outline.question),
-        word(findings.outcome(state))[0],
+        headline(state)[0],
         answer(state),
         ending.cost(state),
         [Section(title, blocks) for title, blocks in sections.items() if blocks],

@@ -1,5 +1,6 @@
 """Toggles in their settings' own values. A toggle's name says where it goes, not what is wrong."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 from bisector.journal.outline import STATES, Outline, SettingOutline
@@ -9,6 +10,10 @@ from bisector.views import findings
 from bisector.views.document import Phrase, listed, names, say, styled
 from bisector.views.rates import at_position
 from bisector.views.wording.figures import seen
+
+_VERSION_NAME = re.compile(r"(?i)version|release|revision|commit|image")
+_VERSION = re.compile(r"\d+\.\d+\.\d+|\bv\d")
+_COMMIT = re.compile(r"(?=\d*[a-f])[0-9a-f]{7,}\b")
 
 
 def value(text: str) -> Phrase:
@@ -71,6 +76,29 @@ def trigger_value(state: State, name: str, flips: Flips) -> Phrase:
     if name in flips:
         return _flip(state, name, flips[name])
     return styled(f"{name}={state.outline.triggers[name].settings[0].found}", "code")
+
+
+def where_it_ends(state: State, name: str, fails: Phrase) -> Phrase:
+    """The boundary of an ordered toggle as the answer. `fails` says that the symptom shows."""
+    toggle, ends = state.outline.toggles[name], findings.narrowed(state)[name]
+    label = toggle.settings[0].label if len(toggle.settings) == 1 else name
+    found, bad, good = (toggle.values[at] for at in (0, ends.fails, ends.passes))
+    is_commit = any(_COMMIT.match(each) for each in toggle.values)
+    if not (is_commit or _VERSION_NAME.search(f"{name} {label}") or _VERSION.search(good)):
+        span = say("at `{}`", found) if found == bad else say("from `{}` to `{}`", found, bad)
+        return say("{} with `{}` {}, and not at `{}`.", fails, label, span, good)
+    is_older = is_commit or _numbers(good) < _numbers(bad)
+    if name in findings.brackets(state):
+        if is_older:
+            return say("It broke after `{}`, and no later than `{}` (`{}`).", good, bad, label)
+        return say("It is fixed after `{}`, and no later than `{}` (`{}`).", bad, good, label)
+    if is_older:
+        return say("It broke in `{}`; `{}` is the last good one (`{}`).", bad, good, label)
+    return say("It is fixed in `{}`; `{}` is the last bad one (`{}`).", good, bad, label)
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(digits) for digits in re.findall(r"\d{1,18}", version)]
 
 
 def boundary(state: State, name: str) -> Phrase:

@@ -7,10 +7,10 @@ from bisector.journal.state import State
 from bisector.model.durations import show_duration
 from bisector.views import findings
 from bisector.views.document import Phrase, Table, joined, names, say, styled
-from bisector.views.rates import Tally
+from bisector.views.rates import tally
 from bisector.views.wording import settings
-from bisector.views.wording.answer import suspects
 from bisector.views.wording.figures import count, seen
+from bisector.views.wording.verdict import suspects
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,7 @@ def standing(state: State) -> Standing:
             names(state.flipped, 6) or say("nothing"),
         ),
         ("Cause", causes),
+        ("Fix", settings.action(state.outline, fix) if (fix := findings.fix(state)) else ()),
         ("Suspects", suspects(state, 4)),
         ("Left", _left(state)),
     )
@@ -81,7 +82,7 @@ def _boot(state: State) -> Phrase:
         return settings.trigger_value(state, start.trigger, start.flips)
     doing = say("running" if start.found or boot.restarts else "restarting")
     if boot.runs:
-        doing = seen(Tally((boot,)), state.outline.metric)
+        doing = seen(tally(state, [boot]), state.outline.metric)
     return say("{}{}, {}", boot.id, ", confirming" if start.wager else "", doing)
 
 

@@ -7,13 +7,15 @@ from bisector.views.document import Block, Bullets, Phrase, names, say
 _MOST = 15
 _TOGGLES = {
     "reduces": "{}: seen to lower the rate, but that was not confirmed.",
+    "delays": "{}: seen to put the failure off, but that was not confirmed.",
+    "worsens": "{}: seen to make it worse, but that was not confirmed.",
     "masks": "{}: failures turn into errors, which hides whether they end.",
     "not_applied": "{}: the flip had no effect, so the setting was not tested.",
     "did_not_start": "{}: the service did not start, so the setting was not tested.",
-    "inconclusive": "{}: neither cleared nor confirmed.",
+    "inconclusive": "{}: neither ruled out nor confirmed.",
     "untested": "{}: never flipped.",
 }
-_UNVERIFIED = "{}: cleared, but unverified: no `applied_if` check showed that the flip took effect."
+_UNVERIFIED = "{}: no cure, but unverified: no `applied_if` check showed that the flip took effect."
 _BRACKET = "{}: the failure ends somewhere inside a bracket, at a value that is not known."
 
 
@@ -22,6 +24,8 @@ def unknowns(state: State) -> list[Block]:
         return [name for name, finding in said.items() if finding in words]
 
     toggles = {} if state.outline.change else findings.toggles(state)
+    if partial := findings.partial_cure(state):
+        toggles = {name: said for name, said in toggles.items() if name not in partial.toggles}
     audits = {name: str(read.answer.status) for name, read in state.audits.items()}
     stages = {name: findings.stage_finding(said) for name, said in findings.stages(state).items()}
     open_ended = {

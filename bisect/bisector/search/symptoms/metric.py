@@ -1,70 +1,96 @@
-"""The scale for a slowdown: a cell is one boot's typical figure, relative to the first boot's.
+"""A slowdown, shown by a metric. A cell is one boot's typical figure, relative to the first's.
 
 Figures are logarithms of that ratio, signed so that higher is worse, which makes the unit and the
 direction of the metric irrelevant. Single runs scatter round their boot's cell with heavy tails.
 """
 
 import math
-from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from functools import cache
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from statistics import NormalDist, median, median_high, median_low
 
 import numpy as np
 
-from bisector.model.run import Metric, Run
-from bisector.search.drift import drift
+from bisector.model.run import Metric
 from bisector.search.history import Boot
 from bisector.search.maths import Floats
-from bisector.search.scale import Nuisances, bell, combinations, with_luck
+from bisector.search.moves import Ratio
+from bisector.search.problem import Problem
+from bisector.search.rule import Rule
+from bisector.search.symptoms.drift import drift
+from bisector.search.symptoms.symptom import (
+    BLIND_RUNS,
+    CURE_DOUBT,
+    Nuisances,
+    Symptom,
+    bell,
+    combinations,
+    fastest_rule,
+    interval,
+    with_luck,
+)
 
 _REACH = 4.0  # a change of more than e^4, or 55 times, counts as 55 times
 _ENOUGH = 0.6  # of `matters`, as a lower bound: a gain of exactly `matters` must be able to pass
+_BASELINE_FIGURES, _FEWEST_FIGURES = 8, 3  # any one run may be a hiccup
 
 
-def reading(run: Run, metric: Metric) -> float | None:
-    """The run's figure. One that failed without giving any, as a hang does, is as bad as can be."""
-    value = run.metrics.get(metric.name, math.nan)
-    if not math.isnan(value):
-        return value
-    if run.failed:
-        return math.inf if metric.higher_is_worse else -math.inf
-    return None
+class Slowdown(Symptom):
+    """A figure that each run gives, such as a latency. Those from before `soak` are left out."""
 
+    kind = "metric"
+    drifts = True
+    keeps_its_rule = False  # its limit follows the drift
 
-def readings(boot: Boot, metric: Metric) -> list[float]:
-    return [value for run in boot.runs if (value := reading(run, metric)) is not None]
-
-
-@dataclass(frozen=True)
-class Slowdowns:
-    metric: Metric
-    anchor: float  # the first boot's median
-    noise: float = 0.0  # the scatter of runs within a boot
-    offsets: Mapping[int, float] = field(default_factory=dict)  # the machine's drift, by boot id
-    latest_offset: float = 0.0  # taken to hold for the next boot
-
-    @classmethod
-    def fitted(cls, metric: Metric, boots: Sequence[Boot]) -> "Slowdowns":
-        """The scale for these boots, each of which has a reading."""
-        finite = [v for boot in boots[:1] for v in readings(boot, metric) if math.isfinite(v)]
-        raw = cls(metric, median(finite or [1.0]))
-        figures = [raw._figures(boot) for boot in boots]
+    def __init__(self, problem: Problem, metric: Metric, history: Sequence[Boot]) -> None:
+        super().__init__(problem)
+        self.metric = metric
+        boots = [boot for boot in history if self.exposure(boot)]
+        finite = [v for boot in boots[:1] for v in self._readings(boot) if math.isfinite(v)]
+        self.anchor = median(finite or [1.0])
+        self.offsets: dict[int, float] = {}  # the machine's drift, by boot id
+        self.latest_offset = 0.0  # taken to hold for the next boot
+        figures = [self._figures(boot) for boot in boots]
         # For normal noise, the median step between two runs is 0.95 standard deviations.
         steps = [abs(after - before) for each in figures for before, after in pairwise(each)]
-        noise = max(median(steps or [0]), raw._matters / 20)
-        if not boots:
-            return replace(raw, noise=noise)
+        self.noise = max(median(steps or [0]), self._matters / 20)
+        if boots:
+            self._fit_drift(boots, np.array([median_low(each) for each in figures]))
 
-        middles = np.array([median_low(each) for each in figures])
+    def _fit_drift(self, boots: Sequence[Boot], middles: Floats) -> None:
         setups: list[Hashable] = [frozenset(boot.applied.items()) for boot in boots]
         again = [i for i, boot in enumerate(boots) if i and not boot.applied][:2]
-        if again and middles[again].max() < middles[0] - raw._matters:
+        if again and middles[again].max() < middles[0] - self._matters:
             setups[0] = None  # a restart may have ended the slowdown, and that is not drift
-        offsets = drift(middles, setups, raw._matters + noise).tolist()
-        by_id = {boot.id: offset for boot, offset in zip(boots, offsets, strict=True)}
-        return cls(metric, raw.anchor, noise, by_id, offsets[-1])
+        offsets = drift(middles, setups, self._matters + self.noise).tolist()
+        self.offsets = {boot.id: offset for boot, offset in zip(boots, offsets, strict=True)}
+        self.latest_offset = offsets[-1]
+
+    def exposure(self, boot: Boot) -> int:
+        return len(self._readings(boot))
+
+    def shows(self, boot: Boot) -> bool:
+        return self.exposure(boot) > 1
+
+    def is_masked(self, boot: Boot) -> bool:
+        silent = all(self.metric.reading(run) is None for run in boot.runs)
+        return silent and len(boot.runs) >= BLIND_RUNS
+
+    def harmless_errors(self, failure_rate: float) -> float:
+        return 0.02
+
+    def is_too_young(self, boot: Boot) -> bool:
+        attempts = max(boot.judged, self.exposure(boot))
+        return attempts < self.min_attempts or boot.seconds < self.problem.soak
+
+    def baseline_wants_more(self, boot: Boot) -> bool:
+        wanted = self.is_too_young(boot) or self.exposure(boot) < _BASELINE_FIGURES
+        return wanted and not self.is_exhausted(boot)
+
+    def needs_more(self, boot: Boot, typical: Floats) -> bool:
+        return self.exposure(boot) < _FEWEST_FIGURES or self.is_too_young(boot)
 
     @property
     def nuisances(self) -> Nuisances:
@@ -78,15 +104,38 @@ class Slowdowns:
         fit: Floats = np.exp(np.maximum(logs - logs.max(), -60))
         return fit
 
-    def chances(self, failing: Floats, passing: Floats) -> tuple[Floats, float]:
+    def chances(self, failing: Floats, passing: Floats) -> Floats:
+        beyond = _cells(self._matters) - self._between(failing, passing)
+        return np.asarray(0.5 + 0.49 * np.tanh(0.8 * beyond / self.noise))
+
+    def rule(self, failing: Floats, passing: Floats, run_size: int) -> Rule:
+        rule = fastest_rule(self.problem, self.chances(failing, passing), (failing, passing), 1)
+        middle = self._between(failing, passing) + self.latest_offset
+        limit = self.anchor + self._unit * math.expm1(self._sign * middle)
+        return replace(rule, limit=limit, seconds=self.problem.soak)
+
+    def _between(self, failing: Floats, passing: Floats) -> float:
+        """The figure half-way between two mixes of cells. A run that is worse counts as failed."""
         cells = _cells(self._matters)
         high = cells[np.searchsorted(failing.cumsum(), 0.6 * failing.sum())]
         low = cells[np.searchsorted(passing.cumsum(), 0.5 * passing.sum())]
-        middle = float(high + low) / 2
-        above = 0.5 + 0.49 * np.tanh(0.8 * (cells - middle) / self.noise)
-        return above, self.anchor + self._unit * math.expm1(
-            self._sign * (middle + self.latest_offset)
-        )
+        return float(high + low) / 2
+
+    def ratio(self, without: Sequence[Boot], flipped: Sequence[Boot]) -> Ratio:
+        (before, error), (after, other_error) = self._typical(without), self._typical(flipped)
+        between_boots = (0.3 * self._matters) ** 2 * (1 / len(without) + 1 / len(flipped))
+        return interval(self._sign * (after - before), error**2 + other_error**2 + between_boots)
+
+    def left(self, failing: Sequence[Boot], passing: Sequence[Boot]) -> None:
+        return None  # nothing says what the figure would be with no slowdown at all
+
+    def is_no_cure(self, failing: Sequence[Boot], passing: Sequence[Boot]) -> bool:
+        if min(len(failing), len(passing)) < 4:  # fewer could all be lucky
+            return False
+        return self.doubt(failing, passing) > (CURE_DOUBT if len(passing) >= 16 else 1 - CURE_DOUBT)
+
+    def bound_balance(self, failing: Sequence[Boot], passing: Sequence[Boot]) -> None:
+        return None  # the doubt lies between boots
 
     def doubt(self, failing: Sequence[Boot], passing: Sequence[Boot]) -> float:
         if not failing or not passing:
@@ -95,7 +144,7 @@ class Slowdowns:
         gain = NormalDist(high - low, math.hypot(high_error, low_error))
         return gain.cdf(_ENOUGH * self._matters)
 
-    def usual(self, boots: Sequence[Boot]) -> float:
+    def usual(self, boots: Sequence[Boot], among: Sequence[Boot]) -> float:
         middles = [median_low(self._figures(boot)) for boot in boots]
         return max(median_high(middles), middles[-1])  # the machine may have slowed just now
 
@@ -113,8 +162,17 @@ class Slowdowns:
         between = 1.5 * median(abs(middle - typical) for middle in middles) / len(middles) ** 0.5
         return typical, 1.25 * max(between, self.noise / math.sqrt(sum(map(len, figures))))
 
+    def _readings(self, boot: Boot) -> list[float]:
+        ends = accumulate(run.seconds for run in boot.runs)
+        soaked = (
+            run
+            for run, end in zip(boot.runs, ends, strict=True)
+            if end >= self.problem.soak or run.failed
+        )
+        return [value for run in soaked if (value := self.metric.reading(run)) is not None]
+
     def _figures(self, boot: Boot) -> list[float]:
-        ratios = (1 + (value - self.anchor) / self._unit for value in readings(boot, self.metric))
+        ratios = (1 + (value - self.anchor) / self._unit for value in self._readings(boot))
         logs = (min(math.log(max(ratio, math.exp(-_REACH))), _REACH) for ratio in ratios)
         offset = self.offsets.get(boot.id, self.latest_offset)
         return [self._sign * each - offset for each in logs]
@@ -171,4 +229,5 @@ def _nuisances(matters: float) -> Nuisances:
         with_luck(flipped, luck),
         np.zeros(len(log_prior), dtype=bool),
         levels[0],
+        spread > matters,
     )

@@ -4,9 +4,9 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from bisector.search.bet import Bet, Trial
 from bisector.search.history import Boot
 from bisector.search.problem import Problem
-from bisector.search.wager import Bet, Trial
 
 _FIRST_SHARE, _LATER_SHARE = 0.8, 0.5  # of what is left of the allowance
 
@@ -26,17 +26,17 @@ class _Account:
         return not any(self.owed(trial) for trial in self.log_wealth)
 
 
-class Ledger:
-    """Replays every bet in the history."""
+class ErrorBudget:
+    """The wealth of each trial and what it must reach, from replaying every bet in the history."""
 
     def __init__(self, problem: Problem, history: Sequence[Boot]) -> None:
         self._allowance = max(1 - problem.confidence, 1e-12)
         self._accounts: list[_Account] = []
-        self.last: Bet | None = None
+        self.bets: list[Bet] = []
         for boot in history:
             if boot.wager is None:
                 continue
-            self.last = bet = Bet.from_wager(boot.wager)
+            self.bets.append(bet := Bet.from_wager(boot.wager))
             for account in self._accounts_for(bet.trials):
                 if not any(account is known for known in self._accounts):
                     self._accounts.append(account)
@@ -44,6 +44,11 @@ class Ledger:
                     if account.owed(trial):  # a trial that has won stops betting
                         payoff = bet.payoff(trial, boot, problem.metric)
                         account.log_wealth[trial] += math.log(payoff)
+
+    @property
+    def last(self) -> Bet | None:
+        """The latest bet."""
+        return self.bets[-1] if self.bets else None
 
     @property
     def trials(self) -> list[Trial]:

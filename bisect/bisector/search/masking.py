@@ -7,45 +7,37 @@ import numpy as np
 from bisector.model.run import Run
 from bisector.search.history import Boot, tally
 from bisector.search.maths import Bools, Floats, excess
-from bisector.search.problem import Problem
-from bisector.search.scale import CURED, FREAK, FULL, Scale
+from bisector.search.symptoms.symptom import CURED, FREAK, FULL, Symptom
 
 CLEARLY = 6.0  # a squared z-score: about one boot in a hundred reaches it by chance
-BLIND_RUNS = 6  # runs that judge nothing before a boot is given up
 
 
-class Spoilage:
-    def __init__(
-        self, problem: Problem, scale: Scale, history: Sequence[Boot], boots: Sequence[Boot]
-    ) -> None:
+class MaskedBoots:
+    """Sorts the boots into sound ones, those drowned in errors, and those that got worse."""
+
+    def __init__(self, symptom: Symptom, history: Sequence[Boot], boots: Sequence[Boot]) -> None:
         """`boots` are those of the history that have judged something."""
-        self._scale = scale
+        self._symptom = symptom
         as_found = [boot for boot in history if boot.runs and not boot.applied]
         self._as_found = usual = tally(as_found)
-        # Fewer errors than this could not hide a fair part of the symptom.
-        self._harmless = 0.02 if problem.metric else usual.failed / max(usual.judged, 1) / 4
+        self._harmless = symptom.harmless_errors(usual.failed / max(usual.judged, 1))
         if self.error_excess(as_found[-1:]) > CLEARLY:
             self._as_found = tally(as_found[-1:])  # errors have risen by themselves
 
-        # Harm is measured against as found; with a metric, against any flips booted twice too.
+        # Harm is measured against as found; where that drifts, against flips booted twice too.
         same: dict[frozenset[tuple[str, int]], list[Boot]] = {}
         for boot in boots:
             same.setdefault(frozenset(boot.applied.items()), []).append(boot)
         self._usual = {
-            flips: scale.usual(made)
+            flips: symptom.usual(made, boots)
             for flips, made in same.items()
-            if not flips or (problem.metric and len(made) > 1)
+            if not flips or (symptom.drifts and len(made) > 1)
         }
 
-        judging = {boot.id for boot in boots}
         self.masked = [
             boot
             for boot in history
-            if boot.applied
-            and (
-                self.error_excess([boot]) > CLEARLY
-                or (boot.id not in judging and len(boot.runs) >= BLIND_RUNS)
-            )
+            if boot.applied and (self.error_excess([boot]) > CLEARLY or symptom.is_masked(boot))
         ]
         self.worsened = [boot for boot in boots if self.worsening(boot) > CLEARLY]
         self.is_masked, self._is_worse = _among(boots, self.masked), _among(boots, self.worsened)
@@ -53,6 +45,8 @@ class Spoilage:
 
     def error_excess(self, boots: Sequence[Boot]) -> float:
         """How clearly the boots have more errors than as found, and enough to matter."""
+        if not any(run.errors for boot in boots for run in boot.runs):
+            return 0.0
         seen, usual = tally(boots), self._as_found
         if _error_rate(seen) - _error_rate(usual) < max(self._harmless, _error_rate(usual) / 2):
             return 0.0
@@ -62,7 +56,7 @@ class Spoilage:
         """How clearly some of the boot's flips have made things worse than without them."""
         flips = frozenset(boot.applied.items())
         without = (usual for fewer, usual in self._usual.items() if fewer < flips)
-        return max((self._scale.worsening(boot, usual, margin) for usual in without), default=0.0)
+        return max((self._symptom.worsening(boot, usual, margin) for usual in without), default=0.0)
 
     def discount(self, fit: Floats, flipped: Bools) -> None:
         """Weaken `fit`, [level, boot, nuisance], where a boot could not have shown a cure."""

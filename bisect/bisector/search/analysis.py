@@ -1,0 +1,271 @@
+"""All that follows from one history, each part worked out when it is first needed."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from bisector.search.belief import Belief, Causes
+from bisector.search.bet import Arm, Trial, arm
+from bisector.search.design import Designer
+from bisector.search.error_budget import ErrorBudget
+from bisector.search.evidence import Evidence
+from bisector.search.history import Boot, Flips
+from bisector.search.masking import CLEARLY
+from bisector.search.maths import Bools, Floats, normalised
+from bisector.search.moves import Boundary, PartialCure, Ratio
+from bisector.search.narrowing import Narrowing
+from bisector.search.obstacles import Obstacles
+from bisector.search.problem import Problem
+from bisector.search.sampling import Sampler
+from bisector.search.symptoms import symptom_of
+from bisector.search.symptoms.symptom import REDUCED
+
+TAKE_UP, DROP, FINISH = 0.92, 0.3, 0.99  # beliefs in a claim
+SEEN_TO_REDUCE = 0.7
+_CLEARED = np.log(0.05)  # a cause would have let the failure show this rarely
+# A flip that is no cure is still worth a bet if it leaves about a quarter. That bet is kept up
+# while it leaves under two fifths, for this many boots.
+_STRONG, _STILL_STRONG, _EFFECT_BETS = 0.28, 0.4, 20
+
+
+class Analysis:
+    """What the boots so far say: the belief, the obstacles, the bets and the claim to confirm."""
+
+    def __init__(
+        self, problem: Problem, history: Sequence[Boot], campaign: Sequence[Boot] | None = None
+    ) -> None:
+        """`campaign` is every boot, if `history` is only those that bear on what a cure leaves."""
+        self.problem = problem
+        self.history = history
+        self.is_of_remainder = campaign is not None
+        self.campaign = campaign or history
+        self.symptom = symptom_of(problem, history)
+        self.has_shown = any(not boot.applied and self.symptom.shows(boot) for boot in history)
+        self._narrowings: dict[tuple[Causes, str], Narrowing] = {}
+        self._samplers: dict[Arm, Sampler] = {}
+
+    @cached_property
+    def seen(self) -> Evidence:
+        return Evidence(self.problem, self.symptom, self.history)
+
+    @cached_property
+    def obstacles(self) -> Obstacles:
+        return Obstacles(self.seen)
+
+    @cached_property
+    def budget(self) -> ErrorBudget:
+        return ErrorBudget(self.problem, self.campaign)
+
+    @cached_property
+    def held_back(self) -> Bools:
+        """[toggle]: last resorts, until the search has turned to them."""
+        last = {each.name for each in self.problem.candidates if each.last_resort}
+        if any(last & boot.flips.keys() for boot in self.history):
+            last = set()
+        return np.array([name in last for name in self.seen.names], dtype=bool)
+
+    @cached_property
+    def weights(self) -> Floats:
+        """[toggle]: its prior as a cause; 0 if it is out of the search."""
+        weights: Floats = np.array([max(each.weight, 1e-6) for each in self.problem.candidates])
+        weights = weights * self.obstacles.usable(self.seen.names) * ~self.held_back
+        weights[[self.seen.index[t.toggle] for t in self.fell_short if self.masks(t)]] = 0
+        return weights
+
+    @cached_property
+    def fell_short(self) -> list[Trial]:
+        """Trials of a full flip that has proved to be no cure, whatever the belief says."""
+        return [
+            trial
+            for trial in self.budget.trials
+            if trial.toggle in self.seen.index and self.is_whole(trial) and self.is_no_cure(trial)
+        ]
+
+    @cached_property
+    def belief(self) -> Belief:
+        refuted = np.zeros((len(self.weights), 2), dtype=bool)
+        for trial in self.fell_short:
+            refuted[self.seen.index[trial.toggle], int(trial != self.alone(trial.toggle))] = True
+        return Belief(self.seen, self.weights, refuted)
+
+    @cached_property
+    def designer(self) -> Designer:
+        return Designer(self.seen, self.obstacles, self.weights > 0)
+
+    @cached_property
+    def claim(self) -> Causes | None:
+        """The causes worth confirming. One under way is kept until it is clearly losing."""
+        if not self.has_shown or self.problem.goal == "suspect":
+            return None
+        claims, last = self.belief.claims, self.budget.last
+        # Boots part-way along a toggle say little about the claim, so it may sag while they run.
+        narrowing = any(at < self.steps(name) for name, at in self.history[-1].flips.items())
+        bar = 0.5 if narrowing else TAKE_UP
+        if self.problem.goal == "fix" and (cure := self._first_cure(bar)):
+            return ((cure,),)
+        if last and claims.get(last.causes, 0) >= DROP:
+            return last.causes
+        likely = (causes for causes, chance in claims.items() if chance >= bar)
+        return next(likely, None) or self._strong_effect()
+
+    def _first_cure(self, bar: float) -> str | None:
+        """A toggle that ends the failure by itself, whatever other parts its cause has."""
+        chances, last = self.usable_cures, self.budget.last
+        for trial in last.trials if last and len(last.causes) == 1 else ():
+            if trial.toggle in self.seen.index and chances[self.seen.index[trial.toggle]] >= DROP:
+                return trial.toggle
+        some = self.belief.one_cause
+        found = chances.size and some >= bar - 0.07 and chances.max() >= bar * some
+        return self.seen.names[int(chances.argmax())] if found else None
+
+    def _strong_effect(self) -> Causes | None:
+        """A toggle that ends most of the failure, so is worth a bet though it may be no cure."""
+        last, reducers = self.budget.last, self.belief.blame("reducer")
+        under_way = [t.toggle for t in last.trials] if last and len(last.trials) == 1 else []
+        named = [self.seen.names[i] for i in np.flatnonzero(reducers >= SEEN_TO_REDUCE)]
+        for name in (name for name in (*under_way, *named) if name in self.seen.index):
+            trial, ratio = self.alone(name), self.ratio(name)
+            flipped = [boot for boot in self.seen.boots if name in boot.applied]
+            if not (ratio and self.symptom.has_remainder(flipped)) or self.masks(trial):
+                continue
+            bets = sum(trial in bet.trials for bet in self.budget.bets)
+            is_open = bets < _EFFECT_BETS if self.owes(trial) else not self.is_no_cure(trial)
+            if is_open and ratio.value < (_STILL_STRONG if bets else _STRONG):
+                return ((name,),)
+        return None
+
+    @cached_property
+    def usable_cures(self) -> Floats:
+        """[toggle]: the chance that flipping it alone ends the failure; 0 if a guard rejects it."""
+        chances = self.belief.cures.copy()
+        for name in {name for cure in self.problem.rejected for name in cure} & {*self.seen.names}:
+            chances[self.seen.index[name]] *= not self.is_rejected([name])
+        return chances
+
+    def is_rejected(self, cure: Sequence[str]) -> bool:
+        """Whether a guard has turned down these flips, with what they need in order to start."""
+        flips = {*cure, *self.obstacles.lacking(dict.fromkeys(cure, 1))}
+        return flips in self.problem.rejected
+
+    @cached_property
+    def partial(self) -> PartialCure | None:
+        """Of the flips that have won their bet and proved to be no cure, the one that does most."""
+        found = [
+            PartialCure((trial.toggle,), left)
+            for trial in self.fell_short
+            if trial == self.alone(trial.toggle) and not (self.owes(trial) or self.masks(trial))
+            if (left := self.symptom.left(*self.arms(trial))) and left.value < 1
+        ]
+        return min(found, key=lambda cure: cure.leaves.value, default=None)
+
+    @cached_property
+    def cleared(self) -> Bools:
+        """[toggle]: the failure has shown with it fully flipped."""
+        flipped = self.seen.positions == self.seen.steps[:, None]
+        return np.asarray(flipped @ self.seen.against < _CLEARED)
+
+    def steps(self, toggle: str) -> int:
+        return int(self.seen.steps[self.seen.index[toggle]])
+
+    def is_whole(self, trial: Trial) -> bool:
+        """Whether it is about a full flip, and not a step along an ordered toggle."""
+        return trial.boundary == Boundary(0, self.steps(trial.toggle))
+
+    def owes(self, trial: Trial) -> bool:
+        """Whether the trial, as a claim by itself, has still to win its bet."""
+        return any(self.budget.owed([trial]).values())
+
+    def alone(self, toggle: str) -> Trial:
+        """The trial of this toggle's full flip as a cure by itself."""
+        company = self.company((), toggle)
+        return Trial(toggle, arm(company), arm({**company, toggle: self.steps(toggle)}))
+
+    def company(self, causes: Causes, toggle: str) -> Flips:
+        """The flips that end every cause but this toggle's own, and that let all of them start."""
+        others = {cause[0]: self.steps(cause[0]) for cause in causes if toggle not in cause}
+        return {**others, **self.obstacles.lacking({**others, toggle: 1})}
+
+    def narrowing(self, causes: Causes, toggle: str) -> Narrowing:
+        if (causes, toggle) not in self._narrowings:
+            narrowing = Narrowing(self.seen, causes, toggle, self.company(causes, toggle))
+            self._narrowings[causes, toggle] = narrowing
+        return self._narrowings[causes, toggle]
+
+    def sampler(self, flips: Flips) -> Sampler:
+        """For a next boot with these flips."""
+        if (key := arm(flips)) not in self._samplers:
+            odds = self.belief.expect(flips)
+            for name, at in flips.items():
+                if at < self.steps(name) and self.claim and any(name in c for c in self.claim):
+                    odds = self.narrowing(self.claim, name).expect(at)
+            self._samplers[key] = Sampler(self.belief, odds, bool(flips), not self.is_of_remainder)
+        return self._samplers[key]
+
+    def reducers(self, causes: Causes) -> Floats:
+        """[toggle]: the chance that it lowers the rate, beside these confirmed causes if any."""
+        if not causes:
+            return self.belief.blame("reducer")
+        seen, count = self.seen, len(self.seen.names)
+        members = [name for cause in causes for name in cause]
+        telling = seen.leaving_alone(members)
+        flipped = np.vstack([seen.positions[:, telling] > 0, np.zeros(telling.sum(), dtype=bool)])
+        # Nuisances that already suppose a reducer would explain away the one being looked for.
+        plain = ~seen.symptom.nuisances.side_effects[seen.kept]
+        logs = seen.score(REDUCED * flipped, telling)[:, plain]
+        if not logs.size:
+            return np.zeros(count)
+        prior = np.append(np.full(count, 0.2 / count), 0.8)
+        chances: Floats = normalised(logs + np.log(prior)[:, None]).sum(1)[:-1]
+        chances[[seen.index[name] for name in members]] = 0
+        return chances
+
+    def ratio(self, toggle: str, without: Sequence[str] = ()) -> Ratio | None:
+        """The toggle flipped over not flipped, among the boots that left these others alone."""
+        seen = self.seen
+        telling = seen.sound & seen.leaving_alone(name for name in without if name != toggle)
+        flipped = seen.positions[seen.index[toggle]] > 0
+        sides = [[seen.boots[i] for i in np.flatnonzero(telling & s)] for s in (~flipped, flipped)]
+        return self.symptom.ratio(*sides) if all(sides) else None
+
+    def arms(self, trial: Trial) -> tuple[list[Boot], list[Boot]]:
+        """The boots made of the trial's failing arm and of its passing arm.
+
+        If the passing arm is clearly cleaner when it is booted twice in a row, the boot before
+        carries over, and only those second boots count.
+        """
+        failing, passing = map(self.seen.exactly, (dict(trial.fails), dict(trial.passes)))
+        first, second = self._first_and_second(trial, passing)
+        if second and self.symptom.has_remainder(first):
+            return failing, second if self.symptom.ratio(first, second).high < 1 else passing
+        return failing, passing
+
+    def _first_and_second(
+        self, trial: Trial, passing: Sequence[Boot]
+    ) -> tuple[list[Boot], list[Boot]]:
+        """Those of the passing boots that brought the trial's flip in, and those that kept it."""
+        kept = {
+            boot.id
+            for before, boot in pairwise(self.seen.boots)
+            if before.applied.get(trial.toggle, 0) >= trial.boundary.passes
+        }
+        return [b for b in passing if b.id not in kept], [b for b in passing if b.id in kept]
+
+    def doubt(self, trial: Trial) -> float:
+        """The chance that the toggle only lessens the failure."""
+        return self.symptom.doubt(*self.arms(trial))
+
+    def masks(self, trial: Trial) -> bool:
+        """Whether the passing arm's boots, taken together, have traded failures for errors."""
+        boots = [boot for boot in self.history if boot.applied == dict(trial.passes)]
+        return self.seen.masking.error_excess(boots) > 2 * CLEARLY
+
+    def is_no_cure(self, trial: Trial) -> bool:
+        """Whether the bound on what is left has been missed, or cannot be expected any more."""
+        failing, passing = self.arms(trial)
+        if self.masks(trial):
+            return True
+        first, second = self._first_and_second(trial, passing)
+        may_carry_over = self.symptom.has_remainder(first) and not second
+        return not may_carry_over and self.symptom.is_no_cure(failing, passing)

@@ -1,0 +1,301 @@
+"""Failures that are counted: attempts, bursts or starts. A cell is one boot's own failure rate."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache, lru_cache
+from itertools import pairwise
+from statistics import median
+from typing import ClassVar
+
+import numpy as np
+
+from bisector.search.history import Boot
+from bisector.search.maths import Floats, excess, failure_counts, normalised
+from bisector.search.moves import Ratio, SymptomKind
+from bisector.search.problem import Problem
+from bisector.search.rule import BOLDEST, Rule
+from bisector.search.symptoms.symptom import (
+    AMPLE,
+    CURE,
+    CURE_DOUBT,
+    Nuisances,
+    Symptom,
+    bell,
+    combinations,
+    fastest_rule,
+    interval,
+    with_luck,
+)
+from bisector.search.symptoms.timing import blocks, young_runs
+
+_LOGITS = np.arange(-16, 7.1, 0.2)
+# The two ends stand for "never" and "always", however many attempts there are.
+_RATES = np.concatenate([[1e-10], 1 / (1 + np.exp(-_LOGITS[1:-1])), [1 - 1e-10]])
+_LOG_FAIL, _LOG_PASS = np.log(_RATES), np.log1p(-_RATES)
+# Beyond this many failures a boot's rate is known more finely than the cells can hold.
+_SHARPEST = 80
+_YOUNG_RATES = _RATES * np.array([[1e-4], [0.1], [0.35], [1]])  # what a cold service may show
+_BOOT_SPREAD = 0.25  # of the log of the rate, which an interval allows for
+_TOO_CLOSE = 50  # failures left in a passing arm, after which more are not worth their time
+
+# A boot that has shown nothing is given this many attempts, or runs. Five such boots catch a rate
+# of 0.6% with 20 attempts a run, and 2% with one, more than 99 times in 100.
+_QUIET_ATTEMPTS, _QUIET_RUNS = 200, 50
+_BASELINE_FAILURES = 20  # pins the rate to about a quarter of itself
+_BURSTS_MISSED = 4  # a boot that should have had this many bursts, and has had none, is clean
+_BASELINE_RUNS = 6  # fewer could all lie within one burst
+
+
+class Rate(Symptom):
+    """Attempts that fail independently, at a rate that a young boot may not have reached."""
+
+    kind: ClassVar[SymptomKind] = "rate"
+
+    def __init__(self, problem: Problem, warm_up: int = 0) -> None:
+        super().__init__(problem)
+        self.min_attempts = max(warm_up, problem.min_attempts)
+
+    def counts(self, boot: Boot) -> tuple[int, int]:
+        """The failures that the boot has seen, and out of how many."""
+        return boot.failed, boot.judged
+
+    def exposure(self, boot: Boot) -> int:
+        return self.counts(boot)[1]
+
+    def baseline_wants_more(self, boot: Boot) -> bool:
+        if self.is_exhausted(boot):
+            return False
+        if self.is_too_young(boot):
+            return True
+        (failed, judged), runs = self.counts(boot), len(boot.runs)
+        patience = 4 if failed else 1
+        if self.problem.may_be_fatal and not failed:  # a restart sets a slow leak back to nothing
+            patience = 2 ** min(boot.id, 4)
+        grown = boot.judged - self.min_attempts
+        watched = grown >= patience * _QUIET_ATTEMPTS or min(runs, grown) >= patience * _QUIET_RUNS
+        if failed and runs < _BASELINE_RUNS:
+            return True
+        if watched and runs > 1:
+            return False
+        return failed < max(4, _BASELINE_FAILURES * (1 - failed / max(judged, 1)))
+
+    def may_be_cold(self, history: Sequence[Boot]) -> bool:
+        # However large a run is, a warm-up can only be seen if some boots get a second one.
+        boot = history[-1]
+        if boot.found or len(boot.runs) > 1 or boot.failed or not boot.judged:
+            return False
+        return not any(each.failed and not (each.found or each.clean_spell) for each in history)
+
+    def has_enough(self, boot: Boot, rate: float) -> bool:
+        return (self.exposure(boot) - self._young(boot)[1]) * rate >= AMPLE
+
+    @property
+    def nuisances(self) -> Nuisances:
+        return _nuisances()
+
+    def likelihood(self, boot: Boot) -> Floats:
+        if self.is_too_young(boot):
+            return np.ones_like(_RATES)
+        return _likelihood(*self.counts(boot), *self._young(boot))
+
+    def _young(self, boot: Boot) -> tuple[int, int]:
+        """The counts of the runs within `min_attempts` or `soak`, when the rate may be lower."""
+        runs = boot.runs[: young_runs(boot, self.min_attempts, self.problem.soak)]
+        return sum(run.failed for run in runs), sum(run.judged for run in runs)
+
+    def chances(self, failing: Floats, passing: Floats) -> Floats:
+        return _RATES
+
+    def rule(self, failing: Floats, passing: Floats, run_size: int) -> Rule:
+        problem = self.problem
+        soak = math.ceil(problem.soak / max(problem.run_seconds, 1e-3)) * run_size
+        rule = fastest_rule(
+            problem, _RATES, (failing, passing), run_size, max(self.min_attempts, soak)
+        )
+        return replace(rule, seconds=problem.soak)
+
+    def ratio(self, without: Sequence[Boot], flipped: Sequence[Boot]) -> Ratio:
+        def log_rate(boots: Sequence[Boot]) -> tuple[float, float]:
+            failed, judged = self._pooled(boots)
+            rate = (failed + 0.5) / (judged + 0.5)
+            return math.log(rate), (1 - rate) / (failed + 0.5) + _BOOT_SPREAD**2 / len(boots)
+
+        (before, variance), (after, other_variance) = log_rate(without), log_rate(flipped)
+        return interval(after - before, variance + other_variance)
+
+    def doubt(self, failing: Sequence[Boot], passing: Sequence[Boot]) -> float:
+        before, after = _rate_belief(*self._pooled(failing)), _rate_belief(*self._pooled(passing))
+        enough = np.interp(CURE * _RATES, _RATES, after.cumsum() - after / 2)
+        return float(1 - before @ enough)
+
+    def is_no_cure(self, failing: Sequence[Boot], passing: Sequence[Boot]) -> bool:
+        if min(len(failing), len(passing)) < 4:  # fewer could all be lucky
+            return False
+        left, _ = self._pooled(passing)
+        sampled_out = left >= _TOO_CLOSE or (len(passing) >= 12 and left >= 10)
+        return self.doubt(failing, passing) > (CURE_DOUBT if sampled_out else 1 - CURE_DOUBT)
+
+    def has_remainder(self, passing: Sequence[Boot]) -> bool:
+        return self._pooled(passing)[0] >= 3
+
+    def usual(self, boots: Sequence[Boot], among: Sequence[Boot]) -> float:
+        failed, judged = self._pooled([boot for boot in boots if boot.failed])
+        if not failed:
+            return 1.0
+        # A few boots as found may all be mild ones, so others that are not far worse count too.
+        rates = (some / tries for some, tries in map(self.counts, among) if some)
+        return max(failed / judged, median(rate for rate in rates if rate < 2 * failed / judged))
+
+    def worsening(self, boot: Boot, usual: float, margin: float) -> float:
+        # The margin already covers the doubt about the usual rate, so that is taken as well known.
+        (failed, judged), limit = self.counts(boot), min((1 + margin) * usual, 1)
+        return excess(failed, judged, limit * 10 * judged, 10 * judged)
+
+    @property
+    def note(self) -> str:
+        if self.min_attempts == self.problem.min_attempts:
+            return ""
+        return (
+            "It only showed once the service was warm, so the search and the guards went on as if "
+            f"`min_attempts` were {self.min_attempts}. Set that in the plan, for later runs."
+        )
+
+    def _pooled(self, boots: Sequence[Boot]) -> tuple[int, int]:
+        counts = [self.counts(boot) for boot in boots]
+        return sum(failed for failed, _ in counts), sum(judged for _, judged in counts)
+
+
+class Bursts(Rate):
+    """Failures that come in spells. Each spell counts once, among the attempts between spells."""
+
+    kind = "bursts"
+
+    def __init__(self, problem: Problem, history: Sequence[Boot]) -> None:
+        super().__init__(problem)
+        bursts, judged = self._pooled([boot for boot in history if boot.failed])
+        self._gap = judged // bursts
+
+    def counts(self, boot: Boot) -> tuple[int, int]:
+        if not boot.failed:
+            return 0, boot.judged
+        pairs = pairwise([(0, 0), *blocks(boot.runs)])
+        after_calm = [block for (before, _), block in pairs if not before]
+        return sum(failed > 0 for failed, _ in after_calm), sum(size for _, size in after_calm)
+
+    def has_enough(self, boot: Boot, rate: float) -> bool:
+        # One burst shows the failure, and telling rates apart would take dozens.
+        return boot.failed > 0 or self.exposure(boot) * rate >= _BURSTS_MISSED
+
+    def _young(self, boot: Boot) -> tuple[int, int]:
+        return 0, min(boot.clean_spell, super()._young(boot)[1])
+
+    def rule(self, failing: Floats, passing: Floats, run_size: int) -> Rule:
+        arms = (failing, passing)  # a rule counts failures, so it can only ask for a first burst
+        rule = fastest_rule(self.problem, _RATES, arms, run_size, self.min_attempts, 1)
+        return replace(rule, seconds=self.problem.soak)
+
+    def worsening(self, boot: Boot, usual: float, margin: float) -> float:
+        return 0.0  # a boot that begins in a burst is no worse than the others
+
+    @property
+    def note(self) -> str:
+        return (
+            f"It came in bursts, about {self._gap:,} attempts apart, so the search counted bursts "
+            "and watched each boot for longer."
+        )
+
+
+class FailedStarts(Rate):
+    """A service that sometimes does not come up. Each start is one attempt, whatever follows."""
+
+    kind = "starts"
+
+    def counts(self, boot: Boot) -> tuple[int, int]:
+        # A service that is found running did start, but one that had not would have been replaced.
+        return int(boot.failed > 0), int(boot.failed > 0 or (boot.judged > 0 and not boot.found))
+
+    def baseline_wants_more(self, boot: Boot) -> bool:
+        return not boot.runs
+
+    def may_be_cold(self, history: Sequence[Boot]) -> bool:
+        return False
+
+    def has_enough(self, boot: Boot, rate: float) -> bool:
+        return True
+
+    def _young(self, boot: Boot) -> tuple[int, int]:
+        return 0, 0
+
+    def channel(self, typical: Floats) -> Floats:
+        return typical @ failure_counts(_RATES, 1)
+
+    def rule(self, failing: Floats, passing: Floats, run_size: int) -> Rule:
+        hit, false = np.clip([failing @ _RATES, passing @ _RATES], 1 - BOLDEST, BOLDEST).tolist()
+        return Rule(1, 1, None, hit, false)
+
+    def bound_balance(self, failing: Sequence[Boot], passing: Sequence[Boot]) -> float | None:
+        return None
+
+    def has_remainder(self, passing: Sequence[Boot]) -> bool:
+        return False
+
+    def worsening(self, boot: Boot, usual: float, margin: float) -> float:
+        return 0.0
+
+
+@lru_cache(maxsize=4096)
+def _likelihood(failed: int, judged: int, young_failed: int, young: int) -> Floats:
+    passed, young_passed = judged - failed, young - young_failed
+    logs = (failed - young_failed) * _LOG_FAIL + (passed - young_passed) * _LOG_PASS
+    logs = logs + young_failed * np.log(_YOUNG_RATES) + young_passed * np.log1p(-_YOUNG_RATES)
+    logs *= min(1, _SHARPEST / max(min(failed, passed), 1))
+    fit: Floats = np.exp(np.maximum(logs - logs.max(), -60)).sum(0)
+    return np.asarray(fit / fit.max())
+
+
+def _rate_belief(failed: int, judged: int) -> Floats:
+    """A pooled rate over the cells, from Jeffreys' prior."""
+    return normalised((failed + 0.5) * _LOG_FAIL + (judged - failed + 0.5) * _LOG_PASS)
+
+
+@cache
+def _nuisances() -> Nuisances:
+    logits = np.arange(-12, 4.1, 0.35)
+    usual = np.where((logits > -5.3) & (logits < 1.3), 1, 0.25)  # 0.6% to 75% is most likely
+    rates = np.append(1 / (1 + np.exp(-logits)), 1.0), np.append(usual, usual.sum() / 4)
+    columns, log_prior = combinations(
+        rates,
+        (np.array([0, 0.05, 0.15]), np.array([0.76, 0.12, 0.12])),
+        (np.array([0, 0.15, 0.3, 0.5]), np.array([0.8, 0.1, 0.075, 0.025])),
+        # Steady boots; boots that differ; steady, but other toggles move the rate; wild boots.
+        (np.arange(4.0), np.array([0.65, 0.12, 0.2, 0.03])),
+    )
+    _, background, luck, temper = columns
+    # Three oddities at once, or any beside wild boots, are too rare to be worth their time.
+    kept = (background > 0).astype(int) + (luck > 0) + (temper > 0) + (temper == 3) < 3
+    rate, background, luck, temper = (column[kept] for column in columns)
+    spread = np.array([0.2, 0.5, 0.2, 1.0])[temper.astype(int)]
+
+    def around(centre: Floats, extra: float = 0) -> Floats:
+        centre = np.clip(centre, 1e-12, 1 - 1e-12)
+        return bell(_LOGITS, np.log(centre / (1 - centre)), np.hypot(spread, extra))
+
+    full = around(rate)
+    others = [
+        around(1 - (1 - rate) ** 0.5, 0.25),  # if each cause always strikes, one left is as bad
+        # With no cure there is no background, so that guess stands for the reducer's strength.
+        around(np.interp(background, [0, 0.05, 0.15], [0.46, 0.62, 0.3]) * rate, 0.1),
+        around(background * rate),
+        around(0.12 * rate, 0.7),
+    ]
+    moved = 0.75 * around(0.4 * rate, 0.5) + 0.25 * around(1 - (1 - rate) ** 2, 0.3)
+    side = np.where(temper == 2, 0.35, 0.0)[:, None]
+    return Nuisances(
+        log_prior[kept],
+        with_luck([full, *others], luck),
+        with_luck([full * (1 - side) + moved * side, *others], luck),
+        temper == 2,
+        full,
+        temper % 2 == 1,
+    )

@@ -1,0 +1,224 @@
+"""The search's verdict in a sentence, and the few lines that back it."""
+
+from collections.abc import Sequence
+from itertools import islice, product
+from statistics import median
+
+from bisector.journal.state import State
+from bisector.search.moves import Verdict
+from bisector.views import findings
+from bisector.views.document import Phrase, joined, listed, names, say, styled
+from bisector.views.rates import INTERVAL, Tally, as_found, own_boots, tally
+from bisector.views.wording import settings
+from bisector.views.wording.figures import count, duration, percent, seen_over, times
+
+_MOST_CURES = 4
+_EFFECTS = {
+    "reduces": "It is worse while {}, but changing that does not end it",
+    "delays": "It comes sooner while {}, but changing that only delays it",
+    "worsens": "It gets worse if you {}",
+}
+
+
+def search_answer(state: State) -> list[Phrase]:
+    """The lead first. Any phrase may be empty."""
+    verdict, before = state.verdict, as_found(state)
+    baseline = say("As found, {}.", seen_over(before, state.outline.metric)) if before.runs else ()
+    if verdict and verdict.causes:
+        return [
+            _causes(state),
+            _members(state),
+            *(settings.boundary(state, name) for name in verdict.boundaries),
+            joined((baseline, _proof(state))),
+            *(_watched(state, cure) for cure in _cures(verdict)),
+            *(_starts_with(state, name, others) for name, others in verdict.start_with.items()),
+            *_triggers(state),
+            *_effects(state),
+            styled(verdict.note),
+            _more_parts(state, verdict),
+        ]
+    if not (verdict and state.verdict_is_final):
+        return [baseline]
+    rest = [styled(verdict.note), *_triggers(state), *_effects(state)]
+    if verdict.suspect:
+        template = "The suspect is that {}. This is a best guess: it has had no blind test."
+        lead = say(template, settings.condition(state.outline, verdict.suspect))
+        return [lead, baseline, _watched(state, verdict.suspect), *rest]
+    if partial := verdict.partial:
+        left = partial.leaves
+        lead = say(
+            "There is only a partial cure: if you {}, about {} of the failure is left ({} to {}).",
+            settings.action(state.outline, partial.toggles),
+            *map(percent, (left.value, left.low, left.high)),
+        )
+        return [lead, joined((baseline, _proof(state))), _watched(state, partial.toggles), *rest]
+    if verdict.outcome == "no_cure":
+        return [*_no_cure(state), baseline, *rest, *_not_ruled_out(state)]
+    if verdict.outcome == "not_reproduced":
+        lead = say("The {} did not show as found, so nothing was searched.", _symptom(state))
+    else:
+        lead = say("No cause could be confirmed.")
+    return [lead, baseline, *rest, () if findings.outcome(state) == "stopped" else suspected(state)]
+
+
+def suspects(state: State, most: int) -> Phrase:
+    """The likeliest toggles that are not confirmed, each with the search's belief in it."""
+    ranked = findings.suspects(state).items()
+    return listed([say("`{}` {}", name, f"{min(p, 0.99):.0%}") for name, p in ranked], most)
+
+
+def suspected(state: State) -> Phrase:
+    """The suspects as a sentence, if there are any."""
+    named = suspects(state, 6)
+    return say("Suspected, not confirmed: {}.", named) if named else ()
+
+
+def _symptom(state: State) -> str:
+    return "slowdown" if state.outline.metric else "failure"
+
+
+def _no_cure(state: State) -> list[Phrase]:
+    said = say("None of the toggles that were tried ends the {}.", _symptom(state))
+    if unverified := findings.unverified(state):
+        template = (
+            "{} That rests on {}: no `applied_if` check showed that {} took effect, and a flip "
+            "that the service ignores looks just the same."
+        )
+        said = say(template, said, count(len(unverified), "unverified flip"), names(unverified, 4))
+    needed = [name for name, finding in findings.triggers(state).items() if finding == "needed"]
+    if not needed:
+        return [said]
+    action = settings.action(state.outline, needed[:1])
+    lead = say("The {} depends on the load: it ends if you {}.", _symptom(state), action)
+    return [lead, said if state.outline.toggles else ()]
+
+
+def _cures(verdict: Verdict) -> list[tuple[str, ...]]:
+    return [
+        (*cure, *(other for name in cure for other in verdict.start_with.get(name, ())))
+        for cure in islice(product(*verdict.causes), _MOST_CURES)
+    ]
+
+
+def _has_remainder(state: State) -> bool:
+    cures = _cures(state.verdict) if state.verdict and not state.outline.metric else []
+    return any(own_boots(state, cure).failed for cure in cures)
+
+
+def _causes(state: State) -> Phrase:
+    metric, causes = state.outline.metric, findings.causes(state)
+    fails = say("It fails")
+    if metric:
+        fails = say("`{}` is {}", metric.name, "high" if metric.higher_is_worse else "low")
+    each = [settings.condition(state.outline, cause) for cause in causes]
+    ordered = findings.boundaries(state).keys() & causes[0]
+    if len(causes) == 1 == len(causes[0]) and ordered:
+        return settings.where_it_ends(state, causes[0][0], fails)
+    if len(causes) == 1 and not ordered:
+        # "Only" is for a cause with no other value that fails, and none of the failure left.
+        how = "far more often" if _has_remainder(state) else "only"
+        return say("{} {} while {}.", fails, how, each[0])
+    return say("{} while {}.", fails, joined(each, "; and, independently, while "))
+
+
+def _members(state: State) -> Phrase:
+    causes = findings.causes(state)
+    if len(causes) > 1:
+        return say("These are {} causes, and each must be ended.", len(causes))
+    if len(causes[0]) == 1:
+        return ()
+    ends = "ends all or most of it" if _has_remainder(state) else "ends it"
+    labels = {frozenset(s.label for s in state.outline.toggles[n].settings) for n in causes[0]}
+    if len(labels) == 1:
+        return say("{} are other values of that one setting, and each {}.", names(causes[0]), ends)
+    return say("These are needed together: changing any one of them {}.", ends)
+
+
+def _proof(state: State) -> Phrase:
+    drawn = count(sum(boot.start.wager is not None for boot in state.real_boots()), "boot")
+    confidence = percent(state.outline.confidence)
+    return say("Confirmed at {}, blind, on {} drawn by lot.", confidence, drawn)
+
+
+def _watched(state: State, cure: Sequence[str]) -> Phrase:
+    """What a cure's own boots saw, how long they were watched, and what may be left."""
+    own = own_boots(state, cure)
+    if not own.runs:
+        return ()
+    said = say("With {} flipped, {}", names(cure), seen_over(own, state.outline.metric))
+    return say("{}{}.", said, _what_is_left(state, own))
+
+
+def _what_is_left(state: State, own: Tally) -> str:
+    before, metric = as_found(state), state.outline.metric
+    if own.symptom == "lifetime":
+        longest = max(tally(state, [boot]).seconds for boot in own.boots)
+        return f"; the longest lasted {duration(longest)}, and a longer delay would look the same"
+    watched = f", in {duration(own.seconds)} under load" if own.symptom != "starts" else ""
+    if metric:
+        then, now = (median(each.metrics.get(metric.name) or [0]) for each in (before, own))
+        if not (then and now):
+            return watched
+        way = "lower" if now < then else "higher"
+        return f"{watched}: {percent(abs((now - then) / then))} {way} than as found"
+    if own.failed and own.rate and before.rate:
+        return f"{watched}: {percent(own.rate / before.rate)} of the rate as found is left"
+    return f"{watched}: the rate is under {percent(own.bounds[1])}, at {percent(INTERVAL)}"
+
+
+def _starts_with(state: State, name: str, others: Sequence[str]) -> Phrase:
+    template = "With `{}` flipped, the service starts only if you also {}. That is not a cause."
+    return say(template, name, settings.action(state.outline, others))
+
+
+def _more_parts(state: State, verdict: Verdict) -> Phrase:
+    if verdict.complete or state.goal != "fix" or not state.verdict_is_final:
+        return ()
+    return say(
+        "The search stopped at its first cure, so the cause may have more parts. "
+        "`--goal causes` carries on."
+    )
+
+
+def _triggers(state: State) -> list[Phrase]:
+    needed = [name for name, finding in findings.triggers(state).items() if finding == "needed"]
+    in_the_lead = needed[:1] if state.verdict and state.verdict.outcome == "no_cure" else []
+    template = "It needs the load as found: it ends if you {}."
+    return [
+        settings.boundary(state, name)
+        or (() if name in in_the_lead else say(template, settings.action(state.outline, [name])))
+        for name in needed
+    ]
+
+
+def _effects(state: State) -> list[Phrase]:
+    partial, said = findings.partial_cure(state), []
+    for name, finding in findings.toggles(state).items():
+        if finding in _EFFECTS and not (partial and name in partial.toggles):
+            words = settings.action if finding == "worsens" else settings.condition
+            ratio = state.verdict.ratios.get(name) if state.verdict else None
+            what = "figure" if state.outline.metric else "rate"
+            size = f" Flipped, the {what} was {times(ratio)} as high." if ratio else ""
+            effect = say(_EFFECTS[finding], words(state.outline, [name]))
+            said.append(say("{} (seen, not confirmed).{}", effect, size))
+    return said
+
+
+def _not_ruled_out(state: State) -> list[Phrase]:
+    reasons = {
+        "not_applied": "the flip did not take effect",
+        "did_not_start": "the service did not start",
+        "masks": "failures turned into errors",
+    }
+    found, said = findings.toggles(state), []
+    for finding, reason in reasons.items():
+        if untried := [name for name in found if found[name] == finding]:
+            said.append(say("Not ruled out, because {}: {}.", reason, names(untried, 8)))
+    if (most := state.outline.max_flips) and most < len(found):
+        said.append(
+            say(
+                "`max_flips` allowed only {} at a time, and a cure may need more.",
+                count(most, "toggle"),
+            )
+        )
+    return said
