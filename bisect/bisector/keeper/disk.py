@@ -25,6 +25,16 @@ def read(path: str) -> bytes | None:
         return None
 
 
+def in_memory(label: str) -> int:
+    """Opens a file that has no name and, where the host allows it, takes no room on a disk."""
+    # A Python built against an old C library, as conda's is, lacks memfd_create.
+    with suppress(AttributeError, OSError):
+        return os.memfd_create(label)
+    with suppress(OSError):
+        return os.open("/dev/shm", os.O_TMPFILE | os.O_RDWR, 0o600)
+    return os.open("/tmp", os.O_TMPFILE | os.O_RDWR, 0o600)
+
+
 def sync_folder_of(path: str) -> None:
     descriptor = os.open(os.path.dirname(path), os.O_RDONLY)
     try:

@@ -136,7 +136,7 @@ def _input(text: str) -> IO[bytes]:
     """In memory: a dry run writes nothing, and a restore may meet a full disk."""
     if not text:
         return open(os.devnull, "rb")
-    descriptor = os.memfd_create("input")
+    descriptor = disk.in_memory("input")
     file = os.fdopen(descriptor, "w+b")
     file.write(text.encode())
     file.seek(0)
