@@ -1,16 +1,27 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+# Three workers suit two cores, since many tests wait for a server or a lease.
+PYTEST := $(BIN)/pytest -n 3 --dist worksteal
 # The tests start bisect hundreds of times, and it would be compiled each time.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint wheel-test llama
+.PHONY: demo test test-slow python38 lint wheel-test llama
 
 demo: $(VENV)/.run
 	$(BIN)/bisect run plans/dsv4_corruption.yaml
 
 test: $(VENV)/.test
-	$(BIN)/pytest -n 3 --dist worksteal
+	$(PYTEST) -m 'not slow'
+
+test-slow: $(VENV)/.test
+	$(PYTEST) -m slow
+
+# The oldest Python that a host may have. The slow tests look for it here, and then on PATH.
+python38: .cache/python38/bin/python3.8
+
+.cache/python38/bin/python3.8:
+	micromamba create --yes --quiet --prefix $(CURDIR)/.cache/python38 --channel conda-forge python=3.8
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .

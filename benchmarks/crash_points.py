@@ -25,10 +25,10 @@ def crash_repeatedly(toy, count):
     toy.plan["gates"]["budget"] = {"restarts": 10_000}
     while seen["crashes"] < count:
         crash = Crash(rng.randint(1, 70), everyone=rng.random() < 0.4)
-        code, crashed = survive(toy, ["run", "plan.yaml"], crash)  # asserts that all is as found
-        seen["crashes"] += crashed
-        seen["of which killed every process"] += crashed and crash.everyone
-        if code in (0, 1):
+        done = survive(toy, ["run", "plan.yaml"], crash)  # asserts that all is as found
+        seen["crashes"] += done.crashed
+        seen["of which killed every process"] += done.crashed and crash.everyone
+        if done.code in (0, 1):
             result = json.loads((toy.campaign / "result.json").read_text())
             assert result["outcome"] != "stopped", (
                 "it finished, and its result.json does not say so"

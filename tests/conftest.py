@@ -1,13 +1,62 @@
+"""The fixtures that all tests share, and the rules that sort tests into the quick and slow tier."""
+
 import os
+import sys
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 
 from tests.support.box import Box
-from tests.support.machine import ThisMachine
+from tests.support.machine import ThisMachine, python38
 from tests.support.ports import held_port
 from tests.support.sshd import Sshd
 from tests.support.toy import Toy
+
+TESTS = Path(__file__).parent
+SLOW_FOLDERS = {"remote", "servers", "shipped"}
+SLOW_FIXTURES = {"sshd", "box", "browser"}
+SLOW_SECONDS = 900  # the limit of a slow test; pyproject.toml has that of the others
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "quick: stays in the quick tier, though it uses `toy`")
+    config.addinivalue_line("markers", "one_python: too slow to run again with Python 3.8")
+
+
+def place(test):
+    """Such as ("faults", "test_jobs.py")."""
+    return test.path.relative_to(TESTS).parts
+
+
+def pytest_generate_tests(metafunc):
+    """Tests of the code that is sent to hosts run a second time, with that code on Python 3.8."""
+    where, fixtures = place(metafunc.definition), metafunc.fixturenames
+    if metafunc.definition.get_closest_marker("one_python"):
+        return
+    if (
+        (where[0] == "faults" and "toy" in fixtures)
+        or (where[0] == "checks" and "observe" in fixtures)
+        or where == ("editing", "test_worktree.py")
+    ):
+        oldest = pytest.param("py38", marks=pytest.mark.slow)
+        metafunc.parametrize("host_python", ["same", oldest], indirect=True)
+
+
+def is_slow_by_rule(item):
+    if place(item)[0] in SLOW_FOLDERS or SLOW_FIXTURES.intersection(item.fixturenames):
+        return True
+    # A campaign on the toy takes three seconds or more, so the quick tier has a chosen few.
+    return "toy" in item.fixturenames and not item.get_closest_marker("quick")
+
+
+@pytest.hookimpl(tryfirst=True)  # before `-m` selects
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if is_slow_by_rule(item):
+            item.add_marker("slow")
+        if item.get_closest_marker("slow"):
+            item.add_marker(pytest.mark.timeout(SLOW_SECONDS))
 
 
 @pytest.hookimpl(wrapper=True)
@@ -26,6 +75,20 @@ def keeper_state(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("BISECT_STATE_DIR", str(folder))
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     return folder
+
+
+@pytest.fixture(autouse=True)
+def host_python(request, tmp_path_factory, monkeypatch):
+    """The interpreter that bisect starts on the local host: its own, or Python 3.8.
+
+    bisect takes it from `sys.executable`, which is replaced here and in the commands of the test.
+    """
+    if getattr(request, "param", None) == "py38":
+        python, site = python38(), tmp_path_factory.mktemp("site")
+        (site / "sitecustomize.py").write_text(f"import sys\nsys.executable = {python!r}\n")
+        monkeypatch.setenv("PYTHONPATH", str(site), prepend=os.pathsep)
+        monkeypatch.setattr(sys, "executable", python)
+    return os.path.realpath(sys.executable)
 
 
 @pytest.fixture

@@ -23,6 +23,7 @@ def page(name):
     return (ROOT / "docs" / name).read_text()
 
 
+@pytest.mark.slow
 def test_the_tutorial_runs_as_written(tmp_path, port, stack):
     program("redis-server")
     number, printed = str(port()), ""

@@ -198,6 +198,7 @@ def test_a_colleagues_commit_is_kept_and_the_advice_works(top, commits, on_branc
     assert git(top, "show", "rescued:app") == "hotfix"
 
 
+@pytest.mark.slow
 def test_somebodys_index_lock_stops_a_checkout_but_not_a_restore(top, commits):
     found = picture(top)
     do(top, "checkout", commit=commits[0])
@@ -209,6 +210,7 @@ def test_somebodys_index_lock_stops_a_checkout_but_not_a_restore(top, commits):
 
 
 @pytest.mark.parametrize("verb", ["checkout", "settle", "restore"])
+@pytest.mark.slow
 def test_a_kill_at_any_point_is_restored(top, commits, verb, tmp_path):
     found = picture(top)
     if verb != "checkout":
@@ -246,6 +248,7 @@ def test_checkpoint_touches_nothing_and_runs_no_hook(top, commits):
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+@pytest.mark.slow
 def test_root_works_as_the_owner():
     # pytest's own folders are closed to other users.
     with tempfile.TemporaryDirectory() as name:

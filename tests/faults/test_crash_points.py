@@ -1,4 +1,4 @@
-"""The controller and the keeper are stopped at every durable write in turn."""
+"""The controller and the keeper are killed at durable writes: a few, and in the slow tier all."""
 
 import itertools
 import json
@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from tests.support.crashing import Crash, crashes, run, survive
+from tests.support.crashing import every_crash, finish, log_of, some_crashes, survive
 from tests.support.toy import CONF
 
 RUN = ["run", "plan.yaml", "--seed", "1"]
@@ -21,39 +21,45 @@ def small(toy):
     return toy
 
 
-def points(toy, arguments, share):
-    code, writes = run(toy, arguments, Crash())
-    assert code == 0
-    assert writes > 20
-    return itertools.islice(crashes(1, range(1, writes + 1)), share, None, SHARES)
-
-
-@pytest.mark.parametrize("share", range(SHARES))
-def test_a_search_ends_as_found_and_resumes(small, share):
-    for crash in points(small, RUN, share):
-        shutil.rmtree(small.campaign, ignore_errors=True)
-        survive(small, RUN, crash)
+def crash_a_search(small, choose):
+    """After each crash, all is as found, and a resume finds the cause and repeats no boot."""
+    for crash in choose(finish(small, RUN), seed=1):
+        shutil.rmtree(small.campaign)
+        assert survive(small, RUN, crash).crashed, (crash, log_of(small))
         finished = small.events("BootEnded")
 
-        assert run(small, RUN, Crash())[0] == 0, (crash, (small.home / "bisect.log").read_text())
+        finish(small, RUN)
         assert json.loads((small.campaign / "result.json").read_text())["causes"] == [["cache"]]
         assert small.events("BootEnded")[: len(finished)] == finished
         small.assert_as_found()
         assert not small.custodies(), crash
 
 
-@pytest.mark.parametrize("share", range(SHARES))
-def test_apply_and_rollback_leave_one_state_or_the_other(small, share):
-    assert run(small, RUN, Crash())[0] == 0
-    chosen = points(small, ["apply"], share)
-    assert run(small, ["rollback"], Crash())[0] == 0
+def crash_apply_and_rollback(small, choose):
+    """Each crash leaves one state or the other, and the same command then finishes the job."""
+    finish(small, RUN)
+    wanted = {"apply": FIXED, "rollback": CONF}
+    crashes = [choose(finish(small, [command]), seed) for seed, command in enumerate(wanted)]
 
-    for crash in chosen:
-        for command, wanted in (("apply", FIXED), ("rollback", CONF)):
-            survive(small, [command], crash, (CONF, FIXED))
-            assert run(small, [command], Crash())[0] == 0, (
-                crash,
-                (small.home / "bisect.log").read_text(),
-            )
-            assert small.conf.read_bytes() == wanted
-            assert f"cache {small.running()['cache']}".encode() in wanted
+    for pair in itertools.zip_longest(*crashes):
+        for (command, conf), crash in zip(wanted.items(), pair, strict=True):
+            if crash:
+                done = survive(small, [command], crash, (CONF, FIXED))
+                assert done.crashed, (command, crash, log_of(small))
+            finish(small, [command])
+            assert small.conf.read_bytes() == conf
+            assert f"cache {small.running()['cache']}".encode() in conf
+
+
+@pytest.mark.parametrize("trial", [crash_a_search, crash_apply_and_rollback])
+@pytest.mark.quick
+def test_a_sample_of_crashes(small, trial):
+    trial(small, some_crashes)
+
+
+@pytest.mark.slow
+@pytest.mark.one_python
+@pytest.mark.parametrize("share", range(SHARES))
+@pytest.mark.parametrize("trial", [crash_a_search, crash_apply_and_rollback])
+def test_every_crash(small, trial, share):
+    trial(small, lambda writers, seed: every_crash(writers, seed)[share::SHARES])

@@ -5,9 +5,12 @@ import resource
 import shutil
 import signal
 
+import pytest
+
 from tests.support.toy import CONF
 
 
+@pytest.mark.quick
 def test_a_flip_keeps_owner_mode_and_symlink(toy):
     real = toy.folder / "real.conf"
     toy.conf.rename(real)

@@ -84,6 +84,7 @@ def test_a_signal_while_the_server_is_starting_leaves_no_flipped_copy(toy, takes
     assert len(processes_in(toy.folder)) == 1
 
 
+@pytest.mark.quick
 def test_bisect_stop_returns_once_the_service_is_back(toy):
     command = toy.run_until_flipped()
 
@@ -92,6 +93,7 @@ def test_bisect_stop_returns_once_the_service_is_back(toy):
     command.wait().exits(3)
 
 
+@pytest.mark.quick
 def test_after_kill_9_the_keeper_restores_alone(toy):
     toy.run_until_flipped().end(signal.SIGKILL)
     toy.wait_for_the_keeper()
@@ -157,6 +159,7 @@ def abandoned(toy):
     toy.let_go()
 
 
+@pytest.mark.quick
 def test_restore_needs_neither_the_plan_nor_the_journal(toy, abandoned):
     toy.plan = {}
     (toy.campaign / "plan.yaml").unlink()

@@ -3,6 +3,8 @@
 import signal
 import subprocess
 
+import pytest
+
 from bisector.keeper import processes
 from tests.support.machine import is_alive
 from tests.support.waiting import eventually
@@ -45,6 +47,7 @@ def test_revert_is_on_record_before_apply_runs(toy):
     toy.assert_as_found()
 
 
+@pytest.mark.quick
 def test_a_revert_that_fails_is_never_called_restored(toy):
     toy.plan["toggles"]["knob"] = {
         "apply": "touch applied",

@@ -10,6 +10,7 @@ from tests.support.toy import CONF, key
 FROM_ENV, IN_FILE, FROM_SET = "env-s3cret'\"x", "file-s3cret-value", "set-s3cret-value"
 
 
+@pytest.mark.quick
 def test_no_secret_reaches_the_folder_its_history_or_the_terminal(toy):
     toy.conf.write_bytes(CONF.replace(b"cache on\n", f"cache on\napi_key {IN_FILE}\n".encode()))
     toy.plan["vars"] = {"db_password": "unset"}

@@ -133,7 +133,7 @@ class Box:
         """Like pulling the plug: every process in the box's own cgroup is killed at once."""
         if self._group.exists():
             (self._group / "cgroup.kill").write_text("1")
-            self._process.wait()
+            self._process.wait(60)
             eventually(lambda: "populated 0" in (self._group / "cgroup.events").read_text())
             for group, _, _ in os.walk(self._group, topdown=False):
                 os.rmdir(group)

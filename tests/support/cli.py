@@ -40,7 +40,10 @@ class Running:
         )
 
     def wait(self):
-        code = self.process.wait(800)
+        try:
+            code = self.process.wait(800)
+        finally:
+            self.process.kill()  # if the wait or the test ran out of time
         for file in self._files:
             file.seek(0)
         with self._files[0] as out, self._files[1] as err:

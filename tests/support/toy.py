@@ -61,7 +61,7 @@ class Toy:
     def __exit__(self, *_):
         for command in self._commands:
             command.process.kill()
-            command.process.wait()
+            command.process.wait(60)
         (self.folder / "hold").unlink(missing_ok=True)
         if (self.campaign / "custody.json").exists():  # or its locks would outlast the test
             (self.folder / "never-start").unlink(missing_ok=True)
