@@ -1,5 +1,7 @@
 """What each shape of launch script looks like after an edit, or why it is refused."""
 
+import re
+
 import pytest
 
 from bisector.editing.document import Document, EditError
@@ -91,18 +93,16 @@ def test_edit(marked, flip):
 @pytest.mark.parametrize(
     ("text", "flip", "line", "reason"),
     [
-        ('CMD="s --a 1"\neval "$CMD"', "--a=2", 2, "through eval"),
-        ("\nexec bash -c 's --a 1'", "--a=2", 2, "through bash"),
+        ('\neval "$CMD"', "--a=2", 2, "cannot be followed"),
         ("s --a 1 \\\n --a 2", "--a=3", 2, "more than once"),
-        ("s --sizes 1 2 4", "--sizes=8", 1, "several values"),
+        ("s --names a b", "--names=c", 1, "several values"),
         ("s --fast \\\n model.bin", "!--fast", 2, "unclear"),
         ("s $(cat flags) $EXTRA", "!--a", 1, "may hold it"),
-        ("s ${DEBUG:+--a}", "!--a", 1, "may come from"),
-        ('OPTS=${OPTS:-"--a 1"}\ns $OPTS', "--a=2", 2, "may come from"),
-        ('A=()\nmore() { A+=(--a 1); }\nmore\ns "${A[@]}"', "--a=2", 4, "may come from"),
+        ('s $([ -n "$X" ] && echo --a)', "!--a", 1, "may come from"),
         ('A=(--a 1)\nother "${A[@]}"\nexec s "${A[@]}"', "--a=2", 1, "line 2"),
-        ('export OPTS="--a 1"\ns $OPTS', "--a=2", 1, "exported"),
-        ("numactl --membind=0 s", "--membind=1", 1, "not among the server's"),
+        ("s --a_b 1", "--a-b=2", 1, "not known to take"),
+        ("queue --job 's --a 1'", "--a=2", 1, "inside text"),
+        ("docker compose up", "--a=2", 1, "written elsewhere"),
         ("sudo -u app s", "A=1", 1, "sudo decides"),
         ("export A=1\ns --a $A", "!A", 2, "uses"),
         ("declare -i A=1\ns", "A=x", 1, "with a type"),
@@ -115,7 +115,7 @@ def test_refusal(text, flip, line, reason):
     with pytest.raises(EditError, match=reason) as refusal:
         edited(text, flip)
     assert refusal.value.line == line
-    assert "find/replace" in refusal.value.message
+    assert re.search("find/replace|in the toggle", refusal.value.message)
 
 
 def test_command_picks_one_launch_among_several():

@@ -96,7 +96,13 @@ CASES = [
     ("toggles: {§a: {key: k, to: 1}}", "no `file`"),
     ("toggles: {a: {env: A, to: 1, §build: make}}", "goes with `git`"),
     ("toggles: {a: {flag: §--x}}", "has no service"),
-    (WEB + "toggles: {a: {flag: §--x}}", "launch: {file: SCRIPT}"),
+    (
+        "services: {web: {commands: {restart: x}}}\ntoggles: {a: {flag: §--x}}",
+        "launch: {file: SCRIPT}",
+    ),
+    (WEB + "toggles: {§a: {flag: --x, key: n}}", "has no new value"),
+    (WEB + "toggles: {a: {flag: --x, key: n, to: 1, §file: f}}", "not with `flag`"),
+    (WEB + "toggles: {a: {flag: --x, §append: true}}", "is always added"),
     (
         "services: {a: {systemd: a}, b: {systemd: b}}\ntoggles: {§t: {env: A, to: 1}}",
         "which service",

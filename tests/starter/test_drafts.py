@@ -44,9 +44,12 @@ def test_a_script_that_detaches_needs_a_stop_command():
 
 
 def test_a_script_that_cannot_be_edited_still_gives_a_plan_that_says_why():
-    put({"serve.sh": 'CMD="server --fast"\neval "$CMD"\n'})
+    put({"serve.sh": 'CMD=$(cat command)\neval "$CMD"\n'})
     assert toggles(plan_from("serve.sh")) == []
-    assert "serve.sh:2: the server is started through eval" in Path("bisect.yaml").read_text()
+    assert (
+        "serve.sh:2: eval runs $CMD, whose text cannot be followed"
+        in Path("bisect.yaml").read_text()
+    )
 
 
 def test_a_unit_leads_to_its_script_drop_ins_and_environment_file(tmp_path):

@@ -1,16 +1,27 @@
 """Reads the targets as found, each once."""
 
-from collections.abc import Mapping
+import posixpath
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import partial
 
 from bisector.editing.document import Document, EditError
+from bisector.editing.unit.files import Unit, UnitFile
 from bisector.hosts.fleet import Fleet
 from bisector.keeper.actions import Exec
+from bisector.model.errors import Declined
 from bisector.model.place import Place
+from bisector.model.template import Template
 from bisector.plan.plan import Plan
+from bisector.services.process import Process
+from bisector.services.systemd import Systemd
 from bisector.toggles.toggle import FileId, Target
 
 
 class HostGround:
+    """The plan's hosts as a `Ground`. `files` are those that some toggle may change."""
+
     def __init__(self, plan: Plan, fleet: Fleet, instead: Mapping[FileId, bytes | None]) -> None:
         """`instead` stands in for what some files hold now, as a backup does in a rollback."""
         self._plan = plan
@@ -20,6 +31,8 @@ class HostGround:
         self._documents: dict[FileId, Document] = {}
         self._outputs: dict[tuple[str, str], str] = {}
         self._environment: dict[tuple[Target, str], str | None] = {}
+        self._peeked: dict[tuple[str, str], tuple[FileId, Document | None]] = {}
+        self._units: dict[str, Unit] = {}
         self.files: dict[FileId, bytes | None] = {}
         self.latest: FileId | None = None  # the file that an EditError is about
 
@@ -41,6 +54,74 @@ class HostGround:
         if file not in self._documents:
             self._documents[file] = Document.decode(self.files[file] or b"")
         return self._documents[file]
+
+    def peek(self, place: Place, name: str) -> tuple[FileId, Document | None]:
+        """Reads a file that is not to be changed. It has no text if it cannot be read."""
+        key = (place.host, place.path(name))
+        if key not in self._peeked:
+            self._peeked[key] = FileId(*key), None
+            with suppress(Declined):
+                seen = self._fleet.reader(place.host).file(key[1])
+                file = FileId(place.host, seen.path)
+                data = self._instead.get(file, seen.data)
+                self._peeked[key] = file, None if data is None else Document.decode(data)
+        return self._peeked[key]
+
+    def command(self, target: Target) -> Template | None:
+        manager = self._plan.services[target.service].manager if target.service else None
+        return manager.command.template if isinstance(manager, Process) else None
+
+    def unit(self, target: Target, file: FileId | None = None) -> Unit | None:
+        unit = self.loaded_unit(target)
+        if file and unit is None:
+            unit = self._load(target.place, posixpath.basename(file.path), [file.path])
+        if unit is None:
+            return None
+        if file and file.path not in (each.path for each in unit.files):
+            loaded = " and ".join(each.path for each in unit.files if not each.is_environment)
+            raise EditError(
+                f"systemd loads {loaded or 'no file'} for {unit.name} (its FragmentPath), and not "
+                "this file, so an edit would change nothing. Remove `launch`: a unit needs none."
+            )
+        for start in unit.in_force("ExecStart")[-1:]:
+            self.latest = FileId(target.place.host, unit.file_at(start.start)[0].path)
+        return unit
+
+    def loaded_unit(self, target: Target) -> Unit | None:
+        """The unit that systemd has for the service, if systemd manages it."""
+        service = self._plan.services.get(target.service or "")
+        if service is None or not isinstance(service.manager, Systemd):
+            return None
+        if service.name not in self._units:
+            name, paths = service.manager.files(self._fleet.reader(service.place.host))
+            self._units[service.name] = self._load(service.place, name, paths)
+        return self._units[service.name]
+
+    def _load(self, place: Place, name: str, paths: Sequence[str]) -> Unit:
+        read = partial(self._unit_file, place)
+        return Unit.load(name, list(filter(None, map(read, paths))), read)
+
+    @property
+    def texts(self) -> list[str]:
+        """Everything that was read, for the secrets in it."""
+        peeked = [document.text for _, document in self._peeked.values() if document]
+        return [*(self.document(file).text for file in self.files), *peeked]
+
+    def _unit_file(self, place: Place, path: str) -> UnitFile | None:
+        file, document = self.peek(place, path)
+        return UnitFile(file.path, document) if document else None
+
+    def script(self, target: Target, program: str) -> Document | None:
+        if "/" not in program and not program.endswith(".sh"):
+            return None  # it is looked for along a PATH that is not known here
+        place, unit = target.place, self.loaded_unit(target)
+        if unit:
+            folders = [unit.value(each).lstrip("-") for each in unit.in_force("WorkingDirectory")]
+            place = Place(place.host, folders[-1] if folders else "/")
+        head = Exec(("head", "-c", "100", "--", place.path(program)), "/")
+        seen = self._fleet.reader(place.host).examine(head)
+        is_shell = re.match(r"#!.*\b(?:ba|da)?sh\b", seen.text) or program.endswith(".sh")
+        return self.peek(place, program)[1] if is_shell else None
 
     def environment(self, target: Target, name: str) -> str | None:
         if (target, name) not in self._environment:

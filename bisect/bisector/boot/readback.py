@@ -4,14 +4,23 @@ A server may be handed a value and ignore it, so this can disprove a flip but ne
 """
 
 import posixpath
+import re
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from bisector.boot.rig import Rig
+from bisector.editing.config.paths import shown as shown_key
+from bisector.editing.document import EditError
+from bisector.editing.script.launch import same_json
 from bisector.hosts.fleet import Fleet
 from bisector.keeper.messages import ProcessSeen
 from bisector.plan.plan import Plan
 from bisector.toggles.toggle import Delivery, shown
 
+if TYPE_CHECKING:
+    from bisector.editing.argv import Argv
+
+_INTERPRETER = re.compile(r"(?:python|pypy)[\d.]*")
 # They stand between a manager and the server, and may hold values that the server never gets.
 _WRAPPERS = frozenset(
     (
@@ -51,35 +60,66 @@ def undelivered_flips(plan: Plan, rig: Rig, fleet: Fleet) -> dict[str, str]:
 
 def undelivered(delivery: Delivery, tree: Sequence[ProcessSeen]) -> str | None:
     """What the server has instead, if it can be seen that it lacks the flip."""
-    launcher = _launcher(delivery.command, tree)
+    launcher = _launcher(delivery, tree)
     if launcher is None or launcher.env is None:  # a blanked environment means a rewritten argv too
         return None
-    if not delivery.is_flag:
+    try:
+        if delivery.is_flag:
+            return _lacking_flag(delivery, launcher.argv)
         has = launcher.env.get(delivery.name)
-        return None if has == delivery.value else f"the process has {delivery.name} {shown(has)}"
-    if len(launcher.argv) < 2:
+        # A client such as `docker run -e X=0` has the server's value among its arguments.
+        if (argv := _read(launcher.argv)) and argv.overrides_env(delivery.name):
+            has = argv.read_env(delivery.name)
+    except EditError:
         return None
-    given = _values(delivery.name, launcher.argv)
-    if delivery.value is None:
-        return f"the process still has {delivery.name}" if given else None
-    # It may be absent because a wrapper took it for itself, so only another value counts.
-    if delivery.value and given and given[-1] != delivery.value:
-        return f"the process has {delivery.name} {given[-1]}"
-    return None
+    return None if has == delivery.value else f"the process has {delivery.name} {shown(has)}"
 
 
-def _launcher(command: str | None, tree: Sequence[ProcessSeen]) -> ProcessSeen | None:
+def _lacking_flag(delivery: Delivery, words: Sequence[str]) -> str | None:
+    argv, name, value = _read(words), delivery.name, delivery.value
+    is_server = _runs(delivery.program, words)
+    if argv is None or (len(words) < 2 and not is_server):
+        return None
+    given = None if argv.owner(name) else argv.read_flag(name)
+    if delivery.key is not None:
+        name, flag_given = f"{name}.{shown_key(delivery.key)}", given is not None
+        given = argv.read_flag_key(delivery.name, delivery.key)
+        if same_json(given, value):
+            return None
+        is_server &= flag_given
+    if value is None:
+        return None if given is None else f"the process still has {name}"
+    if given is None:  # another process may lack it because it is a wrapper that took it for itself
+        return f"the process was not given {name}" if is_server else None
+    # A word after the flag's value may be read as part of it.
+    differs = value and given and not f"{given} ".startswith(f"{value} ")
+    return f"the process has {name} {given}" if differs else None
+
+
+def _read(words: Sequence[str]) -> "Argv | None":
+    from bisector.editing.argv import Argv  # it loads tree-sitter
+
+    try:
+        return Argv(words)
+    except EditError:
+        return None
+
+
+def _runs(program: str | None, words: Sequence[str]) -> bool:
+    """Whether the process runs that program, script or module, by itself or in an interpreter."""
+    if not program or not words:
+        return False
+    argv = _read(words) if _INTERPRETER.fullmatch(posixpath.basename(words[0])) else None
+    runs = argv.runs if argv else words[0]
+    return posixpath.basename(runs) == posixpath.basename(program)
+
+
+def _launcher(delivery: Delivery, tree: Sequence[ProcessSeen]) -> ProcessSeen | None:
     servers = [p for p in tree if p.argv and posixpath.basename(p.argv[0]) not in _WRAPPERS]
-    if command:
-        return next((p for p in servers if command in " ".join(p.argv)), None)
+    if delivery.command:
+        servers = [p for p in servers if delivery.command in " ".join(p.argv)]
+    running = next((p for p in servers if _runs(delivery.program, p.argv)), None)
+    if running or delivery.command:
+        return running or next(iter(servers), None)
     # With nothing to pick it by, another program could be mistaken for the server.
     return servers[0] if len({p.argv for p in servers if p.env is not None}) == 1 else None
-
-
-def _values(flag: str, argv: Sequence[str]) -> list[str]:
-    following = [*argv[1:], ""]
-    return [
-        after if word == flag else word[len(flag) + 1 :]
-        for word, after in zip(argv, following, strict=True)
-        if word == flag or word.startswith(f"{flag}=")
-    ]

@@ -154,7 +154,10 @@ class Rig:
         starting = [] if manager.owned else [undos.starting_of(service)]
         start: list[Action] = [*map(Owe, starting)]
         start += undos.start_of(
-            self._plan, self._estate, service, self.setup.env.get(service.name, {})
+            self._plan,
+            self._estate,
+            self.setup.started(service),
+            self.setup.env.get(service.name, {}),
         )
         self._observer.mark_log(service)
         try:

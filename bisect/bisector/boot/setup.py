@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from bisector.keeper.actions import Exec
 from bisector.keeper.disk import digest
-from bisector.services.service import Environment
+from bisector.model.template import Template
+from bisector.services.process import Process
+from bisector.services.service import Environment, Service
 from bisector.toggles.toggle import Delivery, FileId, Reversible
 
 
@@ -21,6 +23,15 @@ class Setup:
     deliveries: tuple[tuple[str, str, Delivery], ...] = ()  # toggle, service, what it should get
     services: frozenset[str] = frozenset()  # those that it affects
     trees: tuple[FileId, ...] = ()  # folders that a checkout has rewritten
+    starts: Mapping[str, Template] = field(default_factory=dict)  # by service: its edited `process`
+
+    def started(self, service: Service) -> Service:
+        """The service with the command that starts it in this boot."""
+        manager = service.manager
+        if service.name not in self.starts or not isinstance(manager, Process):
+            return service
+        command = replace(manager.command, template=self.starts[service.name])
+        return replace(service, manager=replace(manager, command=command))
 
 
 @dataclass(frozen=True)

@@ -5,15 +5,18 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from bisector.boot.ground import HostGround
+from bisector.boot.managers import hand_to_managers
 from bisector.boot.setup import Estate, Setup
+from bisector.boot.unread import check_read
 from bisector.editing.document import EditError, Splice
 from bisector.hosts.fleet import Fleet
 from bisector.journal.redaction import Redactor
 from bisector.model.errors import Diagnostic, PlanError, Stop
 from bisector.plan.plan import Plan
 from bisector.search.history import Flips
+from bisector.toggles.flag import FlagChange
 from bisector.toggles.ladder import ladder
-from bisector.toggles.toggle import Effect, FileId, Reversible, Setting, Toggle
+from bisector.toggles.toggle import Change, Effect, FileId, Reversible, Setting, Target, Toggle
 
 
 @dataclass(frozen=True)
@@ -57,8 +60,8 @@ class Survey:
         for file in (*self._ground.files, *(t for s in self.toggles.values() for t in s.trees)):
             locks[file.host].append(file.path)
         _refuse_if_locked(fleet, locks)
-        for file in self._ground.files:
-            redact.learn(self._ground.document(file).text)
+        for text in self._ground.texts:
+            redact.learn(text)
         if any(mistakes):
             raise PlanError([mistake for mistake in mistakes if mistake])
         self.estate = self._estate(locks, fleet)
@@ -69,6 +72,8 @@ class Survey:
         try:
             settings = tuple(change.setting(ground) for change in toggle.changes)
             effects = tuple(change.effect(ground, change.to) for change in toggle.changes)
+            settings = tuple(map(self._if_read, toggle.changes, settings, effects))
+            _check_distinct(toggle, settings)
             values = ladder(toggle, settings[0])
             surveyed = self.toggles[toggle.name] = Surveyed(toggle, settings, effects, values)
             self.setup({toggle.name: surveyed.steps})  # its own parts must fit together
@@ -77,6 +82,12 @@ class Survey:
             where = f"{ground.latest.path}{line}: " if ground.latest else ""
             return Diagnostic(toggle.position, f"{toggle.name}: {where}{error.message}")
         return None
+
+    def _if_read(self, change: Change, setting: Setting, effect: Effect) -> Setting:
+        """Raises EditError if the service does not read the edit, or adds a warning."""
+        service = self._plan.services.get(change.target.service or "")
+        doubt = check_read(self._ground, service, change.target, effect) if service else None
+        return replace(setting, warning=" ".join(filter(None, [setting.warning, doubt])) or None)
 
     def _estate(self, locks: Mapping[str, list[str]], fleet: Fleet) -> Estate:
         reads: dict[str, set[FileId]] = defaultdict(set)
@@ -104,6 +115,7 @@ class Survey:
     def setup(self, flips: Flips) -> Setup:
         splices: dict[FileId, list[Splice]] = defaultdict(list)
         env: dict[str | None, dict[str, str | None]] = defaultdict(dict)
+        handed: dict[Target, list[Effect]] = defaultdict(list)
         commands: dict[str, Reversible] = {}
         variables: dict[str, str] = {}
         deliveries = []
@@ -117,7 +129,9 @@ class Survey:
                     effects = tuple(change.effect(self._ground, value) for change in changes)
             for index, (change, effect) in enumerate(zip(changes, effects, strict=True)):
                 service = change.target.service
-                if effect.file and effect.splices:
+                if effect.by_manager:
+                    handed[change.target] += [effect] if effect.splices else []
+                elif effect.file and effect.splices:
                     splices[effect.file] += effect.splices
                 if effect.env:
                     env[service].update(effect.env)
@@ -139,18 +153,17 @@ class Survey:
             frozenset(service for surveyed in chosen for service in surveyed.toggle.services),
             tuple(tree for surveyed in chosen for tree in surveyed.trees),
         )
-        return self._with_env_files(setup)
+        return hand_to_managers(self._plan, self._ground, setup, handed, splices)
 
-    def _with_env_files(self, setup: Setup) -> Setup:
-        """Moves a service's environment into a file, if its manager reads one."""
-        files, env = dict(setup.files), dict(setup.env)
-        for name, service in self._plan.services.items():
-            if name in env and (path := service.manager.env_file()):
-                file = self._ground.locate(service.place, path)
-                found = self._ground.files[file]  # an earlier fix may have left one
-                added = service.manager.env_text(env.pop(name)).encode()
-                files[file] = found + b"\n" + added if found else added
-        return replace(setup, files=files, env=env)
+
+def _check_distinct(toggle: Toggle, settings: Iterable[Setting]) -> None:
+    """Keys that are added to one flag's JSON, or removed from it, cannot be made together."""
+    pairs = zip(toggle.changes, settings, strict=True)
+    named = [(c.target, s.identity) for c, s in pairs if isinstance(c, FlagChange) and c.key]
+    if twice := next((each[1] for each in named if named.count(each) > 1), None):
+        raise EditError(
+            f"it adds or removes several keys of {twice}. Give its whole value instead."
+        )
 
 
 def _service_locks(plan: Plan, fleet: Fleet) -> dict[str, list[str]]:

@@ -41,6 +41,11 @@ def lasting_setup(survey: Survey, flips: Flips) -> Setup:
             "A `git` toggle cannot be kept: it would leave the tree detached, with your "
             "uncommitted work set aside. Revert or mend the commit that the report names."
         )
+    for name in setup.starts:
+        raise UsageError(
+            f"There is no file to keep the change in: {name} is started by its `process` command "
+            "in the plan. Make the change there, or give the service a `launch` script."
+        )
     for name in (name for env in setup.env.values() for name in env):
         raise UsageError(
             f"There is no file to keep {name} in, so the next start would lose it. "

@@ -50,6 +50,7 @@ def _toggle(toggle: Toggle, survey: Survey | None) -> ToggleOutline:
         for env in setup.env.values()
         for name, value in env.items()
     ]
+    environment += [f"start it as {start.shown().strip()}" for start in setup.starts.values()]
     commands = setup.commands.values()
     return ToggleOutline(
         settings=tuple(dict.fromkeys(_setting(toggle, setting) for setting in surveyed.settings)),

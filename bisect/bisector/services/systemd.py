@@ -1,5 +1,6 @@
 """A systemd unit, system or user."""
 
+import re
 import shlex
 from dataclasses import dataclass
 
@@ -49,6 +50,14 @@ class Systemd:
 
     def proof(self) -> tuple[Exec, ...]:
         return (self._do("reset-failed"),)  # guarded by the same permission as a restart
+
+    def files(self, reader: Reader) -> tuple[str, list[str]]:
+        """The unit's whole name, and the files that it is loaded from, in order."""
+        shown = self._show(reader, "Id,FragmentPath,DropInPaths")
+        if not shown.get("FragmentPath"):
+            self.instance(reader, None)  # says why, if there is no such unit
+        drop_ins = re.findall(r"/.*?\.conf(?= |$)", shown.get("DropInPaths", ""))
+        return shown["Id"], [path for path in (shown.get("FragmentPath"), *drop_ins) if path]
 
     def env_file(self) -> str:
         root = "~/.config/systemd/user" if self.user else "/etc/systemd/system"

@@ -1,29 +1,44 @@
 """Sets or unsets an environment variable."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
-from bisector.toggles.launch import launch_script
+from bisector.editing.document import EditError
+from bisector.toggles.launch import Opened, open_launch
 from bisector.toggles.toggle import Delivery, Effect, Ground, Setting, Target, shown
 
 
 @dataclass(frozen=True)
 class EnvChange:
+    """The change that `{env: NAME}` makes. A `to` of None unsets the variable."""
+
     target: Target
     name: str
     to: str | None
 
     def setting(self, ground: Ground) -> Setting:
-        if self.target.launch:
-            found = launch_script(ground, self.target)[1].read_env(self.name)
+        if launch := self._launch(ground):
+            found = launch.shown(launch.editor.read_env(self.name))
         else:
             found = ground.environment(self.target, self.name)
         return Setting(self.name, shown(found), shown(self.to))
 
     def effect(self, ground: Ground, value: str | None) -> Effect:
-        if self.target.launch:
-            file, script = launch_script(ground, self.target)
-            delivery = Delivery(self.name, value, command=self.target.launch.command)
-            return Effect(file, script.set_env(self.name, value), delivery=delivery)
+        if launch := self._launch(ground):
+            command = self.target.launch.command if self.target.launch else None
+            delivery = Delivery(self.name, value, command=command, program=launch.editor.runs)
+            splices = launch.editor.set_env(self.name, value)
+            return launch.effect(splices, None if launch.editor.keeps_env(self.name) else delivery)
         if ground.environment(self.target, self.name) == value:
             return Effect()
         return Effect(env={self.name: value}, delivery=Delivery(self.name, value))
+
+    def _launch(self, ground: Ground) -> Opened | None:
+        """The launch to edit. None if it is enough for the manager to set the variable."""
+        if self.target.launch:
+            return open_launch(ground, self.target)
+        with suppress(EditError):  # what cannot be followed is left to the read-back
+            launch = open_launch(ground, self.target)
+            if launch.editor.overrides_env(self.name):
+                return launch
+        return None

@@ -1,31 +1,110 @@
-"""Sets, adds or removes a flag in the launch script."""
+"""Sets, adds or removes a flag of the server's command, or one key in its JSON value."""
 
+import re
 from dataclasses import dataclass
 
-from bisector.toggles.launch import launch_script
+from bisector.editing.config.paths import shown as shown_key
+from bisector.editing.config.tree import Key
+from bisector.editing.document import Document, EditError
+from bisector.editing.script.launch import LaunchEditor, LaunchScript
+from bisector.toggles.launch import Opened, open_launch
 from bisector.toggles.toggle import Delivery, Effect, Ground, Setting, Target, shown
+
+_READS_ARGUMENTS = re.compile(
+    r"\$\{?[@*1-9]|\bgetopts\b|\bfor \w+\s*(?:;|\bdo\b)|\bsource\b|^\s*\. ", re.M
+)
 
 
 @dataclass(frozen=True)
 class FlagChange:
-    """`bare` adds the flag with no value. Otherwise a `to` of None removes it."""
+    """The change that `{flag: F}` makes.
+
+    `bare` adds the flag with no value. Otherwise a `to` of None removes it, or its `key`.
+    """
 
     target: Target
     flag: str
     to: str | None = None
     bare: bool = False
+    key: Key | None = None
 
     def setting(self, ground: Ground) -> Setting:
-        found = launch_script(ground, self.target)[1].read_flag(self.flag)
+        launch = self._open(ground)
+        editor = launch.editor
+        identity = editor.server.usual(self.flag)
+        if self.key is None:
+            label, found = self.flag, editor.read_flag(self.flag)
+        else:
+            label = f"{self.flag}.{shown_key(self.key)}"
+            found = editor.read_flag_key(self.flag, self.key)
+            if found is not None and self.to is not None:  # other edits move the JSON's commas
+                identity += label.removeprefix(self.flag)
         return Setting(
-            self.flag,
-            "present" if found == "" else shown(found, "absent"),
+            label,
+            "present" if found == "" else shown(launch.shown(found), "absent"),
             "present" if self.bare else shown(self.to, "absent"),
+            warning=self._doubt(editor),
+            identity=identity,
         )
 
     def effect(self, ground: Ground, value: str | None) -> Effect:
-        file, script = launch_script(ground, self.target)
-        splices = script.add_flag(self.flag) if self.bare else script.set_flag(self.flag, value)
+        launch = self._open(ground)
+        editor = launch.editor
+        if self.key is not None:
+            splices = editor.set_flag_key(self.flag, self.key, value)
+        elif self.bare:
+            splices = editor.add_flag(self.flag)
+        else:
+            splices = editor.set_flag(self.flag, value)
+        if editor.owner(self.flag):  # the server never gets it
+            return launch.effect(splices, None)
         command = self.target.launch.command if self.target.launch else None
-        delivery = Delivery(self.flag, "" if self.bare else value, True, command)
-        return Effect(file, splices, delivery=delivery)
+        given = "" if self.bare else value
+        delivery = Delivery(self.flag, given, True, command, editor.runs, self.key)
+        return launch.effect(splices, delivery)
+
+    def _open(self, ground: Ground) -> Opened:
+        launch = open_launch(ground, self.target)
+        is_script = self.target.launch and launch.file  # it may have moved to any folder by then
+        if launch.editor.read_flag(self.flag) is None and not (
+            is_script and launch.editor.runs[:1] != "/"
+        ):
+            self._check_passed_on(ground, launch.editor.runs)
+        return launch
+
+    def _check_passed_on(self, ground: Ground, program: str) -> None:
+        """Refuses a flag that would be handed to a script, and go no further."""
+        script = ground.script(self.target, program)
+        if script is None:
+            return
+        if not _READS_ARGUMENTS.search(script.text):
+            reason = "which does not pass on its arguments"
+        elif _sets_flag(script, self.flag):
+            reason = f"which sets {self.flag} itself"
+        else:
+            return
+        raise EditError(
+            f"the command runs the script {program}, {reason}. "
+            f"Give {self.target.service} `launch: {{file: {program}}}`."
+        )
+
+    def _doubt(self, editor: LaunchEditor) -> str | None:
+        server, removes = editor.server, self.to is None and not self.bare
+        if owner := editor.owner(self.flag):
+            return f"{self.flag} is edited as an option of {owner}, and not of the server."
+        if removes and server.usual(self.flag) in server.on_by_default:
+            return (
+                f"{server.name} has {self.flag} on by default, so removing it may change nothing. "
+                f"To turn it off, add --no-{server.usual(self.flag)[2:]}."
+            )
+        given = editor.flag_values(self.flag)
+        if self.key is not None and None in given and len(given) > 1:
+            return f"{self.flag} is given only in a branch, and its key is changed only there."
+        return None
+
+
+def _sets_flag(script: Document, flag: str) -> bool:
+    try:
+        return LaunchScript(script, None).read_flag(flag) is not None
+    except EditError:
+        return False

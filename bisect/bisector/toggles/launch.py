@@ -1,18 +1,92 @@
-"""Opens the launch script that `env` and `flag` changes edit."""
+"""Opens the place where a service's start is written: a script, a unit or a command."""
 
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
-from bisector.editing.document import Document
-from bisector.editing.script.launch import LaunchScript
-from bisector.toggles.toggle import FileId, Ground, Target
+from bisector.editing.document import Document, EditError, Splice, spliced
+from bisector.editing.script.launch import LaunchEditor, LaunchScript
+from bisector.editing.unit.files import Unit, is_unit
+from bisector.model.template import REFERENCE, Template
+from bisector.toggles.toggle import Delivery, Effect, FileId, Ground, Target
+
+if TYPE_CHECKING:
+    from bisector.editing.unit.launch import UnitLaunch
 
 
-def launch_script(ground: Ground, target: Target) -> tuple[FileId, LaunchScript]:
-    assert target.launch is not None
-    file, document = ground.file(target.place, target.launch.file)
-    return file, _parsed(document, target.launch.command)
+@dataclass(frozen=True)
+class Opened:
+    """A launch that is ready to be edited."""
+
+    editor: LaunchEditor
+    ground: Ground
+    target: Target
+    file: FileId | None = None  # None for a unit, which has several
+
+    def effect(self, splices: Sequence[Splice], delivery: Delivery | None) -> Effect:
+        """What the editor's splices come to. Only a file that the plan names is edited in place."""
+        file, in_place = self.file, self.target.launch is not None
+        unit = self.editor.document
+        if isinstance(unit, Unit) and splices:
+            edited, splices = unit.own_splices(splices)
+            file = FileId(self.target.place.host, edited.path)
+            in_place |= edited.is_environment  # a drop-in cannot override one
+            if in_place:
+                self.ground.file(self.target.place, edited.path)
+        return Effect(file, tuple(splices), delivery=delivery, by_manager=not in_place)
+
+    def shown(self, found: str | None) -> str | None:
+        """A reading, with the plan's variables filled in if the command is the plan's own."""
+        command = None if self.target.launch else self.ground.command(self.target)
+        if found is None or command is None:
+            return found
+        for reference in REFERENCE.finditer(command.text):
+            value = Template(reference[0], command.values, command.derived).shown()
+            found = re.sub(rf'("?){re.escape(_stand_in(reference))}\1', lambda _: value, found)  # noqa: B023
+        return found
+
+
+def open_launch(ground: Ground, target: Target) -> Opened:
+    """The service's `launch` file, or else the command that its manager runs."""
+    if target.launch:
+        file, document = ground.file(target.place, target.launch.file)
+        if not is_unit(document):
+            return Opened(_script(document, target.launch.command), ground, target, file)
+        unit = ground.unit(target, file)
+        assert unit is not None
+        return Opened(_unit(unit, target.launch.command), ground, target)
+    if command := ground.command(target):
+        document = Document(REFERENCE.sub(_stand_in, command.text))
+        file = FileId(target.place.host, f"the command of {target.service}")
+        return Opened(_script(document, None), ground, target, file)
+    if unit := ground.unit(target):
+        return Opened(_unit(unit, None), ground, target)
+    raise EditError(
+        f"the command line of {target.service} is not known. Give it `launch: {{file: SCRIPT}}`."
+    )
+
+
+def edited_command(command: Template, splices: Sequence[Splice]) -> Template:
+    """A `process` command after the splices of its flips."""
+    if any(REFERENCE.search(splice.text) for splice in splices):
+        raise EditError("the value holds ${{, which would be filled in as part of the command.")
+    return Template(spliced(command.text, splices), command.values, command.derived)
+
+
+def _stand_in(reference: re.Match[str]) -> str:
+    """A shell variable of the same length, so that splices fit the command as it is written."""
+    return "${" + re.sub(r"\W", "_", reference[0][2:-1], flags=re.ASCII) + "}"
 
 
 @lru_cache(maxsize=32)
-def _parsed(document: Document, command: str | None) -> LaunchScript:
+def _script(document: Document, command: str | None) -> LaunchScript:
     return LaunchScript(document, command)
+
+
+@lru_cache(maxsize=32)
+def _unit(unit: Unit, command: str | None) -> "UnitLaunch":
+    from bisector.editing.unit.launch import UnitLaunch  # it loads tree-sitter
+
+    return UnitLaunch(unit, command)

@@ -4,15 +4,20 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from bisector.editing.config.tree import Key
 from bisector.editing.document import Document, Splice
+from bisector.editing.unit.files import Unit
 from bisector.keeper.actions import Exec
 from bisector.model.errors import Position
 from bisector.model.level import Level
 from bisector.model.place import Place
+from bisector.model.template import Template
 
 
 @dataclass(frozen=True)
 class Launch:
+    """The script or unit file that starts a service, and text that picks its command there."""
+
     file: str
     command: str | None = None
 
@@ -39,6 +44,15 @@ class Ground(Protocol):
 
     def environment(self, target: Target, name: str) -> str | None: ...
 
+    def command(self, target: Target) -> Template | None:
+        """The shell command of a service that bisect starts itself."""
+
+    def unit(self, target: Target, file: FileId | None = None) -> Unit | None:
+        """The service's unit as systemd has it. With another manager, the one in `file`."""
+
+    def script(self, target: Target, program: str) -> Document | None:
+        """The shell script that the service's command runs, if that is what `program` names."""
+
     def output(self, host: str, program: Exec) -> str:
         """Runs one of our own read-only programs."""
 
@@ -54,6 +68,7 @@ class Setting:
     tree: str | None = None  # the real path of a folder that it rewrites
     is_name: bool = True  # `label` names the setting, so two changes of it conflict
     warning: str | None = None  # a doubt about the edit, for the dry run and the campaign's start
+    identity: str | None = None  # what two changes must not share, if `label` does not say it
 
 
 @dataclass(frozen=True)
@@ -76,6 +91,8 @@ class Delivery:
     value: str | None
     is_flag: bool = False
     command: str | None = None  # text that picks the process
+    program: str | None = None  # the program, script or module that the process runs
+    key: Key | None = None  # within the flag's JSON value
 
 
 @dataclass(frozen=True)
@@ -88,6 +105,7 @@ class Effect:
     commands: Reversible | None = None
     variables: Mapping[str, str] = field(default_factory=dict)  # for the repro
     delivery: Delivery | None = None
+    by_manager: bool = False  # `file` stays as it is: a drop-in or the next start has the edit
 
     @property
     def changes_nothing(self) -> bool:

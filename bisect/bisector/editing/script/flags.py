@@ -1,197 +1,188 @@
-"""Reads and edits the flags of one launch."""
+"""Edits the flags of a command, in all of its variants at once.
+
+A flag is edited where it stands if every run passes it there. Otherwise it moves to the end of the
+command, where it is always passed.
+"""
 
 import re
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Mapping, Sequence
 
-from bisector.editing.document import Document, EditError, Splice
-from bisector.editing.script.arguments import is_flag
-from bisector.editing.script.picking import Launch
-from bisector.editing.script.words import Home, Word, delete, meaning, quote, refusal
+from bisector.editing.document import EditError, Splice
+from bisector.editing.script.command_line import CommandLine
+from bisector.editing.script.uses import FlagUses, Use, is_number
+from bisector.editing.script.words import Home, Word, delete, is_flag
+from bisector.editing.script.wrappers import ENGINES
 
-_NUMBER = re.compile(r"-?[\d.]+")
+_NUMBERS = re.compile(r"\d+(?: \d+)+")
+_STARTS_ANOTHER_DEFINITION = (*ENGINES, "docker-compose", "systemctl", "kubectl", "supervisorctl")
 
-
-@dataclass(frozen=True)
-class _Use:
-    """One place where a flag is given."""
-
-    flag: Word
-    joined: str | None  # what stands between name and value in one word: "=", or "" in -j4
-    operands: tuple[Word, ...]  # the words after it, up to the next flag
-    name: str
-
-    @property
-    def value(self) -> str:
-        if self.joined is None:
-            return self.operands[0].value if self.operands else ""
-        head = self.name + self.joined
-        if self.flag.literal:
-            return self.flag.known.removeprefix(head)
-        return meaning(self.flag.source.replace(head, "", 1))
-
-    @property
-    def words(self) -> list[Word]:
-        return [self.flag, *self.operands[:1]]
+Splices = tuple[Splice, ...]
 
 
 class Flags:
-    def __init__(self, document: Document, launch: Launch) -> None:
-        self._document = document
-        self._launch = launch
-        arguments = launch.call.arguments
-        ends = (at for at, word in enumerate(arguments) if word.value == "--")
-        end = next(ends, len(arguments))
-        self._words, self._after_dashes = arguments[:end], arguments[end:]
+    """The flags of the commands that may start one server."""
 
-    def names(self) -> list[str]:
-        flags = (word for word in self._words if is_flag(word))
-        return [word.known.partition("=")[0] for word in flags if word.literal or "=" in word.known]
+    def __init__(self, lines: Sequence[CommandLine]) -> None:
+        self.commands = [FlagUses(line) for line in lines]
 
-    def read(self, name: str) -> str | None:
-        uses = self._uses(name)
-        return uses[-1].value if uses else None
+    def set(self, name: str, value: str | None, move: bool = False) -> Splices:
+        """Gives the flag a value, or adds it with none. `move` forbids an edit in place."""
+        uses = {each: _editable(each, name, bare=value is None) for each in self.commands}
+        in_place = {
+            each: None if move else _in_place(each, uses[each], name, value) for each in uses
+        }
+        moving = _moving([each for each in uses if in_place[each] is None], uses)
+        return tuple(
+            splice
+            for each in uses
+            for splice in (
+                _move_to_end(each, uses[each], name, value) if each in moving else in_place[each]
+            )
+            or ()
+        )
 
-    def add(self, name: str) -> tuple[Splice, ...]:
-        uses = self._editable(name)
-        if any(use.flag.certain for use in uses):
-            return ()
-        return self._move_to_end(uses, quote(name))
+    def remove(self, name: str) -> Splices:
+        """Removes the flag, with its value, wherever it is given."""
+        anywhere = any(each.of(name) for each in self.commands)
+        return tuple(splice for each in self.commands for splice in _remove(each, name, anywhere))
 
-    def set(self, name: str, value: str) -> tuple[Splice, ...]:
-        uses = self._editable(name)
-        if len(uses) > 1 and any(use.flag.certain for use in uses):
-            raise self._refuse(uses[-1].flag, f"{name} is given more than once")
-        if len(uses) == 1 and all(word.certain for word in uses[0].words):
-            in_place = self._set_in_place(uses[0], value)
-            if in_place is not None:
-                return in_place
-        separator = "=" if name.startswith("--") and self._joins_values else " "
-        return self._move_to_end(uses, quote(name) + separator + quote(value))
 
-    def remove(self, name: str) -> tuple[Splice, ...]:
-        uses = self._editable(name)
-        unseen = [word for word in self._words if word.spreads and "$@" not in word.source]
-        if unseen and not uses:
-            reason = f"{name} is not in the script, but {unseen[0].source} may hold it"
-            raise self._refuse(unseen[0], reason)
-        for use in uses:
-            if use.operands and not self._is_surely_value(use):
-                word = use.operands[0]
-                raise self._refuse(word, f"it is unclear whether {word.source} belongs to {name}")
-        return self._delete(uses)
+def _editable(command: FlagUses, name: str, bare: bool | None) -> list[Use]:
+    """The flag's uses, once it is sure that they are all there are and where each ends."""
+    if not name.strip() or name != name.strip():
+        raise EditError(f"{name!r} is not a flag's name. Write it like --max-size.")
+    hidden = command.hidden_in(name)
+    if hidden and (bare is None or not command.server.last_wins):
+        raise command.refuse(hidden, f"{name} may come from {hidden.source}")
+    uses = command.of(name, bare)
+    if not uses and not hidden:
+        command.check_spelling(name)
+    for use in uses:
+        if use.is_list and not all(map(is_number, use.values)):
+            raise command.refuse(use.flag, f"{name} is followed by several values")
+    return uses
 
-    def _uses(self, name: str) -> list[_Use]:
-        uses = []
-        for index, word in enumerate(self._words):
-            if word.literal and word.known == name:
-                uses.append(_Use(word, None, self._operands(index), name))
-            elif word.known.startswith(name + "="):
-                uses.append(_Use(word, "=", (), name))
-            elif not name.startswith("--") and re.match(re.escape(name) + r"\d", word.known):
-                uses.append(_Use(word, "", (), name))
-        return uses
 
-    def _operands(self, index: int) -> tuple[Word, ...]:
-        end = index + 1
-        while end < len(self._words) and not (is_flag(word := self._words[end]) or word.spreads):
-            end += 1
-        return self._words[index + 1 : end]
+def _moving(first: list[FlagUses], uses: Mapping[FlagUses, list[Use]]) -> list[FlagUses]:
+    """Commands that share their end, or a use of the flag, must move it if one of them does."""
+    marks = {
+        command: {command.line.written[-1].end, *(-use.flag.start for use in uses[command])}
+        for command in uses
+    }
+    moving = list(first)
+    for command in moving:  # grows as it goes
+        moving += [other for other in uses if other not in moving and marks[other] & marks[command]]
+    return moving
 
-    def _editable(self, name: str) -> list[_Use]:
-        """The flag's uses, once it is sure that they are all there are and where each ends."""
-        if not name.strip() or name != name.strip():
-            raise EditError(f"{name!r} is not a flag's name. Write it like --max-size.")
-        mention = re.compile(rf"(?<![\w.])(?<![^:]-){re.escape(name)}(?![\w-])")
-        for word in self._words:
-            if word.origin and not word.known and mention.search(word.origin):
-                raise self._refuse(word, f"{name} may come from {word.source}")
-        uses = self._uses(name)
-        if not uses and name.startswith("--"):
-            for word in (*self._launch.call.leading, *self._after_dashes):
-                if word.known.partition("=")[0] == name:
-                    raise self._refuse(word, f"{name} is here, but not among the server's flags")
-        for use in uses:
-            if self._takes_a_list(use):
-                raise self._refuse(use.flag, f"{name} is followed by several values")
-        return uses
 
-    def _takes_a_list(self, use: _Use) -> bool:
-        """`--sizes 1 2 4` does; `--workers 4 app:main` does not."""
-        if len(use.operands) < 2:
-            return False
-        first, second = use.operands[:2]
-        if self._adjacent(use.flag, first) and not self._adjacent(first, second):
-            return bool(_NUMBER.fullmatch(first.value) and _NUMBER.fullmatch(second.value))
-        return bool(_NUMBER.fullmatch(second.value) or not _NUMBER.fullmatch(first.value))
+def _in_place(command: FlagUses, uses: list[Use], name: str, value: str | None) -> Splices | None:
+    """None if the flag has to go to the end of the command instead."""
+    sure = [use for use in uses if all(word.certain for word in use.words)]
+    if value is None:
+        return () if sure else None
+    different = len({use.value for use in sure}) > 1
+    if different or (sure and len(uses) > len(sure) and not command.server.last_wins):
+        raise command.refuse(uses[-1].flag, f"{name} is given more than once")
+    if not uses or (len(sure) < len(uses) and not uses[0].owner) or command.hidden_in(name):
+        return None
+    edits = [_set_value(command, use, value) for use in uses]
+    return None if None in edits else tuple(splice for edit in edits for splice in edit or ())
 
-    def _adjacent(self, first: Word, second: Word) -> bool:
-        gap = self._document.text[second.gap : second.start]
-        return second.gap == first.end and "\n" not in gap
 
-    def _is_surely_value(self, use: _Use) -> bool:
-        """A bare flag can be followed by an operand, or by a variable with more flags."""
-        word = use.operands[0]
-        if not self._adjacent(use.flag, word):
-            return bool(_NUMBER.fullmatch(word.value) or word.known.startswith("{"))
-        if word.known or word.literal or word.source.startswith('"'):
+def _set_value(command: FlagUses, use: Use, value: str) -> Splices | None:
+    """None if the place that holds the flag cannot hold this value."""
+    document = command.line.document
+    if all(word.literal for word in use.words) and use.value == value and not use.is_bare:
+        return ()
+    if any(word.pinned for word in use.words[-max(1, len(use.values)) :]):
+        return None
+    if use.joined is not None:
+        text = use.flag.with_value(use.name + use.joined, value)
+        return None if text is None else document.change(use.flag.start, use.flag.end, text)
+    word = use.values[0] if use.values else use.flag
+    items = _items(command, value, use.is_list)
+    spelled = [word.spell(item, word.source if use.values else "") for item in items]
+    if None in spelled:
+        return None
+    text = word.space.join(item or "" for item in spelled)
+    if use.values:
+        return (*document.change(word.start, word.end, text), *_delete(command, use.values[1:]))
+    following = use.following[:1]
+    if following and following[0].spreads and command.adjacent(word, following[0]):
+        raise command.refuse(word, f"{use.name} may take its value from {following[0].source}")
+    return document.change(word.start, word.end, word.source + word.space + text)
+
+
+def _items(command: FlagUses, value: str, is_list: bool) -> list[str]:
+    """`to: 1 2 4` is three words for a flag that takes a list of numbers."""
+    known = command.server.name and _NUMBERS.fullmatch(value)
+    return (value.split() or [value]) if is_list or known else [value]
+
+
+def _move_to_end(command: FlagUses, uses: list[Use], name: str, value: str | None) -> Splices:
+    line = command.line
+    if line.call.name in _STARTS_ANOTHER_DEFINITION:
+        reason = f"{line.call.name} starts a server whose flags are written elsewhere"
+        raise command.refuse(line.call.program, reason)
+    if uses and uses[0].owner:
+        reason = uses[0].flag.pinned or f"{name} is an option of {uses[0].owner}, in a variable"
+        raise command.refuse(uses[0].flag, reason)
+    last = line.written[-1]
+    position = last.end
+    if command.after_dashes:
+        dashes = command.after_dashes[0]
+        if dashes.home is not Home.COMMAND:
+            raise command.refuse(dashes, "a new flag would have to go before this --")
+        position = dashes.gap
+    items = [] if value is None else _items(command, value, any(use.is_list for use in uses))
+    joined = len(items) == 1 and name.startswith("--") and command.joins_values
+    text = ("=" if joined else " ").join(last.quoting(each, "") for each in (name, *items))
+    model = next((word for word in reversed(line.written) if is_flag(word)), last)
+    gap = re.search(r"\r?\n[ \t]*\Z", line.document.text[model.gap : model.start])
+    if command.server.last_wins:  # so a use that another program shares can stay
+        uses = [use for use in uses if not any(word.pinned for word in use.words)]
+    return (
+        *(splice for use in uses for splice in _delete(command, use.words)),
+        *line.document.change(position, position, (f" \\{gap[0]}" if gap else " ") + text),
+    )
+
+
+def _remove(command: FlagUses, name: str, found_anywhere: bool) -> Splices:
+    uses = _editable(command, name, bare=None)
+    unseen = [w for w in command.words if w.spreads and not re.search(r"\$\{?[@*]", w.source)]
+    if unseen and not found_anywhere:
+        reason = f"{name} is not written here, but {unseen[0].source} may hold it"
+        raise command.refuse(unseen[0], reason)
+    for use in uses:
+        if use.values and not _is_surely_value(command, use):
+            word = use.values[0]
+            raise command.refuse(word, f"it is unclear whether {word.source} belongs to {name}")
+    return tuple(splice for use in uses for splice in _delete(command, use.words))
+
+
+def _is_surely_value(command: FlagUses, use: Use) -> bool:
+    """A bare flag can be followed by an operand, or by a variable with more flags."""
+    word = use.values[0]
+    namesake = re.split("[-_]", use.name)[-1].lower() in word.source.lower()
+    if not command.adjacent(use.flag, word):
+        own_line = word.home is Home.ARRAY and use.flag.home is Home.ARRAY and not use.following[1:]
+        looks_like_one = is_number(word) or (word.likely or word.known).startswith("{")
+        if looks_like_one or (namesake and not word.literal) or use.owner:
             return True
-        has_value = word.origin != word.source or re.search(r":?-[^}]", word.source)
-        namesake = use.name.split("-")[-1].lower() in word.source.lower()
-        return bool(has_value or namesake)
+        return _one_word_a_line(command) and not own_line
+    if word.known or word.literal or word.source.startswith('"'):
+        return True
+    return bool(word.origin != word.source or re.search(r":?-[^}]", word.source) or namesake)
 
-    def _set_in_place(self, use: _Use, value: str) -> tuple[Splice, ...] | None:
-        """None if the place that holds the flag cannot hold this value."""
-        word = use.words[-1]
-        bare = use.joined is None and not use.operands
-        if word.literal and use.value == value and not bare:
-            return ()
-        self._check_unpinned(word)
-        if word.home is Home.STRING and quote(value) != value:
-            return None
-        if use.operands:
-            return self._document.change(word.start, word.end, quote(value, like=word.source))
-        if bare:
-            following = self._words[self._words.index(word) + 1 :][:1]
-            if following and following[0].spreads and self._adjacent(word, following[0]):
-                raise self._refuse(
-                    word, f"{use.name} may take its value from {following[0].source}"
-                )
-            text = f"{word.source} {quote(value)}"
-        elif word.source.startswith(head := f"{use.name}{use.joined}"):
-            text = head + quote(value, like=word.source[len(head) :])
-        else:
-            text = quote(head + value, like=word.source)
-        return self._document.change(word.start, word.end, text)
 
-    @cached_property
-    def _joins_values(self) -> bool:
-        uses = [use for name in self.names() if name[:2] == "--" for use in self._uses(name)]
-        return any(use.joined for use in uses) and not any(use.operands for use in uses)
+def _one_word_a_line(command: FlagUses) -> bool:
+    """In that layout, a line break before a word says nothing about it."""
+    pairs = list(zip(command.words, command.words[1:], strict=False))
+    return len(pairs) > 2 and not any(command.adjacent(*pair) for pair in pairs[1:])
 
-    def _move_to_end(self, uses: list[_Use], text: str) -> tuple[Splice, ...]:
-        """Writes the flag last in the command itself, where it is always passed, and wins."""
-        written = self._launch.written
-        position = written[-1].end
-        if self._after_dashes:
-            dashes = self._after_dashes[0]
-            if dashes.home is not Home.COMMAND:
-                raise self._refuse(dashes, "a new flag would have to go before this --")
-            position = dashes.gap
-        model = next((word for word in reversed(written) if is_flag(word)), written[-1])
-        gap = self._document.text[model.gap : model.start]
-        gap = " \\" + gap[gap.rindex("\n") :] if "\n" in gap else " "
-        return (*self._delete(uses), *self._document.change(position, position, gap + text))
 
-    def _delete(self, uses: list[_Use]) -> tuple[Splice, ...]:
-        for use in uses:
-            for word in use.words:
-                self._check_unpinned(word)
-        return tuple(splice for use in uses for splice in delete(self._document, use.words))
-
-    def _check_unpinned(self, word: Word) -> None:
+def _delete(command: FlagUses, words: Sequence[Word]) -> Splices:
+    for word in words:
         if word.pinned:
-            raise self._refuse(word, word.pinned)
-
-    def _refuse(self, word: Word, reason: str) -> EditError:
-        return refusal(self._document, word.start, reason)
+            raise command.refuse(word, word.pinned)
+    return delete(command.line.document, words) if words else ()

@@ -8,11 +8,14 @@ import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
 from bisector.editing.document import Document, EditError
-from bisector.editing.script.words import refusal
+from bisector.editing.embedded import Embedded
+from bisector.editing.script.words import NAME, refusal
 
-NAME = r"[A-Za-z_][A-Za-z0-9_]*"
 _RUNS_UNSEEN_CODE = {"source", ".", "eval"}
 _ASSIGNS_ARGUMENTS = {"read", "mapfile", "readarray", "getopts", "let", "printf"}
+_ASSIGNERS = {"variable_assignment", "for_statement", "declaration_command", "unset_command"}
+_ARITHMETIC = {"arithmetic_expansion", "c_style_for_statement", "test_command", "subscript"}
+_ASSIGNING_OPERATOR = re.compile(r"\s*(?:[-+*/%|&^]?=(?!=)|\+\+|--)")
 _DECLARATIONS = {"declaration_command", "unset_command"}
 _CRLF = re.compile(r"\A#!.*\r$|^[^#\n]*\r$", re.MULTILINE)
 # Valid shell that the grammar rejects, and text of the same length that it accepts.
@@ -74,29 +77,51 @@ class Syntax:
         name = node.child_by_field_name("name")
         return self.text(name) if name else ""
 
+    def reached(self, node: Node) -> Iterator[Node]:
+        """The node and all below it, with the functions that it calls."""
+        pending, called = [node], set()
+        while pending:
+            for part in descendants(pending.pop()):
+                yield part
+                name = self.name(part) if part.type == "command" else ""
+                if name in self.functions and name not in called:
+                    called.add(name)
+                    pending.extend(self.functions[name])
+
     def effects(self, node: Node) -> Effects:
         """What running `node` may do, counting the functions that it calls."""
         if node.id not in self._effects:
             effects = self._effects[node.id] = Effects()
-            pending, called = [node], set()
-            while pending:
-                for part in descendants(pending.pop()):
-                    self._note(part, effects)
-                    name = self.name(part) if part.type == "command" else ""
-                    if name in self.functions and name not in called:
-                        called.add(name)
-                        pending.extend(self.functions[name])
+            for part in self.reached(node):
+                self._note(part, effects)
         return self._effects[node.id]
 
+    def is_certain(self, node: Node) -> bool:
+        """False for text of an inner script that the outer script only sometimes puts there."""
+        document = self.document
+        return not isinstance(document, Embedded) or all(
+            piece.certain for piece in document.between(node.start_byte, node.end_byte)
+        )
+
     def _note(self, node: Node, effects: Effects) -> None:
+        text = self.document.text
         if node.type == "variable_name":
             user = next(above for above in ancestors(node) if above.type != "subscript")
             name = self.text(node)
-            expanded = user.type in ("simple_expansion", "expansion")
-            if expanded:
-                effects.reads.add(name)
-            if not expanded or self.document.text.startswith(("=", ":="), node.end_byte):
+            if user.type in _ASSIGNERS:
                 effects.writes.add(name)
+            else:
+                effects.reads.add(name)
+            if user.type == "expansion":
+                assigns = text.startswith(("=", ":="), node.end_byte)
+            else:
+                assigns = user.type != "simple_expansion" and self._assigns_in_arithmetic(node)
+            if assigns:
+                effects.writes.add(name)
+        elif node.type == "word" and re.fullmatch(NAME, self.text(node)):
+            # In arithmetic, and after `-v` in a test, a bare word names a variable.
+            if any(above.type in _ARITHMETIC for above in ancestors(node)):
+                effects.reads.add(self.text(node))
         elif node.type in _DECLARATIONS:
             for argument in map(self.text, node.named_children):
                 if named := re.match(rf"""["']?({NAME})(?:\+?=|\[|["']?$)""", argument):
@@ -107,7 +132,16 @@ class Syntax:
             name = self.name(node)
             effects.unseen |= name in _RUNS_UNSEEN_CODE
             if name in _ASSIGNS_ARGUMENTS and (name != "printf" or " -v" in self.text(node)):
-                effects.writes.update(re.findall(NAME, self.text(node)))
+                words = [self.text(word) for word in node.children_by_field_name("argument")]
+                names = (re.match(rf"""["']?({NAME})(?:\W?=|\W*$)""", word) for word in words)
+                effects.writes.update(found[1] for found in names if found)
+                if name == "let":
+                    effects.reads.update(re.findall(NAME, " ".join(words)))
+
+    def _assigns_in_arithmetic(self, node: Node) -> bool:
+        text = self.document.text
+        before = text.endswith(("++", "--"), 0, node.start_byte)
+        return before or _ASSIGNING_OPERATOR.match(text, node.end_byte) is not None
 
 
 def _check_is_shell(document: Document) -> None:

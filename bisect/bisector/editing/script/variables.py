@@ -5,13 +5,14 @@ The assignment in force is edited where it stands. Where none is sure to be in f
 """
 
 import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from tree_sitter import Node
 
 from bisector.editing.document import EditError, Splice
-from bisector.editing.script.picking import Launch
 from bisector.editing.script.route import Step
+from bisector.editing.script.scope import Part, Scope
 from bisector.editing.script.syntax import Syntax, descendants
 from bisector.editing.script.words import meaning, quote, refusal, unquote, word_end
 
@@ -19,6 +20,8 @@ _PLAIN_DECLARATION = re.compile(r"(?:export|readonly|local|(?:declare|typeset)(?
 _EXPORTS = re.compile(r"export +\w|(?:declare|typeset|local)(?: +-\w+)* +-\w*x")
 _RESTRICTS = re.compile(r"readonly|(?:declare|typeset|local)(?: +-\w+)* +-\w*[rilunaA]")
 _EXPORT_ALL = re.compile(r"\bset +(?:([-+])\w*a\w*|([-+])o +allexport)\b")
+_RAY_START = re.compile(r"(?s)(?!echo|printf).*\bray start\b")
+_ONLY_LOOK = {"[", "test", ":", "echo", "printf", "exit", "return"}
 
 
 @dataclass(frozen=True)
@@ -30,11 +33,39 @@ class _Assignment:
     source: str  # of the value
 
 
-class Variable:
-    def __init__(self, syntax: Syntax, launch: Launch, name: str) -> None:
+class ScriptVariables:
+    """The shell's variables at one launch, which is the last of `steps`."""
+
+    def __init__(self, syntax: Syntax, steps: Sequence[Step], scope: Scope) -> None:
+        self._syntax = syntax
+        self._steps = steps
+        self._scope = scope
+
+    def names(self) -> list[str]:
+        """Those that the script sets."""
+        return [name for step in self._steps[:-1] for name in sorted(step.effects.writes)]
+
+    def get(self, name: str) -> "ScriptVariable":
+        """The variable of this name, whether or not the script sets it."""
+        return ScriptVariable(self._syntax, self._steps, self._scope, name)
+
+
+def _starts_workers(syntax: Syntax, step: Step) -> bool:
+    """Ray's workers get their environment from `ray start`, and not from the server."""
+    return step.node is not None and any(
+        node.type == "command" and _RAY_START.match(syntax.text(node))
+        for node in syntax.reached(step.node)
+    )
+
+
+class ScriptVariable:
+    """One shell variable, as a launch inherits it."""
+
+    def __init__(self, syntax: Syntax, steps: Sequence[Step], scope: Scope, name: str) -> None:
         self._syntax = syntax
         self._document = syntax.document
-        self._steps = launch.steps
+        self._steps = steps
+        self._scope = scope
         self._name = name
         self._launch = len(self._steps) - 1
         self._writers = [
@@ -43,39 +74,77 @@ class Variable:
             if step.effects.unseen or (name in step.effects.writes and not self._only_exports(step))
         ]
 
-    def read(self) -> str | None:
-        """The last value that the script is seen to give it, or the several that it may."""
-        values: list[str] = []
-        for index in self._writers:
-            step = self._steps[index]
-            if step.node is None or self._name not in step.effects.writes:
-                continue
-            if self._unsets(step):
-                values = []
-            elif assignment := self._assignment(step):
-                values = [meaning(assignment.source)]
-            else:
-                values += [
-                    meaning(self._syntax.text(node).partition("=")[2])
-                    for node in descendants(step.node)
-                    if self._assigns(node)
-                ]
-        return " or ".join(dict.fromkeys(values)) if values else None
+    def read(self) -> list[str | None]:
+        """The values that it may have at the launch. None stands for not set by the script."""
+        values = self._scope.get(self._name).values
+        if values is None:
+            return ["(worked out by the script)"]
+        return [" ".join(map(self._given, value)) if value else None for value in values]
+
+    def _given(self, part: Part) -> str:
+        source = self._syntax.text(part.node)
+        if part.node.type == "expansion":
+            return source
+        return meaning(source.partition("=")[2])
+
+    @property
+    def is_used(self) -> bool:
+        """Whether the script itself reads the variable on its way to the launch."""
+        return any(self._uses(step) for step in self._steps)
+
+    @property
+    def is_decided(self) -> bool:
+        """Whether the script may put a value of its own in place of an inherited one."""
+        return bool(self._writers)
+
+    @property
+    def is_unset(self) -> bool:
+        """Whether the script's last word on it is `unset`."""
+        return bool(self._writers) and self._unsets(self._steps[self._writers[-1]])
 
     def set(self, value: str) -> tuple[Splice, ...]:
         """Gives the value to the script's own uses of the variable, and to the launch."""
         users = [
             index
             for index, step in enumerate(self._steps)
-            if (self._name in step.effects.reads and index not in self._writers)
-            or index == self._launch
+            if self._uses(step) or _starts_workers(self._syntax, step) or index == self._launch
         ]
         first_users = {self._last_writer(index): index for index in reversed(users)}
-        return tuple(
+        around = [
             splice
             for writer, user in first_users.items()
             for splice in self._set_between(writer, user, value)
-        )
+        ]
+        within = [
+            splice
+            for index in users
+            if index in self._writers and not self._assignment(self._steps[index])
+            for splice in self._set_within(self._steps[index], value)
+        ]
+        return (*around, *within)
+
+    def _uses(self, step: Step) -> bool:
+        """Whether the step reads the variable for more than to work out its next value."""
+        if self._name not in step.effects.reads:
+            return False
+        if self._name not in step.effects.writes or step is self._steps[-1] or step.node is None:
+            return True
+        if self._assignment(step):
+            return False
+        commands = (node for node in descendants(step.node) if node.type == "command")
+        acts = any(self._syntax.name(node) not in _ONLY_LOOK for node in commands)
+        return acts or step.effects.writes != {self._name}
+
+    def _set_within(self, step: Step, value: str) -> Iterator[Splice]:
+        """A branch or a function that sets the variable may go on to use it."""
+        for node in self._syntax.reached(step.node) if step.node else ():
+            equals = node.start_byte + len(self._name)
+            if self._assigns(node) and re.match(
+                r"=(?!\()", self._document.text[equals : equals + 2]
+            ):
+                end = word_end(self._document, equals)
+                like = self._document.text[equals + 1 : end]
+                yield from self._document.change(equals, end, f"={quote(value, like)}")
 
     def remove(self, *, always: bool = False) -> tuple[Splice, ...]:
         """Writes `unset`: deleting the line would let an inherited value through."""

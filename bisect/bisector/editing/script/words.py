@@ -6,12 +6,16 @@ redirections and continued lines, so the words that get edited are read here.
 
 import re
 import shlex
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from enum import Enum
 from itertools import pairwise
 
 from bisector.editing.document import USE_FIND, Document, EditError, Splice
+from bisector.editing.embedded import Piece
 
+NAME = r"[A-Za-z_][A-Za-z0-9_]*"
+_FLAG = re.compile(r"-(?!\.?\d).", re.DOTALL)
 _BLANKS = re.compile(r"(?:[ \t]|\\\n)*")
 _ARRAY_BLANKS = re.compile(r"(?:\s|\\\n|#.*)*")
 _REDIRECT = re.compile(r"(?:\d*(?:<<<|<<-?|>>|[<>]&|>\||<>|[<>])|&>>?)(?!\()")
@@ -31,8 +35,25 @@ class Home(Enum):
     STRING = "string"
 
 
+def quote(value: str, like: str = "") -> str:
+    """One word that means exactly `value`, in the quotes of `like` where they can hold it."""
+    if "\0" in value:
+        raise EditError("the value holds a NUL character, which no program can be given.")
+    if like.startswith('"') and not re.search(r'["$`\\]', value):
+        return f'"{value}"'
+    if like.startswith("'") and "'" not in value:
+        return f"'{value}'"
+    return shlex.quote(value)
+
+
+# A word's text in each way that the script may run. Variables whose text matches are filled in.
+Texts = Callable[[re.Pattern[str]], list[list[Piece]]]
+
+
 @dataclass(frozen=True)
 class Word:
+    """One word of a command, and where it is written."""
+
     start: int
     end: int
     source: str
@@ -42,12 +63,47 @@ class Word:
     home: Home = Home.COMMAND
     certain: bool = True  # False if only some runs of the script pass it
     spreads: bool = False  # it may stand for any number of unseen words
+    splits: bool = False  # what is written here is split at blanks on its way
     origin: str = ""  # the script's text that its expansions draw on
+    likely: str = ""  # what a variable is seen to hold, for telling which program it names
     pinned: str = ""  # why it may not be edited, if so
+    quoting: Callable[[str, str], str] = field(default=quote, compare=False)
+    texts: Texts | None = field(default=None, compare=False)
 
     @property
     def value(self) -> str:
         return self.known if self.literal else self.source
+
+    @property
+    def name(self) -> str:
+        """The program that it names, without the folder."""
+        return (self.likely or self.value).strip('"').rpartition("/")[2]
+
+    @property
+    def space(self) -> str:
+        """What separates two words that are written in this one's place."""
+        return self.quoting(" ", "") if self.home is Home.STRING else " "
+
+    def spell(self, value: str, like: str = "") -> str | None:
+        """`value` as one word in this one's place, or None if that place cannot hold it."""
+        if self.splits and (not value or re.search(r"[\s*?\[\0]", value)):
+            return None
+        try:
+            return self.quoting(value, like)
+        except ValueError:
+            return None
+
+    def with_value(self, head: str, value: str) -> str | None:
+        """This word, which starts with `head` (such as `--size=`), with `value` after that."""
+        if not self.source.startswith(head):
+            return self.spell(head + value, self.source)
+        spelled = self.spell(value, self.source[len(head) :])
+        return None if spelled is None else head + spelled
+
+
+def is_flag(word: Word) -> bool:
+    """Whether the word starts with a dash and is no negative number."""
+    return _FLAG.match(word.known) is not None
 
 
 def unquote(source: str) -> tuple[str, bool]:
@@ -72,17 +128,6 @@ def meaning(source: str) -> str:
     return known if literal else source
 
 
-def quote(value: str, like: str = "") -> str:
-    """One word that means exactly `value`, in the quotes of `like` where they can hold it."""
-    if "\0" in value:
-        raise EditError("the value holds a NUL character, which no program can be given.")
-    if like.startswith('"') and not re.search(r'["$`\\]', value):
-        return f'"{value}"'
-    if like.startswith("'") and "'" not in value:
-        return f"'{value}'"
-    return shlex.quote(value)
-
-
 def command_words(document: Document, start: int) -> list[Word]:
     """The words of the simple command at `start`, without its redirections."""
     words: list[Word] = []
@@ -100,14 +145,14 @@ def command_words(document: Document, start: int) -> list[Word]:
         position = end
 
 
-def array_words(document: Document, start: int) -> list[Word]:
-    """The elements of the array whose `(` is at `start`."""
+def listed_words(document: Document, start: int, limit: int) -> list[Word]:
+    """The words from `start` up to `limit`: an array's elements, or those in `${X:+...}`."""
     words: list[Word] = []
-    text, position = document.text, start + 1
+    text, position = document.text, start
     while True:
         gap, position = position, _skip(_ARRAY_BLANKS, text, position)
-        end = word_end(document, position)
-        if end == position:
+        end = min(limit, word_end(document, position))
+        if end <= position:
             return words
         words.append(_word(text, position, end, gap, Home.ARRAY))
         position = end
@@ -120,13 +165,13 @@ def word_end(document: Document, position: int) -> int:
         if text[position] in " \t\n;&|()<>" and not text.startswith(("<(", ">("), position):
             break
         continuation = text.startswith("\\\n", position)
-        position = _piece_end(document, position, inside="")
+        position = piece_end(document, position, inside="")
         if not continuation:
             end = position
     return end
 
 
-def delete(document: Document, words: list[Word]) -> tuple[Splice, ...]:
+def delete(document: Document, words: Sequence[Word]) -> tuple[Splice, ...]:
     """Removes words. Each takes only blanks before it, so any set of removals composes."""
     text, first, last = document.text, words[0], words[-1]
     line_start = document.line_start(first.start)
@@ -138,12 +183,14 @@ def delete(document: Document, words: list[Word]) -> tuple[Splice, ...]:
         and not text.endswith("\\\n", 0, line_start)
     ):
         return (Splice(line_start, last.end + 1, ""),)
-    splices = []
-    for word in words:
-        gap = text[word.gap : word.start]
-        kept = 0 if word.home is Home.COMMAND else len(gap.rstrip(" \t"))
-        splices.append(Splice(word.gap + kept, word.end, ""))
-    return tuple(splices)
+    return tuple(Splice(blanks_before(document, word), word.end, "") for word in words)
+
+
+def blanks_before(document: Document, word: Word) -> int:
+    """Where the blanks begin that go when the word is removed."""
+    if word.home is Home.COMMAND:
+        return word.gap
+    return word.gap + len(document.text[word.gap : word.start].rstrip(" \t"))
 
 
 def refusal(document: Document, offset: int, reason: str) -> EditError:
@@ -159,7 +206,7 @@ def _skip(blanks: re.Pattern[str], text: str, position: int) -> int:
     return found.end() if found else position
 
 
-def _piece_end(document: Document, start: int, inside: str) -> int:
+def piece_end(document: Document, start: int, inside: str) -> int:
     """The end of the character, quotation or substitution at `start`."""
     text = document.text
     if text[start] == "\\":
@@ -179,5 +226,5 @@ def _piece_end(document: Document, start: int, inside: str) -> int:
     while position < len(text):
         if text[position] == closer:
             return position + 1
-        position = _piece_end(document, position, inside=closer)
+        position = piece_end(document, position, inside=closer)
     raise refusal(document, start, f"the {opener} here is never closed")

@@ -51,7 +51,7 @@ def _settings(toggle: Toggle) -> list[tuple[object, ...]]:
         if isinstance(change, EnvChange):
             settings.append((change.target, "env", change.name))
         elif isinstance(change, FlagChange):
-            settings.append((change.target, "flag", change.flag))
+            settings.append((change.target, "flag", change.flag, change.key))
         elif isinstance(change, KeyChange):
             settings.append((change.target.place, "key", change.file, change.key))
     return settings

@@ -18,7 +18,7 @@ from bisector.toggles.toggle import Change, Target
 # Each form, by the key that marks it, with the other keys that it takes.
 FORMS = {
     "env": ("to", "remove"),
-    "flag": ("to", "remove"),
+    "flag": ("key", "to", "remove", "append"),
     "key": ("file", "to", "remove", "append", "host", "dir"),
     "find": ("file", "replace", "remove", "host", "dir"),
     "apply": ("revert", "to", "host", "dir"),
@@ -39,15 +39,17 @@ class Part:
     field: Field
     target: Target
     timeout: float | None
+    knows_command: bool = False  # the service's manager has its command line
 
 
 def read_form(field: Field, toggle: str) -> str | None:
     """Which form `field` has. Reports keys that the form lacks, or does not take."""
-    form = field.one_of(list(FORMS), f"The toggle {toggle}")
+    forms = [form for form in FORMS if form != "key" or not field["flag"]]  # a key in its JSON
+    form = field.one_of(forms, f"The toggle {toggle}")
     if form is None:
         return None
     for key in _DETAILS:
-        if key in field.declared and key not in FORMS[form]:
+        if key in field.declared and key != form and key not in FORMS[form]:
             owners = listed(other for other, keys in FORMS.items() if key in keys)
             field.refuse([key], f"goes with {owners}, not with `{form}`")
     if form in _REQUIRED and not field[_REQUIRED[form]]:
@@ -55,7 +57,7 @@ def read_form(field: Field, toggle: str) -> str | None:
     value, removes = field[_VALUE_KEY.get(form, "to")], field["remove"].boolean()
     if value and removes:
         value.error(f"The toggle {toggle} has both `{value.key}` and `remove`. Keep only one.")
-    elif form in _VALUE_KEY and not value and not removes:
+    elif (form in _VALUE_KEY or field["key"]) and not value and not removes:
         field.lacks(f"The toggle {toggle} has no new value. Add `{value.key}`, or `remove: true`.")
     return form
 
@@ -79,16 +81,19 @@ def _flag(part: Part) -> Change:
     field, target = part.field, part.target
     if target.service is None:
         field["flag"].error(
-            "A flag is edited in a service's launch script, and this plan has no service. "
+            "A flag is edited in a service's command, and this plan has no service. "
             "Use `env`, or `file` with `find` and `replace`."
         )
-    elif target.launch is None:
+    elif target.launch is None and not part.knows_command:
         field["flag"].error(
             f"A flag is edited in the launch script, and {target.service} names none. "
             "Give that service `launch: {file: SCRIPT}`."
         )
+    if not field["key"]:
+        field.refuse(["append"], "has no use: a flag that is absent is always added")
     bare = not field["to"] and not field["remove"].boolean()
-    return FlagChange(target, field["flag"].parsed(_flag_name) or "", field["to"].text(), bare)
+    key = _key_path(field["key"]) if field["key"] else None
+    return FlagChange(target, field["flag"].parsed(_flag_name) or "", field["to"].text(), bare, key)
 
 
 def _flag_name(text: str) -> str:

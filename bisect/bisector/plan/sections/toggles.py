@@ -83,7 +83,8 @@ class ToggleReader:
                     if part_form not in ("env", "flag"):  # these two belong to the service's start
                         place = read_place(entry, self.hosts, target.place)
                         target = replace(target, place=read_place(part, self.hosts, place))
-                    yield read_change(part_form, Part(entry.key, part, target, timeout))
+                    knows = not self.plan["services"][target.service or ""]["commands"]
+                    yield read_change(part_form, Part(entry.key, part, target, timeout, knows))
 
     def _targets(self, entry: Field, part: Field) -> list[Target]:
         named = part["service"] or entry["service"]

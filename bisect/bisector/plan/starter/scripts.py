@@ -6,9 +6,9 @@ from contextlib import suppress
 from itertools import pairwise
 
 from bisector.editing.document import Document, EditError
-from bisector.editing.script.arguments import is_flag
 from bisector.editing.script.picking import candidates, pick
 from bisector.editing.script.syntax import Syntax
+from bisector.editing.script.words import is_flag
 from bisector.plan.starter.draft import is_secret
 from bisector.plan.starter.machine import File
 

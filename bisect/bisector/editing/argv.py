@@ -1,0 +1,66 @@
+"""A command that is a list of words, as Compose, Kubernetes and /proc have it."""
+
+import shlex
+from collections.abc import Sequence
+
+from bisector.editing.document import Document, EditError, Splice, spliced
+from bisector.editing.script.arguments import Expander
+from bisector.editing.script.command_line import CommandLine
+from bisector.editing.script.editor import Editor
+from bisector.editing.script.launch import LaunchEditor
+from bisector.editing.script.scope import Scope
+from bisector.editing.script.syntax import Syntax
+from bisector.editing.script.words import command_words, is_flag
+from bisector.editing.script.wrappers import unwrap
+from bisector.editing.servers import server_named
+
+
+class Argv(LaunchEditor):
+    """Edits the flags in a list of literal words, also inside the text of a `sh -c`.
+
+    Give `entry_point` if the words are only the arguments of a program. It may be an image's name,
+    as it only tells which server this is. Variables are edited only where the words themselves
+    decide them: see `overrides_env`.
+    """
+
+    def __init__(self, words: Sequence[str], command: str | None = None, entry_point: str = ""):
+        self._command = command
+        headless = entry_point or not words or words[0].startswith("-")
+        self._head = [server_named(entry_point).name or "program"] if headless else []
+        super().__init__(Document(shlex.join([*self._head, *words]), errors="surrogatepass"))
+
+    def edited(self, splices: Sequence[Splice]) -> list[str]:
+        """The list after any set of this object's edits."""
+        return shlex.split(spliced(self.document.text, splices))[len(self._head) :]
+
+    def words(self) -> list[str]:
+        return super().words()[len(self._head) :]
+
+    def _open(self, document: Document) -> Editor:
+        written = command_words(document, 0)
+        expander = Expander(Syntax(document), lambda name: "")
+        call = unwrap(expander.expand(written, Scope())[0])
+        if call is None or is_flag(call.program):
+            raise EditError("the command runs no program.")
+        return Editor([CommandLine(document, written, call, _Inherited())], self._command)
+
+
+class _Inherited:
+    """Variables that are set elsewhere, such as in a container's `env`."""
+
+    is_used = is_decided = is_unset = False
+
+    def names(self) -> list[str]:
+        return []
+
+    def get(self, name: str) -> "_Inherited":
+        return self
+
+    def read(self) -> list[str | None]:
+        return [None]
+
+    def set(self, value: str) -> tuple[Splice, ...]:
+        raise EditError("the command does not set this variable, so it is not edited there.")
+
+    def remove(self, *, always: bool = False) -> tuple[Splice, ...]:
+        return ()

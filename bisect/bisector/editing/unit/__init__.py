@@ -1,0 +1,1 @@
+"""Reads and edits how a systemd unit starts its server."""
