@@ -104,6 +104,7 @@ SET = [
     ("site", "server a:80 weight=«2→3» max_fails=1;\nserver b;\n", "server a:80 weight", "3"),
     ("lb.cfg", HAPROXY + "  server s a:80 maxconn «5→6» inter 2s\n", "server s maxconn", "6"),
     ("lb.cfg", HAPROXY + "backend a\n  timeout client «1s→2s»\n", "backend.a.timeout.client", "2s"),
+    ("a.conf.j2", "a «{% if x %}1{% else %}2{% endif %}→3»;\n", "a", "3"),
     ("redis.conf", 'save «""→900 1»\n', "save", "900 1"),
 ]
 REMOVE = [
@@ -127,6 +128,8 @@ REMOVE = [
     ("jvm.options", "-XX:-UseZGC\n", "-XX:+UseZGC"),
 ]
 APPEND = [
+    ("a.yaml", "s:\n  command: s«→ --a»\n  healthcheck: {test: curl --fail}\n", "s.--a", ""),
+    ("a.yaml", 'extra:\n  --a: 1\n«→  "--b": 2\n»', "extra.--b", "2"),
     ("a.yaml", 'command: [sh, -c, "serve model«→ --a 1»"]\n', "command.--a", "1"),
     ("a.yaml", "command: [bash, -c]\nargs:\n- serve«→ --a 1»\n", "args.--a", "1"),
     ("a.yaml", "command: sh -c 'serve --b«→ --a 1»'\n", "--a", "1"),
@@ -266,6 +269,9 @@ def test_a_value_with_syntax_in_it_stays_one_value(name, text, value, expected):
         ("a.conf", "a {\n  b = 1\n}\n", "a.b", "2", "format is not known"),
         ("a.service", UNIT, "Service.--size", "2", "systemd would ignore"),
         (".env", "A=1\n", "A", "x\\", "would not be read as the value"),
+        ("a.yaml", "s:\n  image: a\n", "s.--a", "", "no command line was found"),
+        ("a.yaml", "database: &d {c: 1}\nb: *d\n", "database.c", "2", "b.c would change too"),
+        ("a.conf.j2", "a {% if x %}1;\nb 2{% endif %};\n", "a", "3", "part of a template"),
         ("a.json", '{"a": 1 "b": 2}', "c", "2", "cannot be read as JSON"),
         ("nginx.conf", "gzip on;\n", "gzip", "off; root /", "other settings would differ"),
         ("nginx.conf", "gzip on;\n", "gzip", "off }", "would not be valid as nginx"),

@@ -22,10 +22,10 @@ def checked_splices(format: Format, changes: Changes) -> list[Splice]:
     splices = format.splices(own)
     text = spliced(format.text, splices)
     line = own.nodes[0].line if own.nodes else None
-    if format.source != format.text and templates.branching(text) != templates.branching(
-        format.text
-    ):
-        raise EditError(f"the edit would take some of the template's tags away. {USE_FIND}", line)
+    cuts = (format.text[each.start : each.end] for each in splices)
+    loses_tags = templates.branching(text) != templates.branching(format.text)
+    if format.source != format.text and loses_tags and not all(map(templates.is_whole, cuts)):
+        raise EditError(f"the edit would take part of a template's `if` away. {USE_FIND}", line)
     try:
         result = format.again(
             text, None if format.source == format.text else templates.masked(text)

@@ -27,10 +27,11 @@ def _parse(node: Node) -> Format | None:
     with suppress(ParseError):
         if isinstance(node.format, Systemd):
             return Assignments(node.raw) if node.name == "Environment" else None
+        if not isinstance(node.format, Yaml | Json | Command):
+            return None
         is_file = node.quote == "|" and bool(_FILE_NAME.search(node.name or ""))
         is_command = (node.name == "command" and node.format.typed) or lists.is_script(node)
-        may_hold = is_file or is_command or _HAS_FLAGS.search(node.value) or _JSON.match(node.value)
-        if not may_hold or not isinstance(node.format, Yaml | Json | Command):
+        if not (is_file or is_command or _HAS_FLAGS.search(node.value) or _JSON.match(node.value)):
             return None
         text = _content(node)
         if not _is_faithful(node, text):

@@ -50,7 +50,7 @@ class ConfigFile:
 
     def read(self, key: Key, *, append: bool = False) -> str | None:
         """The value as it is written, quotes included, or None if it is not set."""
-        node = planning.only(self.paths, key, append)
+        node = self.paths.only(key, append)
         return written(node) if node else None
 
     def edit(self, key: Key, value: str | None, *, append: bool = False) -> "Edit":

@@ -33,15 +33,13 @@ def views(node: Node) -> list[Node]:
     return found
 
 
-def words_before(node: Node) -> str:
-    """The arguments that precede a list's item, or a word. `args` goes on from `command`."""
-    parent = node.parent
-    if parent is None:
-        return ""
-    earlier = parent.children[: parent.children.index(node)][-8:]
+def _words_before(node: Node, parent: Node) -> str:
+    """The last few arguments before a list's item, or before a command's word."""
     if parent.kind != "list":
-        return " ".join(parent.format.text[: node.value_start].split()[-8:])
-    return " ".join(each.value for each in (*lead_of(parent), *earlier))
+        return " ".join(parent.format.text[: node.value_start][-200:].split())
+    earlier = parent.children[max(0, node.index - 8) : node.index]
+    lead = lead_of(parent) if node.index < 8 else []
+    return " ".join(each.value for each in (*lead, *earlier))
 
 
 def lead_of(arguments: Node) -> list[Node]:
@@ -53,8 +51,10 @@ def lead_of(arguments: Node) -> list[Node]:
 
 def is_script(node: Node) -> bool:
     """Whether the value is the text that `sh -c` runs."""
-    is_argument = node.parent and (node.parent.kind == "list" or not node.format.typed)
-    return bool(is_argument) and ends_in_shell(words_before(node))
+    parent = node.parent
+    if parent is None or (parent.kind != "list" and node.format.typed):
+        return False
+    return ends_in_shell(_words_before(node, parent))
 
 
 def ends_in_shell(words: str) -> bool:

@@ -1,6 +1,7 @@
 """Finds the nodes that a path names, and the shortest path that names a node."""
 
 import difflib
+import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -9,6 +10,7 @@ from dataclasses import dataclass
 from bisector.editing.config import lists
 from bisector.editing.config.formats.words import Assignments
 from bisector.editing.config.tree import Key, Node
+from bisector.editing.document import USE_FIND, EditError
 
 _IDENTIFYING = ("name", "metadata.name", "server_name", "id", "job_name", "model_name", "kind")
 _SHORT = 40  # characters, for a value that is to pick a list's item in a path of ours
@@ -43,6 +45,11 @@ def shown(key: Key) -> str:
     return key if isinstance(key, str) else ".".join("" if part == "." else part for part in key)
 
 
+def typed_in_plan(key: Key) -> str:
+    """A key as it is written in a plan."""
+    return key if isinstance(key, str) else json.dumps(list(key), ensure_ascii=False)
+
+
 class Paths:
     """The names of all that a file holds, views and embedded texts included."""
 
@@ -54,6 +61,8 @@ class Paths:
         self._anywhere: dict[str, list[Node]] = defaultdict(list)
         self._by_line_key: dict[str, list[Node]] = defaultdict(list)
         self._formats = {type(root.format): root.format}  # one of each kind, to fold names
+        self._found: dict[tuple[Key, bool], list[Node]] = {}
+        self._parts: dict[Node, tuple[str, ...]] = {root: ()}
         self._index(root)
 
     def _index(self, node: Node) -> None:
@@ -96,12 +105,7 @@ class Paths:
             yield node, path
         for name, rest in path.steps():
             # Where a name is repeated, an index or FIELD=VALUE picks among its bearers.
-            can_pick = len(group) > 1 or any(node.kind == "map" for node in group)
-            if (
-                can_pick
-                and not group[0].format.typed
-                and len({self.above.get(n) for n in group}) == 1
-            ):
+            if _can_be_picked(group) and len({self.above.get(node) for node in group}) == 1:
                 picked = [n for i, n in enumerate(group) if name == str(i) or name in _selectors(n)]
                 yield from self._follow(picked, rest) if picked else ()
             for node in group:
@@ -129,6 +133,11 @@ class Paths:
 
     def find(self, key: Key, append: bool = False) -> list[Node]:
         """The nodes that the key may mean: a line's own key, a whole path, or a path's end."""
+        if (key, append) not in self._found:
+            self._found[key, append] = self._find(key, append)
+        return self._found[key, append]
+
+    def _find(self, key: Key, append: bool) -> list[Node]:
         path = Path.of(key)
         is_one_name = path.dotted or len(path.pieces) == 1
         on_lines = _plainest(self._by_line_key.get(shown(key), [])) if is_one_name else []
@@ -142,6 +151,23 @@ class Paths:
         found = on_lines or _ends(self._from_anywhere(key))
         # Python's `A["b"] = 1` has one name, with a dot in it, but reads as two parts.
         return found or [n for n in self._by_line_key.get(shown(key), ()) if n.style == "target"]
+
+    def only(self, key: Key, append: bool = False) -> Node | None:
+        """The node that the key names, or None. Raises EditError if it names several."""
+        found = self.find(key, append)
+        if len(found) > 1:
+            raise self.ambiguous(f"{shown(key)} is set more than once", found)
+        return found[0] if found else None
+
+    def ambiguous(self, what: str, found: list[Node], rest: tuple[str, ...] = ()) -> EditError:
+        """The error for a key that may mean any of these, with a path for each."""
+        found = sorted(found, key=lambda node: node.line)
+        lines = ", ".join(str(node.line) for node in found[:8])
+        keys = [key for node in found[:4] if (key := self.shortest(node))]
+        longer = [shown((key, *rest)) if isinstance(key, str) else (*key, *rest) for key in keys]
+        advice = f"Give a path: {' or '.join(map(typed_in_plan, longer))}." if longer else USE_FIND
+        message = f"{what} (lines {lines}), so it is unclear which is meant. {advice}"
+        return EditError(message, found[1].line)
 
     def names_one_line(self, key: Key) -> bool:
         """Whether the key is no path, but the key of exactly one line."""
@@ -161,16 +187,16 @@ class Paths:
 
     def parts(self, node: Node) -> tuple[str, ...]:
         """Its whole path."""
-        if node is self.root:
-            return ()
-        if node not in self.above:  # the root of an embedded text
-            return self.parts(node.outer or self.root)
-        above = self.above[node]
-        return (*self.parts(above), *self._own_parts(node, above))
+        if node not in self.above and node.outer:  # the root of an embedded text
+            return self.parts(node.outer)
+        if node not in self._parts:
+            above = self.above[node]
+            self._parts[node] = (*self.parts(above), *self._own_parts(node, above))
+        return self._parts[node]
 
     def _own_parts(self, node: Node, above: Node) -> tuple[str, ...]:
         named = self._named[above]
-        rivals = self._look_up(named, node.name) if node.name is not None else above.children
+        rivals = self._look_up(named, node.name) if node.name is not None else []
         if node.name is not None and (len(rivals) < 2 or node.format.typed):
             return (node.name,)
         lead = () if node.name is None else (node.name,)
@@ -179,10 +205,13 @@ class Paths:
             is_fit = field in _IDENTIFYING or (field == "listen" and not node.format.typed)
             if is_fit and len(value) < _SHORT and self._look_up(named, label) == [node]:
                 return (*lead, label)
+        if node.name is None:
+            return (str(node.index),)
         return (*lead, str(rivals.index(node))) if node in rivals else lead
 
     def shortest(self, node: Node) -> Key | None:
         """The shortest key that names only this node, if any does."""
+        node = node if node in self.above else node.outer or node
         parts = self.parts(node)
         for end in (*(parts[-size:] for size in range(1, len(parts) + 1)), (".", *parts)):
             if end[0].isdigit() and len(end) < len(parts):
@@ -217,6 +246,11 @@ def _below(node: Node) -> list[Node]:
         if child.name in (None, "Environment") or lists.is_script(child)
     ]
     return [*node.children, *node.format.views(node), *(n for host in hosts for n in _below(host))]
+
+
+def _can_be_picked(group: Sequence[Node]) -> bool:
+    """Whether they are blocks, or lines that repeat a key, in a format that has no lists."""
+    return bool(group) and not group[0].format.typed and (len(group) > 1 or group[0].kind == "map")
 
 
 def _labels(node: Node) -> list[str]:

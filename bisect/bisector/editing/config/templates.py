@@ -1,6 +1,7 @@
 """Lets the parsers read a template: Helm's, Jinja's or ERB's tags, and `${NAME}`."""
 
 import re
+from itertools import accumulate
 
 _TAG = r"\{\{(?s:.*?)\}\}|\{%(?s:.*?)%\}|\{#(?s:.*?)#\}|<%(?s:.*?)%>"
 _TAGS = re.compile(rf"(?>{_TAG})|\$\{{[^{{}}\n]*\}}")
@@ -25,6 +26,16 @@ def masked(text: str) -> str:
 def branching(text: str) -> list[int]:
     """For each tag of an `if` or a loop: 1 if it opens one, -1 if it closes one, 0 for `else`."""
     return [1 if tag[1] else 0 if tag[2] else -1 for tag in _BRANCHING.finditer(text)]
+
+
+def is_whole(text: str) -> bool:
+    """Whether each `if` or loop that has a tag in the text has all of its tags there."""
+    steps = branching(text)
+    depths = accumulate(steps)
+    is_inside = all(
+        depth > 0 or step < 0 <= depth for step, depth in zip(steps, depths, strict=True)
+    )
+    return is_inside and not sum(steps)
 
 
 def open_branches(text: str, offset: int) -> list[int]:

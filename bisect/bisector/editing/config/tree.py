@@ -29,6 +29,7 @@ class Node:
     style: str = ""  # how it is written; "brackets" is common to several formats
     children: list["Node"] = field(default_factory=list)
     parent: "Node | None" = None
+    index: int = 0  # among its parent's children
     aliases: tuple[str, ...] = ()  # other names that a path may use
     line_key: str | None = None  # the key that its own line shows, where that is not `name`
     refusal: str = ""  # why it cannot be changed
@@ -67,7 +68,7 @@ class Node:
 
     def adopt(self, child: "Node") -> "Node":
         """Adds a last child, and returns it."""
-        child.parent = self
+        child.parent, child.index = self, len(self.children)
         self.children.append(child)
         return child
 
@@ -133,6 +134,15 @@ class Changes:
             set(filter(wanted, self.removes)),
             {node: entries for node, entries in self.adds.items() if wanted(node)},
         )
+
+
+@dataclass
+class Planned:
+    """The changes that one key and value come to, and what a person should know of them."""
+
+    changes: Changes = field(default_factory=Changes)
+    doubts: list[str] = field(default_factory=list)
+    added: tuple[Node, tuple[str, ...]] | None = None  # the parent, and the new path below it
 
 
 def _merged(entries: list[New]) -> list[New]:
