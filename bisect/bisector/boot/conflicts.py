@@ -19,7 +19,7 @@ def conflicts(toggles: Mapping[str, Surveyed]) -> dict[str, frozenset[str]]:
         for change, setting, effect in parts:
             if setting.is_name:
                 where = effect.file or change.target
-                by_setting[setting.tree or (where, setting.label)].append(name)
+                by_setting[setting.tree or (where, setting.identity or setting.label)].append(name)
             if effect.file and effect.splices:
                 by_file[effect.file].append((name, effect.splices))
     pairs = [(name, other) for name, s in toggles.items() for other in s.toggle.conflicts]

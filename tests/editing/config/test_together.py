@@ -21,7 +21,12 @@ SHARED = "base: &b {a: 1, b: 1}\none: *b\n"
         ("a.yaml", "s:\n  a: 1\n", {"a": None, "s.b": "1", ".c": "1"}, ["s:\n  b: 1\nc: 1\n"]),
         ("a.yaml", "- a: 1\n  b: 1\n  c: 1\n", {"a": None, "b": None, "c": "2"}, ["- c: 2\n"]),
         ("a.yaml", SHARED, {"one.a": "2", "one.b": None}, [SHARED.replace("*b", "{a: 2}")]),
-        ("a.yaml", "r: s --a --b 1\n", {"--a": None, "--b": None, "--c": ""}, ["r: s --c\n"]),
+        (
+            "a.yaml",
+            "command: s --a --b 1\n",
+            {"--a": None, "--b": None, "--c": ""},
+            ["command: s --c\n"],
+        ),
         ("a.json", '{"a": 1, "b": 1}', {"a": None, "b": None, "c": "1"}, ['{"c": 1}']),
         ("a.service", "[Service]\nEnvironment=A=1 B=1\n", {"A": None, "B": None}, ["[Service]\n"]),
     ],

@@ -11,6 +11,7 @@ from bisector.editing.config import values
 from bisector.editing.config.file import ConfigFile, written
 from bisector.editing.config.formats.sections import Haproxy
 from bisector.editing.config.formats.typed import TypedFormat
+from bisector.editing.config.layout import line_start, next_line
 from bisector.editing.config.paths import Paths, shown
 from bisector.editing.config.tree import Key, New, Node
 from bisector.editing.document import EditError, Splice, overlap
@@ -116,16 +117,38 @@ def differences(bad: ConfigFile, good: ConfigFile) -> list[Difference]:
 
 def same_settings(a: ConfigFile, b: ConfigFile) -> bool:
     """Whether two files differ at most in comments, layout and the order of named settings."""
-    return _meaning(a.paths, a.paths.root) == _meaning(b.paths, b.paths.root)
+    same = _meaning(a.paths, a.paths.root) == _meaning(b.paths, b.paths.root)
+    return same and _other_lines(a.paths.root) == _other_lines(b.paths.root)
+
+
+def _other_lines(root: Node) -> list[list[str]]:
+    """The live lines that hold no setting: code, includes, a template's tags."""
+    text = root.format.text
+    is_taken = bytearray(len(text))
+    for node in root.walk():
+        is_code = any(each.style == "function" for each in (node, *node.ancestors()))
+        is_copy = node.origin and node.style != "alias"
+        if (node.parent or node.style == "brackets") and not (is_copy or is_code):
+            is_whole = (node.kind == "value" or node.style == "brackets") and not node.refusal
+            end = next_line(text, node.end if is_whole else node.start)
+            start = line_start(text, node.start)
+            is_taken[start:end] = b"\1" * (end - start)
+    lines = re.finditer(r"(?m)^[ \t]*+(?![#;]|/[/*]|\*).*\w.*", text)
+    return [line[0].split() for line in lines if not is_taken[line.start()]]
 
 
 def _meaning(paths: Paths, node: Node) -> object:
     if node.kind == "value" and not paths.below[node]:
-        is_string = node.format.typed and bool(node.quote) and values.is_literal(node.value)
+        has_type = node.format.typed and not node.members
+        is_string = has_type and bool(node.quote) and values.is_literal(node.value)
         return (node.value if node.format.typed else " ".join(node.value.split()), is_string)
-    words = [each.value for each in paths.below[node] if each.style == "word"]
     parts = sorted(_parts(paths, node), key=lambda each: each.name or "")
-    return [words, *((part.name, _meaning(paths, part)) for part in parts)]
+    return [_words(paths, node), *((part.name, _meaning(paths, part)) for part in parts)]
+
+
+def _words(paths: Paths, node: Node) -> list[str]:
+    """The words of a command line that belong to no flag."""
+    return [each.value for each in paths.below[node] if each.style == "word"]
 
 
 def _compare(bad: Paths, good: Paths, old: Node, new: Node) -> Iterator[Difference]:
@@ -134,7 +157,10 @@ def _compare(bad: Paths, good: Paths, old: Node, new: Node) -> Iterator[Differen
     if old.origin and new.origin and _meaning(bad, old.origin) != _meaning(good, new.origin):
         return  # it differs where the anchor is
     pairs, gone, added = _paired(bad, good, old, new)
-    if old is not bad.root and _needs_whole_value(old, new, pairs, gone, added):
+    is_whole = _words(bad, old) != _words(good, new) or _needs_whole_value(
+        old, new, pairs, gone, added
+    )
+    if is_whole and old is not bad.root:
         if key := bad.shortest(old):
             yield Difference(key, old.name or "", written(old), _value_for(old, new))
         return
