@@ -5,7 +5,11 @@ from pathlib import Path
 import yaml
 from click.testing import CliRunner
 
+from bisector.boot.conflicts import conflicts
+from bisector.boot.survey import Survey
 from bisector.cli.init import init
+from bisector.hosts.fleet import Fleet
+from bisector.journal.redaction import Redactor
 from bisector.plan.load import load_plan
 
 
@@ -22,7 +26,7 @@ def put(files):
 def plan_from(*arguments, output="bisect.yaml"):
     """The plan as plain text values, once it has passed validation."""
     run(*arguments, "--output", output)
-    load_plan(Path(output))
+    load_plan(Path(output), require_env=False)
     return yaml.load(Path(output).read_text(), yaml.BaseLoader)
 
 
@@ -33,3 +37,17 @@ def toggles(plan):
 def service(plan):
     (only,) = plan["services"].values()
     return only
+
+
+def flipped(file, groups=None, plan="bisect.yaml"):
+    """The file's text as a boot would write it, for each group of toggles or else for them all."""
+    loaded = load_plan(Path(plan))
+    with Fleet(loaded.hosts) as fleet:
+        survey = Survey(loaded, fleet, Redactor())
+        clashes, texts = conflicts(survey.toggles), []
+        for names in groups or [list(loaded.toggles)]:
+            assert not any(clashes[name] & set(names) for name in names), clashes
+            files = survey.setup(survey.full(names)).files
+            (data,) = (data for each, data in files.items() if each.path.endswith(f"/{file}"))
+            texts.append(data.decode())
+    return texts if groups else texts[0]

@@ -1,32 +1,19 @@
+"""`init BAD --good GOOD`."""
+
+import json
 from pathlib import Path
 
 import pytest
+import yaml
+from hypothesis import HealthCheck, Phase, assume, given, settings
+from hypothesis import strategies as st
 
-from bisector.editing.document import Document, replace_once
-from bisector.editing.keyfile import set_key
-from bisector.editing.script.launch import LaunchScript
-from tests.starter.starting import plan_from, put, toggles
+from tests.starter.starting import flipped, plan_from, put, toggles
 
 
 def compared(name, bad, good):
     put({name: bad, "good": good})
     return toggles(plan_from(name, "--good", "good"))
-
-
-def all_flipped(text, forms):
-    document, splices = Document(text), []
-    for form in forms:
-        if "find" in form:
-            splices += replace_once(document, form["find"], form["replace"])
-        elif "key" in form:
-            splices += set_key(document, form["key"], form.get("to"), append="append" in form)
-        elif "env" in form:
-            splices += LaunchScript(document, None).set_env(form["env"], form.get("to"))
-        elif len(form) == 1:
-            splices += LaunchScript(document, None).add_flag(form["flag"])
-        else:
-            splices += LaunchScript(document, None).set_flag(form["flag"], form.get("to"))
-    return document.render(splices).decode()
 
 
 def test_order_comments_and_line_ends_are_no_difference():
@@ -59,7 +46,7 @@ def test_scripts_differ_by_variables_and_flags_in_any_order():
     [
         ("a.conf", "save 9 1\nsave 3 1\nx 1\n", "save 9 2\nsave 3 2\nx 2\n", 3),
         ("a.ini", "[a]\nx = 1\n[b]\nx = 1\ny = 1\n", "[a]\nx = 1\nz = 1\n[b]\nx = 2\ny = 2\n", 3),
-        ("a.ini", "[a]\nx = 1\ny = 1\n", "[a]\nx = 2\nv = 1\ny = 2\n", 3),
+        ("a.ini", "[a]\nx = 1\ny = 1\n", "[a]\nx = 2\ny = 2\nv = 1\n", 3),
         (
             "a.conf",
             "http {\n  gzip on;\n  server {\n    root /a;\n  }\n}\n",
@@ -68,7 +55,7 @@ def test_scripts_differ_by_variables_and_flags_in_any_order():
             2,
         ),
         ("a.json", '{\n "a": 1,\n "b": 2\n}\n', '{\n "a": 0,\n "b": 2,\n "c": 3\n}\n', 2),
-        ("a.yaml", "a:\n  b: 1\n  c: [1]\n", "a:\n  b: 2\n  d:\n    - x\n", 2),
+        ("a.yaml", "a:\n  b: 1\n  c: [1]\n", "a:\n  b: 2\n  d: [x]\n", 3),
         ("s.sh", "ulimit -n 1\nexec s old --a 1\n", "ulimit -n 9\nexec s new --a 2\n", 3),
         ("s.sh", "export A=1\nexec s --a 1\n", 'export A="$HOME"\nexec s --a $N\n', 2),
         ("s.sh", "cd /\nexec s --a 1\n", "cd /\nulimit -n 9\nexec s --b $N --a 1\n", 2),
@@ -78,16 +65,107 @@ def test_scripts_differ_by_variables_and_flags_in_any_order():
 )
 def test_one_toggle_a_difference_and_together_they_give_the_good_copy(name, bad, good, count):
     forms = compared(name, bad, good)
-    assert all_flipped(bad, forms).split() == good.split()
+    assert flipped(name).split() == good.split()
     assert len(forms) == count
 
 
-def test_units_differ_by_environment_and_command():
-    bad = "[Service]\nEnvironment=A=1 B=1\nExecStart=/bin/true --a 1\n"
-    good = "[Service]\nEnvironment=B=1\nEnvironment=A=2\nExecStart=/bin/true --a 2\n"
-    variable, command = compared("s.service", bad, good)
-    assert variable == {"env": "A", "to": "2"}
-    assert all_flipped(bad, [command]).endswith("--a 2\n")
+def test_repeated_keys_and_jvm_options_get_one_named_toggle_each():
+    pool = "  - name: {}\n    opts:\n      cache: {}\n      depth: {}\n      mode: 1\n"
+    bad, good = (
+        "pools:\n" + pool.format("a", *first) + pool.format("b", "true", 4)
+        for first in (("true", 4), ("false", 8))
+    )
+    assert [form["to"] for form in compared("v.yaml", bad, good)] == ["false", "8"]
+    assert flipped("v.yaml") == good
+
+    Path("bisect.yaml").unlink()
+    good = "-Xms2g\n-XX:-UseG1GC\n-Dcache=true\n"
+    assert len(compared("jvm.options", "-Xms1g\n-XX:+UseG1GC\n-Dcache=true\n", good)) == 2
+    assert flipped("jvm.options") == good
+
+
+QUICK = settings(
+    max_examples=12,
+    derandomize=True,
+    deadline=None,
+    database=None,
+    phases=[Phase.generate],
+    suppress_health_check=[HealthCheck.function_scoped_fixture],
+)
+TREES = st.dictionaries(
+    st.sampled_from("abc"),
+    st.recursive(
+        st.sampled_from([0, 1, True, "1", "x y"]),
+        lambda inner: (
+            st.lists(inner, max_size=2)
+            | st.dictionaries(st.sampled_from("abc"), inner, min_size=1, max_size=3)
+        ),
+        max_leaves=5,
+    ),
+    min_size=1,
+)
+
+
+@pytest.mark.slow
+@QUICK
+@given(TREES, TREES, st.sampled_from(["a.yaml", "a.json"]))
+def test_any_two_documents_are_bridged(bad, good, name):
+    assume(bad != good)
+    Path("bisect.yaml").unlink(missing_ok=True)
+    dump = yaml.safe_dump if name == "a.yaml" else lambda tree: json.dumps(tree, indent=1)
+    compared(name, dump(bad), dump(good))
+
+    assert yaml.safe_dump(yaml.safe_load(flipped(name))) == yaml.safe_dump(good)
+
+
+LINES = st.lists(st.sampled_from(["cd /", "ulimit -n 1", "ulimit -n 2", "sleep 1"]), max_size=6)
+
+
+@pytest.mark.slow
+@QUICK
+@given(LINES, LINES)
+def test_text_that_repeats_is_bridged(bad, good):
+    assume(bad != good)
+    Path("bisect.yaml").unlink(missing_ok=True)
+    bad, good = ("\n".join([*lines, "exec server --fast\n"]) for lines in (bad, good))
+    compared("s.sh", bad, good)
+
+    assert flipped("s.sh").split() == good.split()
+
+
+UNIT = "[Service]\nEnvironment={}\nExecStart=/bin/true {}\n"
+
+
+def test_units_differ_by_variables_and_flags():
+    bad, good = UNIT.format("A=1 B=1", "--a 1 --b"), UNIT.format("B=1 A=2", "--c --a 2")
+    assert compared("s.service", bad, good) == [
+        {"env": "A", "to": "2"},
+        {"flag": "--a", "to": "2"},
+        {"flag": "--b", "remove": "true"},
+        {"flag": "--c"},
+    ]
+
+
+def test_a_command_that_differs_in_more_than_flags_is_changed_in_the_unit_alone():
+    forms = compared("s.service", UNIT.format("A=1", "x --a 1"), UNIT.format("A=1", "y --a 2"))
+    assert forms and all("find" in form for form in forms)
+
+
+@pytest.mark.parametrize(
+    ("name", "safe", "loose"),
+    [
+        ("a.yaml", "tls:\n  enabled: true\n", "tls:\n  enabled: false\n"),
+        ("a.conf", "protected-mode yes\n", "protected-mode no\n"),
+        ("s.sh", "exec s --a 1\n", "exec s --a 1 --trust-remote-code\n"),
+        ("s.sh", "exec s --skip-verify false\n", "exec s --skip-verify true\n"),
+        ("s.sh", "export NO_USAGE_STATS=1\nexec s\n", "exec s\n"),
+    ],
+)
+def test_a_difference_is_live_unless_it_loosens_security_or_turns_on_telemetry(name, safe, loose):
+    assert compared(name, safe, loose) == []
+    assert "differs too, but is commented out" in Path("bisect.yaml").read_text()
+    Path("bisect.yaml").unlink()
+    assert len(compared(name, loose, safe)) == 1
 
 
 @pytest.mark.parametrize(
@@ -96,6 +174,7 @@ def test_units_differ_by_environment_and_command():
         ("a.conf", "requirepass {}"),
         ("a.ini", "[a]\npassword = x\n[b]\npassword = {}"),
         ("a.conf", "url = redis://app:{}@db.example"),
+        ("a.yaml", "users:\n  - [a]\n  - password: {}"),
         ("s.sh", "exec s --api-key {}"),
         ("s.sh", 'exec s --api-key "$A{}"'),
         ("s.sh", "export ANYTHING=sk-{}\nexec s"),

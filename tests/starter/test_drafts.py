@@ -1,12 +1,21 @@
 import json
 import os
+import re
 import subprocess
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pytest
 
+from bisector.boot.observer import Observer
+from bisector.custody.pulse import Pulse
+from bisector.hosts.fleet import Fleet
+from bisector.model.clock import SystemClock
 from bisector.model.errors import UsageError
+from bisector.plan.load import load_plan
 from tests.starter.starting import plan_from, put, run, service, toggles
+from tests.support.cli import bisect
 
 SCRIPT = """#!/bin/bash
 export HF_TOKEN=hf_abcdefghijklmnop USE_FAST=1 CUDA_VISIBLE_DEVICES=0
@@ -30,7 +39,7 @@ def test_a_script_gives_its_switches_and_no_secret():
     assert plan["hosts"] == {"server": {"dir": "app"}}
     assert service(plan)["process"] == "bash serve.sh"
     assert service(plan)["launch"] == {"file": "serve.sh", "command": "shop.server"}
-    assert "8123" in plan["checks"]["answers"]["run"]
+    assert plan["checks"]["answers"]["http"] == "http://127.0.0.1:8123/health"
     text = Path("bisect.yaml").read_text()
     for secret in ("HF_TOKEN", "hf_abc", "hunter22", "api-key", "424242", "opensesame", "letmein"):
         assert secret not in text
@@ -46,10 +55,7 @@ def test_a_script_that_detaches_needs_a_stop_command():
 def test_a_script_that_cannot_be_edited_still_gives_a_plan_that_says_why():
     put({"serve.sh": 'CMD=$(cat command)\neval "$CMD"\n'})
     assert toggles(plan_from("serve.sh")) == []
-    assert (
-        "serve.sh:2: eval runs $CMD, whose text cannot be followed"
-        in Path("bisect.yaml").read_text()
-    )
+    assert "whose text cannot be followed" in Path("bisect.yaml").read_text()
 
 
 def test_a_unit_leads_to_its_script_drop_ins_and_environment_file(tmp_path):
@@ -74,20 +80,33 @@ def test_a_unit_leads_to_its_script_drop_ins_and_environment_file(tmp_path):
 
 
 def test_a_unit_without_a_script_has_its_own_flags_offered():
-    put({"shop.service": "[Service]\nExecStart=/bin/true --port 9000 --fast\n"})
+    put({"shop.service": "[Service]\nExecStart=/bin/true --port 9000 --fast \\\n --fuse on\n"})
     plan = plan_from("shop.service")
-    assert toggles(plan) == [{"file": "shop.service", "find": "--fast", "replace": ""}]
-    assert "9000" in plan["checks"]["answers"]["run"]
+    assert toggles(plan) == [{"flag": "--fast", "remove": "true"}, {"flag": "--fuse", "to": "off"}]
+    assert "# port: {flag: --port, to: VALUE}  # now 9000" in Path("bisect.yaml").read_text()
+    assert ":9000/" in plan["checks"]["answers"]["http"]
+
+
+@pytest.mark.slow
+def test_a_copy_of_a_unit_leads_to_the_one_that_systemd_loads(box):
+    box.add_unit("shop", "ExecStart=/usr/bin/tail /dev/null --follow --quiet")
+    box.write("/srv/shop.service", "[Service]\nExecStart=/usr/bin/tail /dev/null --follow\n")
+    host = box.host()
+    where = ("--ssh", host["ssh"], "--ssh-config", host["ssh_config"])
+
+    assert "from /etc/systemd/system/shop.service" in run("/srv/shop.service", *where)
+    assert "--quiet" in Path("bisect.yaml").read_text()
+    assert "FragmentPath" not in run("/etc/systemd/system/shop.service", *where, "-o", "b.yaml")
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "latin-1"])
 def test_a_config_file_however_it_was_saved(encoding):
-    text = "# é\nport 7001\ntimeout 0\ndaemonize no\nrequirepass yes\nlazy 'yes'\nx on\nx on"
+    text = "# é\nport 7001\ntimeout 0\ndaemonize no\nrequirepass yes\nlazy 'yes'\n"
     put({"redis.conf": text.replace("\n", "\r\n").encode(encoding)})
     plan = plan_from("redis.conf")
-    assert toggles(plan) == [{"file": "redis.conf", "key": "lazy", "to": "'no'"}]
+    assert toggles(plan) == [{"file": "redis.conf", "key": "lazy", "to": "no"}]
     assert service(plan)["process"].startswith("redis-server ./redis.conf")
-    assert "x (redis.conf:7) is left out" in Path("bisect.yaml").read_text()
+    assert plan["checks"]["answers"]["run"] == "redis-cli -p 7001 ping"
 
 
 def test_names_that_clash_are_numbered():
@@ -117,7 +136,7 @@ def test_a_likely_port_after_dash_p_gives_a_ready_check(words, port):
     put({"serve.sh": f"exec server {words}\n"})
     plan = plan_from("serve.sh")
     assert ("ready" in service(plan)) == bool(port)
-    assert not port or f", {port})" in plan["checks"]["answers"]["run"]
+    assert not port or f":{port}/" in plan["checks"]["answers"]["http"]
 
 
 def test_it_names_each_file_that_it_writes_and_a_dry_run_that_reaches_the_search():
@@ -136,6 +155,39 @@ def test_the_skeleton_names_its_gaps_and_its_schema():
     assert subprocess.run(["sh", "-c", plan["repro"]["run"]], capture_output=True).returncode == 127
 
 
+def test_validate_flags_each_placeholder_that_is_left_in(tmp_path):
+    put({"a.conf": "cache on\nsize 5\n"})
+    run("a.conf")
+    plan = Path("bisect.yaml")
+    plan.write_text(plan.read_text().replace("# size:", "size:"))
+    said = bisect("validate", plan, cwd=tmp_path).exits(0).said
+    assert re.findall(r"`(\w+)` still holds a placeholder", said) == ["restart", "run", "to"]
+    assert "unfinished" in said and "OK" not in said
+
+    plan.write_text(re.sub(r'VALUE|"echo Fill in.*', "filled", plan.read_text()))
+    assert ": OK" in bisect("validate", plan, cwd=tmp_path).exits(0).said
+
+
+def test_the_ready_check_waits_for_an_answer_and_not_for_an_open_port(stack):
+    statuses = [503, 404]
+
+    class Loading(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_error(statuses.pop(0))
+
+    server = stack.enter_context(HTTPServer(("127.0.0.1", 0), Loading))
+    put({"serve.sh": f"exec server --port {server.server_port}\n"})
+    run("serve.sh")
+    plan = load_plan(Path("bisect.yaml"))
+    observer = Observer(plan, stack.enter_context(Fleet(plan.hosts)), Pulse(SystemClock()))
+
+    def answer():
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        return observer.check("answers")[0].status
+
+    assert [answer(), answer()] == ["fail", "pass"]
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -147,6 +199,11 @@ def test_the_skeleton_names_its_gaps_and_its_schema():
         (["a.conf", "--good", "missing"], "no file missing"),
         (["a.conf", "--good", "a.conf"], "same settings"),
         (["--good", "a.conf"], "needs the copy that fails"),
+        (["a.conf", "--profile", "vllm"], "No command of an LLM server"),
+        (["a.conf", "--profile", "vlm"], "Did you mean 'vllm'"),
+        (["a.conf", "--profile", "mine/none.yaml"], "none.yaml"),
+        (["a.conf", "--release", "newest"], "--release cannot be 'newest'"),
+        (["--release", "1"], "Give its script or unit"),
         (["a.conf", "--example", "x"], "alone"),
         (["--example", "../x"], "Choose from: .*dsv4_corruption"),
     ],

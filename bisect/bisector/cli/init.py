@@ -25,6 +25,13 @@ from bisector.model.errors import UsageError
 )
 @click.option("--sudo", is_flag=True, help="Read, and later work, as root.")
 @click.option(
+    "--profile",
+    metavar="NAME",
+    help="The kind of LLM server: sglang, vllm, llama.cpp, a file of your own, or none."
+    "  [default: by the command]",
+)
+@click.option("--release", metavar="VERSION", help="The server's release, to spell its flags for.")
+@click.option(
     "--output",
     "-o",
     type=click.Path(path_type=Path),
@@ -38,31 +45,37 @@ def init(
     ssh: str | None,
     ssh_config: str | None,
     sudo: bool,
+    profile: str | None,
+    release: str | None,
     output: Path | None,
     example: str | None,
 ) -> None:
     """Write a first plan for SOURCE.
 
     SOURCE is a launch script, a systemd unit (its file or its name) or a config file. It is only
-    read. Without one, the plan is a skeleton. No file is ever overwritten.
+    read. Without one, the plan is a skeleton. For SGLang, vLLM and llama.cpp the plan also has
+    their usual suspects and a repro. No file is ever overwritten.
     """
     if example is not None:
-        if any((source, good, ssh, ssh_config, sudo, output)):
+        if any((source, good, ssh, ssh_config, sudo, profile, release, output)):
             raise UsageError("--example copies a finished plan. Give it alone.")
         _copy(example)
         return
     if good and not source:
         raise UsageError("--good needs the copy that fails, as in: bisect init BAD --good GOOD")
+    if (profile or release) and not source:
+        raise UsageError("--profile and --release describe a server. Give its script or unit too.")
     if ssh_config and not ssh:
         raise UsageError("--ssh-config has no use without --ssh. Add --ssh DEST.")
 
     from bisector.model.place import LOCAL, HostSpec
     from bisector.plan.starter.creation import create_plan
+    from bisector.plan.starter.profile import choose_profiles
     from bisector.plan.starter.wording import tasks
 
     output = output or Path("bisect.yaml")
     host = HostSpec(ssh or LOCAL, "." if ssh else os.getcwd(), ssh, ssh_config, sudo)
-    created = create_plan(output, source, good, host)
+    created = create_plan(output, source, good, host, choose_profiles(profile, release))
     draft = created.draft
     count = len(draft.toggles)
     name = shlex.quote(click.format_filename(output))
@@ -70,9 +83,14 @@ def init(
     if created.schema:
         schema = shlex.quote(click.format_filename(created.schema))
         click.echo(f"Wrote {schema}, with which an editor can check and complete the plan.")
+    if created.requests:
+        click.echo(
+            f"Wrote {shlex.quote(click.format_filename(created.requests))}, the repro's prompts."
+        )
     for note in draft.notes:
         click.echo(note)
-    click.echo("Still to do, each marked TODO:")
+    if tasks(draft):
+        click.echo("Still to do, each marked TODO:")
     for key, task in tasks(draft).items():
         click.echo(f"  {key}: {task}")
     click.echo(f"Then: bisect run {name} --allow restart --dry-run")

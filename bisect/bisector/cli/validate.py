@@ -12,26 +12,30 @@ from bisector.cli.options import set_option, site_option
 @site_option
 @set_option
 def validate(plan: Path, site: Path | None, settings: dict[str, str]) -> None:
-    """Show every mistake in PLAN and its site.
+    """Show every mistake in PLAN and its site, and any placeholder that init left.
 
     No host is contacted, and none of the plan's commands is run.
     """
     from bisector.plan.load import load_plan
+    from bisector.plan.starter.placeholders import left_in
     from bisector.views.diagnostics import render_diagnostics
 
     loaded = load_plan(plan, site=site, settings=settings, require_env=False)
-    if loaded.warnings:
-        click.echo(render_diagnostics(loaded.warnings, "warning"), err=True)
+    placeholders = left_in(loaded)
+    if warnings := (*loaded.warnings, *placeholders):
+        click.echo(render_diagnostics(warnings, "warning"), err=True)
     parts = {
         "service": loaded.services,
         "toggle": loaded.toggles,
         "trigger": loaded.triggers,
         "check": loaded.checks,
         "warning": loaded.warnings,
+        "placeholder": placeholders,
     }
     counts = [
         f"{len(part)} {noun}{'s' * (len(part) != 1)}"
         for noun, part in parts.items()
         if part or noun == "toggle"
     ]
-    click.echo(f"{click.format_filename(plan)}: OK ({', '.join(counts)})")
+    verdict = "valid, but unfinished" if placeholders else "OK"
+    click.echo(f"{click.format_filename(plan)}: {verdict} ({', '.join(counts)})")

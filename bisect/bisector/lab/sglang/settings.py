@@ -31,10 +31,13 @@ _ON_BY_DEFAULT = (
     "SGLANG_OPT_USE_CUSTOM_ALL_REDUCE_V2",
 )
 _BARE_FLAGS = (
+    "--disable-chunked-prefix-cache",
     "--disable-cuda-graph",
     "--disable-cuda-graph-padding",
     "--disable-custom-all-reduce",
+    "--disable-flashinfer-autotune",
     "--disable-overlap-schedule",
+    "--disable-piecewise-cuda-graph",
     "--disable-radix-cache",
     "--disable-shared-experts-fusion",
     "--enable-hierarchical-cache",
@@ -66,6 +69,7 @@ def read_flags(argv: list[str]) -> argparse.Namespace:
     parser.add_argument("--tp-size", "--tp", type=int, default=1)
     parser.add_argument("--mem-fraction-static", type=float, default=0.85)
     parser.add_argument("--cuda-graph-max-bs", type=int, default=32)
+    parser.add_argument("--chunked-prefill-size", type=int, default=8192)
     parser.add_argument("--tool-call-parser")
     parser.add_argument("--disaggregation-mode", choices=("prefill", "decode"), required=True)
     parser.add_argument(

@@ -15,6 +15,12 @@ _EAGER_TOKENS_PER_S = 20.0
 _GRAPH_TOKENS_PER_S = 43.0
 _NGRAM_GAIN = 1.02
 _NOISE = 0.015  # between boots, and again between requests
+_ON_BY_DEFAULT = (
+    "--async-scheduling",
+    "--enable-chunked-prefill",
+    "--enable-flashinfer-autotune",
+    "--enable-prefix-caching",
+)
 
 
 def log(message: str) -> None:
@@ -71,6 +77,9 @@ def _read_flags() -> argparse.Namespace:
     parser.add_argument("--enable-auto-tool-choice", action="store_true")
     parser.add_argument("--enforce-eager", action="store_true")
     parser.add_argument("--speculative-config", type=json.loads)
+    parser.add_argument("--disable-custom-all-reduce", action="store_true")
+    for flag in _ON_BY_DEFAULT:
+        parser.add_argument(flag, action=argparse.BooleanOptionalAction, default=True)
     return parser.parse_args()
 
 
@@ -78,6 +87,9 @@ def _log_start(flags: argparse.Namespace) -> None:
     log(
         f"Initializing a V1 LLM engine with config: model={flags.model!r}, "
         f"speculative_config={flags.speculative_config}, enforce_eager={flags.enforce_eager}, "
+        f"disable_custom_all_reduce={flags.disable_custom_all_reduce}, "
+        f"enable_prefix_caching={flags.enable_prefix_caching}, "
+        f"enable_chunked_prefill={flags.enable_chunked_prefill}, "
         f"cudagraph_mode={'NONE' if flags.enforce_eager else 'FULL_AND_PIECEWISE'}"
     )
     # With speculation the graphs are captured in silence, which is what misleads a reader.

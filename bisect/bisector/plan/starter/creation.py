@@ -6,6 +6,7 @@ import stat
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
+from itertools import count
 from pathlib import Path
 
 from bisector.hosts.link import Link
@@ -14,32 +15,44 @@ from bisector.model.errors import HostError, PlanError, UsageError
 from bisector.model.place import HostSpec
 from bisector.model.shipped import shipped
 from bisector.plan.load import load_plan
-from bisector.plan.starter.draft import Draft, unfilled
+from bisector.plan.starter.draft import Draft
 from bisector.plan.starter.drafting import draft_from
 from bisector.plan.starter.machine import File, Machine
+from bisector.plan.starter.placeholders import unfilled
+from bisector.plan.starter.profile import ProfileChoice
 from bisector.plan.starter.wording import SCHEMA, plan_text
 
 
 @dataclass(frozen=True)
 class Created:
+    """A drafted plan, and the files that were written beside it."""
+
     draft: Draft
     schema: Path | None  # unless it was there already
+    requests: Path | None
 
 
-def create_plan(output: Path, source: str | None, good: str | None, host: HostSpec) -> Created:
-    """With no source, a skeleton."""
+def create_plan(
+    output: Path, source: str | None, good: str | None, host: HostSpec, choice: ProfileChoice
+) -> Created:
+    """Drafts a plan for `source` and writes it. With no source, it is a skeleton."""
     if os.path.lexists(output):
         raise UsageError(f"{output} exists already. Name another file with --output.")
     if source and host.ssh:
         host = _with_working_client(host)
-    draft = _read(source, good, host) if source else _skeleton()
-    text = plan_text(draft, shlex.quote(str(output)), _host_form(host, draft, output))
+    draft = _read(source, good, host, choice) if source else _skeleton()
+    names = (f"{output.stem}.requests{number or ''}.jsonl" for number in count())
+    requests = next(path for path in map(output.with_name, names) if not os.path.lexists(path))
+    text = plan_text(
+        draft, shlex.quote(str(output)), _host_form(host, draft, output), requests.name
+    )
     _create(output, text.encode())
+    if draft.requests:
+        _create(requests, draft.requests.encode())
     schema = output.with_name(SCHEMA)
-    if os.path.lexists(schema):
-        return Created(draft, None)
-    _create(schema, (shipped("schemas") / SCHEMA).read_bytes())
-    return Created(draft, schema)
+    if is_new := not os.path.lexists(schema):
+        _create(schema, (shipped("schemas") / SCHEMA).read_bytes())
+    return Created(draft, schema if is_new else None, requests if draft.requests else None)
 
 
 def _with_working_client(host: HostSpec) -> HostSpec:
@@ -58,10 +71,11 @@ def _skeleton() -> Draft:
     )
 
 
-def _read(source: str, good: str | None, host: HostSpec) -> Draft:
+def _read(source: str, good: str | None, host: HostSpec, choice: ProfileChoice) -> Draft:
     with closing(Link(host)) as link:
         machine = Machine(Reader(link), host.dir)
-        return draft_from(machine, source, _good_copy(machine, good, host) if good else None)
+        good_copy = _good_copy(machine, good, host) if good else None
+        return draft_from(machine, source, good_copy, choice)
 
 
 def _good_copy(machine: Machine, path: str, host: HostSpec) -> File:

@@ -3,18 +3,31 @@
 import posixpath
 import re
 import shlex
-from dataclasses import dataclass
+from dataclasses import replace
 
+from bisector.editing.config.file import ConfigFile
+from bisector.editing.config.listing import settings
 from bisector.editing.document import EditError
 from bisector.editing.script.launch import LaunchScript
+from bisector.editing.unit.files import is_unit
+from bisector.editing.unit.launch import UnitLaunch
 from bisector.model.errors import UsageError
-from bisector.plan.starter import scripts, switches, units
+from bisector.plan.names import made_safe
+from bisector.plan.starter import risks, scripts, switches, units
+from bisector.plan.starter.command import ServerCommand
 from bisector.plan.starter.comparison import Comparison
-from bisector.plan.starter.draft import Draft, unfilled
+from bisector.plan.starter.draft import Draft, Offer
+from bisector.plan.starter.endpoint import Endpoint
 from bisector.plan.starter.machine import File, Machine
-from bisector.plan.starter.units import Unit
+from bisector.plan.starter.placeholders import unfilled
+from bisector.plan.starter.profile import Profile, ProfileChoice
+from bisector.plan.starter.servers import Server, ready_check, server_named
+from bisector.plan.starter.suspects import Suspects, find_release
+from bisector.plan.starter.units import FoundUnit
 
-_CONFIG_PATH = re.compile(r"(?<![\w$}./-])[\w./-]*\.(?:conf|cfg|cnf|ini|toml|ya?ml|env)(?![\w.])")
+_CONFIG_PATH = re.compile(
+    r"(?<![\w$}./-])[\w./-]*\.(?:conf|cfg|cnf|ini|toml|ya?ml|env|properties|options)(?![\w.])"
+)
 _COMMENT = re.compile(r"(?m)(?:^|\s)#.*")
 _PORT = re.compile(
     r"""(?:(?<![\w-])(?:--)?(?:port|listen|bind)|(?<!\w)(?:HTTP_|SERVER_|APP_)?PORT)
@@ -28,32 +41,21 @@ _SHORT_PORT = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class _Server:
-    unit: str  # as Debian names it
-    foreground: str
-    validate: str = ""
-
-
-# By a word in the config file's name.
-_SERVERS = {
-    "redis": _Server("redis-server", "redis-server {} --daemonize no"),
-    "nginx": _Server("nginx", "nginx -p . -c {} -g 'daemon off;'", "nginx -t -p . -c {}"),
-    "haproxy": _Server("haproxy", "haproxy -db -f {}", "haproxy -c -f {}"),
-    "postgresql": _Server("postgresql", "postgres -D . --config-file={}"),
-}
-
-
-def draft_from(machine: Machine, source: str, good: File | None) -> Draft:
+def draft_from(machine: Machine, source: str, good: File | None, choice: ProfileChoice) -> Draft:
+    """With `good`, the toggles are the differences from that copy of the source."""
     file, unit = _find(machine, source)
-    draft = Draft(unit.name if unit else file.name.strip(".").split(".")[0], source, file.folder)
+    name = made_safe(unit.name if unit else file.name.strip(".").split(".")[0] or "service")
+    draft = Draft(name, source, file.folder)
     drafter = _Drafter(machine, draft)
     if unit:
-        drafter.unit(unit, file)
+        unit = drafter.as_loaded(unit)
+        file = unit.file
+        drafter.unit(unit)
     elif scripts.is_script(file):
         drafter.script(file)
     else:
         drafter.config(file)
+    drafter.finish(choice, with_suspects=good is None)
     if good:
         _compare(draft, file, good, unit)
     elif not draft.toggles:
@@ -61,30 +63,29 @@ def draft_from(machine: Machine, source: str, good: File | None) -> Draft:
     return draft
 
 
-def _find(machine: Machine, source: str) -> tuple[File, Unit | None]:
+def _find(machine: Machine, source: str) -> tuple[File, FoundUnit | None]:
     file = machine.read(source) if "/" in source or "." in source else machine.read_if_text(source)
     if file:
-        return file, units.from_file(machine, file) if units.is_unit(file) else None
-    found = None if "/" in source else units.find_file(machine, source)
+        return file, units.from_file(machine, file) if is_unit(file.document) else None
+    found = None if "/" in source else units.named(machine, source)
     if found is None:
         raise UsageError(
             f"There is no file or systemd unit named {source}. Check the name, or give --ssh "
             "if it is on another host."
         )
-    return found
+    return found.file, found
 
 
-def _compare(draft: Draft, bad: File, good: File, unit: Unit | None) -> None:
+def _compare(draft: Draft, bad: File, good: File, unit: FoundUnit | None) -> None:
     draft.offers.clear()
     draft.left_out.clear()
     comparison = Comparison(draft, bad.seen_from(draft.folder), bad.document, good.document)
     if unit:
-        comparison.unit()
+        comparison.unit(unit.whole.name)
     elif scripts.is_script(bad):
         comparison.script(draft.launch.get("command") if draft.launch else None)
     else:
-        comparison.keys()
-    comparison.finish()
+        comparison.config(bad.path)
     if not draft.offers and not draft.left_out:
         raise UsageError(
             f"{bad.path} and {good.path} have the same settings, so the cause is not among them. "
@@ -92,28 +93,48 @@ def _compare(draft: Draft, bad: File, good: File, unit: Unit | None) -> None:
         )
 
 
-@dataclass(frozen=True)
 class _Drafter:
-    machine: Machine
-    draft: Draft
+    """Fills in a draft: first by the method for the kind of source, then by `finish`."""
 
-    def unit(self, unit: Unit, file: File) -> None:
-        draft = self.draft
+    def __init__(self, machine: Machine, draft: Draft) -> None:
+        self._machine = machine
+        self._draft = draft
+        self._command: ServerCommand | None = None
+        self._server: Server | None = None
+        self._pinned: set[str] = set()
+        self._configs: set[str] = set()
+
+    def as_loaded(self, unit: FoundUnit) -> FoundUnit:
+        """The unit that systemd runs, which an edit of a mere copy would never reach."""
+        loaded, name, file = units.loaded_from(self._machine, unit), unit.whole.name, unit.file
+        if loaded == "":
+            self._draft.manager_doubt = f"install {name}, which systemd does not know"
+        elif loaded and not self._machine.same_file(loaded, file.path):
+            self._draft.remarks.append(
+                f"systemd loads {name} from {loaded} (its FragmentPath), and not from "
+                f"{file.path}. The plan is drafted from the file that it loads."
+            )
+            return units.named(self._machine, name) or unit
+        return unit
+
+    def unit(self, unit: FoundUnit) -> None:
+        draft, file = self._draft, unit.file
         paths = (posixpath.join(unit.folder or "/", word) for word in unit.command[:3])
-        named = filter(None, map(self.machine.read_if_text, paths))
+        named = filter(None, map(self._machine.read_if_text, paths))
         script = next(filter(scripts.is_script, named), None)
         draft.folder = unit.folder or (script or file).folder
+        self._pinned |= risks.pinned(file.document.text)
         self._managed_by(unit)
         if script:
-            self._launch(script)
+            self._launch(script, unit)
         else:
-            self._unit_flags(unit, file)
+            self._exec_start(unit)
         self._environment_of(unit)
-        self._follow(" ".join([*unit.command, *map("=".join, unit.environment.items())]))
+        self._follow(" ".join([*unit.command, *map("=".join, unit.variables.items())]))
 
     def script(self, file: File) -> None:
-        draft, unit = self.draft, units.running(self.machine, file)
-        self._launch(file)
+        draft, unit = self._draft, units.running(self._machine, file)
+        self._launch(file, unit)
         start = scripts.run_line(file, folder=draft.folder)
         if unit:
             self._managed_by(unit)
@@ -125,77 +146,140 @@ class _Drafter:
             self._started_by_bisect(start)
 
     def config(self, file: File) -> None:
-        draft = self.draft
+        draft = self._draft
         self._settings_of(file)
-        name = next((word for word in _SERVERS if word in file.name), None)
-        if name is None:
-            draft.manager = {"commands": {"restart": unfilled("restart")}}
-            draft.manager_doubt = "give the command that restarts the server, under `restart`"
-            return
-        server, path = _SERVERS[name], shlex.quote(f"./{file.name}")
-        if file.path.startswith("/etc/"):
+        server, path = self._server, shlex.quote(f"./{file.name}")
+        if server and file.path.startswith("/etc/"):
             draft.manager = {"systemd": server.unit}
             draft.manager_doubt = "check the unit's name"
-        else:
+        elif server and server.foreground:
             self._started_by_bisect(server.foreground.format(path))
             draft.validate = server.validate.format(path)
+        else:
+            draft.manager = {"commands": {"restart": unfilled("restart")}}
+            draft.manager_doubt = "give the command that restarts the server, under `restart`"
 
-    def _managed_by(self, unit: Unit) -> None:
-        self.draft.manager = {"systemd": unit.name, **({"user_unit": "true"} if unit.user else {})}
+    def finish(self, choice: ProfileChoice, with_suspects: bool) -> None:
+        """Adds the ready check, and all that a profile knows."""
+        draft, command = self._draft, self._command
+        profile = choice.profile_for(" ".join(command.words)) if command else None
+        if command and profile:
+            self._profiled(profile, command, choice, with_suspects)
+        elif choice.named or choice.release:
+            raise UsageError(
+                f"No command of an LLM server was found in {draft.source}, so a profile or release "
+                "has no use. Give the server's launch script or unit, and name its --profile."
+            )
+        else:
+            draft.ready = ready_check(self._server, draft.port)
+            if self._server is None:
+                draft.ready_doubt = "make `answers` a real request; it assumes HTTP, and a /health"
+        draft.offers[:] = map(self._unless_pinned, draft.offers)
+
+    def _profiled(
+        self, profile: Profile, command: ServerCommand, choice: ProfileChoice, with_suspects: bool
+    ) -> None:
+        draft = self._draft
+        path = command.literal(command.setting(profile.settings.get("config", ())) or "")
+        file = self._machine.read_if_text(posixpath.join(draft.folder, path)) if path else None
+        if file and (config := self._parsed(file)):
+            self._settings_of(file)
+            named = (entry for entry in reversed(settings(config)) if entry.value != "false")
+            command.from_config = {entry.path[0].replace("_", "-"): entry.value for entry in named}
+        endpoint = Endpoint.of(profile, command)
+        endpoint.add_to(draft, profile.conversations)
+        draft.remarks += [
+            text for flag, text in profile.cautions.items() if command.present([flag])
+        ]
+        if with_suspects:
+            known = choice.release or find_release(profile, command, self._machine, draft.folder)
+            Suspects(profile, command, endpoint, known).add_to(draft)
+
+    def _unless_pinned(self, offer: Offer) -> Offer:
+        parts = offer.form.get("all", ())
+        names = {offer.label, *(part.get("flag") for part in parts if isinstance(part, dict))}
+        if offer.withheld or self._pinned.isdisjoint(names):
+            return offer
+        return replace(offer, withheld="a comment says that it must stay")
+
+    def _managed_by(self, unit: FoundUnit) -> None:
+        self._draft.manager = {"systemd": unit.name, **({"user_unit": "true"} if unit.user else {})}
 
     def _started_by_bisect(self, command: str) -> None:
-        self.draft.manager = {"process": command}
-        self.draft.manager_doubt = "if the server already runs, say what manages it, or stop it"
+        self._draft.manager = {"process": command}
+        self._draft.manager_doubt = "if the server already runs, say what manages it, or stop it"
 
-    def _launch(self, file: File) -> None:
-        draft, path = self.draft, file.seen_from(self.draft.folder)
+    def _launch(self, file: File, unit: FoundUnit | None) -> None:
+        draft, path = self._draft, file.seen_from(self._draft.folder)
         draft.validate = scripts.run_line(file, "-n", folder=draft.folder)
+        self._pinned |= risks.pinned(file.document.text)
         try:
-            command = scripts.guess_command(file.document)
-            script = LaunchScript(file.document, command)
+            picked_by = scripts.guess_command(file.document)
+            self._take(
+                ServerCommand(
+                    LaunchScript(file.document, picked_by), unit.variables if unit else {}
+                )
+            )
         except EditError as refusal:
             draft.remarks.append(f"{path}:{refusal.line or 1}: {refusal.message}")
         else:
-            draft.launch = {"file": path, **({"command": command} if command else {})}
-            draft.offers += switches.in_script(script, draft.left_out)
-            port = switches.plain(script.read_flag("--port") or "")
-            draft.port = port if port.isdigit() else ""
-            if command:
+            draft.launch = {"file": path, **({"command": picked_by} if picked_by else {})}
+            if picked_by:
                 draft.remarks.append(
-                    f"{path} runs several programs; {command} is taken for the server."
+                    f"{path} runs several programs; {picked_by} is taken for the server."
                 )
         self._follow(_COMMENT.sub("", file.document.text))
 
-    def _environment_of(self, unit: Unit) -> None:
-        offered = {offer.label for offer in self.draft.offers}
-        own = {name: value for name, value in unit.environment.items() if name not in offered}
-        self.draft.offers += switches.in_environment(own)
-        for file in filter(None, map(self.machine.read_if_text, unit.environment_files)):
-            self._settings_of(file)
+    def _exec_start(self, unit: FoundUnit) -> None:
+        try:
+            self._take(ServerCommand(UnitLaunch(unit.whole), unit.variables))
+        except EditError as refusal:
+            self._draft.remarks.append(f"{unit.file.name}: {refusal.message}")
 
-    def _unit_flags(self, unit: Unit, file: File) -> None:
-        """With no script to hold them, bare flags are cut from the unit's own text."""
-        text, path = file.document.text, file.seen_from(self.draft.folder)
-        for flag, following in zip(unit.command, [*unit.command[1:], "-"], strict=False):
-            bare = re.fullmatch(r"--[\w-]+", flag) and following.startswith("-")
-            if bare and text.count(flag) == 1:
-                form = {"file": path, "find": flag, "replace": ""}
-                self.draft.offers += switches.offer_removal(flag, form)
+    def _take(self, command: ServerCommand) -> None:
+        draft, self._command = self._draft, command
+        draft.offers += switches.in_command(command, draft.left_out)
+        port = command.setting(["--port"]) or ""
+        draft.port = command.published(port) if port.isdigit() else ""
+        self._server = server_named(posixpath.basename(command.runs))
+
+    def _environment_of(self, unit: FoundUnit) -> None:
+        """Offers the unit's variables. Those that a file sets are offered as that file's keys."""
+        draft = self._draft
+        in_files = {name for name, each in unit.whole.assignments.items() if each.in_file}
+        if not draft.launch:
+            draft.offers = [offer for offer in draft.offers if offer.label not in in_files]
+        taken = in_files | {offer.label for offer in draft.offers}
+        own = {name: value for name, value in unit.variables.items() if name not in taken}
+        draft.offers += switches.in_environment(own)
+        for file in unit.environment_files:
+            self._settings_of(file)
 
     def _follow(self, text: str) -> None:
         """Takes the port, and the config files, that a command line or script names."""
         self._note_port(text)
         for path in dict.fromkeys(_CONFIG_PATH.findall(text)):
-            if file := self.machine.read_if_text(posixpath.join(self.draft.folder, path)):
+            if file := self._machine.read_if_text(posixpath.join(self._draft.folder, path)):
                 self._settings_of(file)
         self._note_port(text, _SHORT_PORT)
 
     def _settings_of(self, file: File) -> None:
-        draft, path = self.draft, file.seen_from(self.draft.folder)
-        if not any(offer.form.get("file") == path for offer in draft.offers):
-            draft.offers += switches.in_config(file.document, path, draft.left_out)
+        draft = self._draft
+        if file.path not in self._configs and (config := self._parsed(file)):
+            self._configs.add(file.path)
+            self._server = self._server or server_named(file.name)
+            self._pinned |= risks.pinned(file.document.text)
+            draft.offers += switches.in_config(config, file.seen_from(draft.folder), draft.left_out)
             self._note_port(_COMMENT.sub("", file.document.text))
 
+    def _parsed(self, file: File) -> ConfigFile | None:
+        try:
+            return ConfigFile.of(file.document, file.path)
+        except EditError as refusal:
+            if (remark := f"{file.name}: {refusal.message}") not in self._draft.remarks:
+                self._draft.remarks.append(remark)
+            return None
+
     def _note_port(self, text: str, pattern: re.Pattern[str] = _PORT) -> None:
-        if not self.draft.port and (port := pattern.search(text)):
-            self.draft.port = port[1]
+        if not self._draft.port and (port := pattern.search(text)):
+            self._draft.port = port[1]

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
-from itertools import product
+from itertools import pairwise, product
 
 from bisector.editing.document import Splice, overlap
 from bisector.plan.starter.draft import names_secret
@@ -82,7 +82,42 @@ def differences(bad: Side, good: Side, is_script: bool) -> Iterator[Splice]:
             yield from (_as_lines(bad.text, end, end, good.text[n.start : n.end]) for n in come)
 
 
-def anchored(text: str, change: Splice, taken: Sequence[Splice]) -> Splice:
+def separated(text: str, changes: Sequence[Splice], taken: Sequence[Splice]) -> list[Splice]:
+    """The changes, each widened until its text occurs once. Those that then meet become one."""
+    pending = sorted(changes, key=lambda change: (change.start, change.end))
+    done: list[Splice] = []
+    firsts: list[list[Splice]] = []  # the changes that each of `done` was made from
+    while pending:
+        group = [pending.pop(0)]
+        while True:
+            wider = _anchored(text, _as_one(text, group), [*taken, *done, *pending])
+            if done and wider.start < done[-1].end:
+                done.pop()
+                group = [*firsts.pop(), *group]
+            elif pending and pending[0].start < wider.end:
+                group.append(pending.pop(0))
+            else:
+                break
+        done.append(wider)
+        firsts.append(group)
+    return done
+
+
+def whole(bad: str, good: str) -> Splice:
+    """One change, from the first line that differs to the last."""
+    old, new = bad.splitlines(keepends=True), good.splitlines(keepends=True)
+    changes = _changes(old, new)
+    (i, _, k, _), (_, j, _, m) = changes[0], changes[-1]
+    return Splice(len("".join(old[:i])), len("".join(old[:j])), "".join(new[k:m]))
+
+
+def _as_one(text: str, changes: Sequence[Splice]) -> Splice:
+    between = [text[a.end : b.start] for a, b in pairwise(changes)]
+    joined = "".join(c.text + gap for c, gap in zip(changes, [*between, ""], strict=True))
+    return Splice(changes[0].start, changes[-1].end, joined)
+
+
+def _anchored(text: str, change: Splice, taken: Sequence[Splice]) -> Splice:
     """The change, widened until its text occurs once; if it can, clear of other toggles' text."""
     for boundary in (r"^|$", r"(?<!\S)(?=\S)|(?<=\S)(?!\S)"):
         edges = [edge.start() for edge in re.finditer(boundary, text, re.MULTILINE)]

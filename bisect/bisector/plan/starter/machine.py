@@ -55,6 +55,10 @@ class Machine:
         except UsageError:
             return None
 
+    def same_file(self, a: str, b: str) -> bool:
+        """Whether two paths lead to one file, through links or not."""
+        return self.output("sh", "-c", '[ "$1" -ef "$2" ] && echo same', "sh", a, b) == "same\n"
+
     def output(self, *argv: str) -> str:
         """What a read-only program prints; nothing if it is missing."""
         return self._reader.examine(Exec(argv, "/", timeout=_TIMEOUT), keep=1 << 20).text

@@ -1,107 +1,133 @@
 """Offers each on/off setting as a toggle, and the other settings as lines to finish."""
 
 import re
-from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
-from bisector.editing.document import Document, EditError
-from bisector.editing.keyfile import list_keys
-from bisector.editing.script.launch import LaunchScript
-from bisector.plan.starter.draft import Form, Offer, is_secret
+from bisector.editing.config.file import ConfigFile
+from bisector.editing.config.listing import settings
+from bisector.editing.config.tree import Key
+from bisector.editing.document import EditError
+from bisector.plan.starter import risks
+from bisector.plan.starter.command import ServerCommand
+from bisector.plan.starter.draft import Form, Offer, fits_a_plan, is_secret
+from bisector.plan.starter.placeholders import VALUE
 
 _PAIRS = ("0 1", "true false", "on off", "yes no", "enabled disabled", "enable disable")
 _OPPOSITES = {a: b for pair in map(str.split, _PAIRS) for a, b in (pair, pair[::-1])}
-_QUANTITY = re.compile(
-    r"(?:^|[-_.])(?:num|n|max|min)[-_.]|(?:^|[-_.])(?:id|tp|dp|pp|ep|db|gpus?|seed|ttl)$"
-    r"|(?:devices?|size|threads|rank|port|count|workers|timeout|memory|processes|nodes?|level"
-    r"|replicas|retries|interval|limit|connections|version|delay|seconds)$",
-    re.IGNORECASE,
-)
-_RISKY = {
-    "it changes how the service is started and stopped": r"daemon\w*|foreground|detach|supervised",
-    "it guards access or data": r"protected|ssl|tls|auth\w*|fsync",
-}
-_DEFAULTED = re.compile(r'"?\$\{\w+:?[-=]"?([\w.-]*)"?\}"?')
+_OFF = ("0", "false", "off", "no", "disabled", "disable")
 _NUMBER = re.compile(r"-?\d[\d.]{0,9}[A-Za-z]{0,3}")
+_BARE_SWITCHES = ("-", "option ", "skip-", "skip_")  # a flag, and HAProxy's and MySQL's kinds
+_MOST_TO_FINISH = 200  # from one file: nobody reads more, and each would bury the live ones
 
 
-def plain(value: str) -> str:
-    """`${NAME:-1}` is taken for its default."""
-    defaulted = _DEFAULTED.fullmatch(value)
-    return defaulted[1] if defaulted else value
+def state_of(value: str) -> bool | None:
+    """Whether the value says on or off. None if it says neither."""
+    word = value.strip("\"'").lower()
+    return word not in _OFF if word in _OPPOSITES else None
 
 
-def offer(name: str, value: str, form: Form, digits_switch: bool = True) -> Iterator[Offer]:
-    if is_secret(name, value):
+def offer(path: Sequence[str], value: str, form: Form, digits: bool = True) -> Iterator[Offer]:
+    """The toggle for one setting, unless it is a secret. `path` ends in the setting's name.
+
+    Without `digits`, 0 and 1 are numbers whatever the name says.
+    """
+    name, word = path[-1], value.strip("\"'")
+    if is_secret(name, value) or not all(map(fits_a_plan, path)):
         return
-    word = value.strip("\"'")
     opposite = _OPPOSITES.get(word.lower())
-    if opposite and not (word.isdigit() and (_QUANTITY.search(name) or not digits_switch)):
+    if word.isdigit() and not (digits and risks.is_switch(name, name.isupper() and name[0] != "-")):
+        opposite = None
+    if word.lower() in _OFF and not word.isdigit() and risks.is_choice(name):
+        opposite = None
+    if opposite:
         cased = (
             opposite.upper() if word.isupper() else opposite.title() if word.istitle() else opposite
         )
-        yield Offer(name, {**form, "to": value.replace(word, cased)}, word, _risk(name))
+        yield Offer(name, {**form, "to": cased}, word, risks.risk_of(path))
     else:
         # Other text is not copied: no name says for sure that it is no secret.
-        found = word if _NUMBER.fullmatch(word) else ""
-        yield Offer(name, {**form, "to": "VALUE"}, found, "give a value")
-
-
-def offer_removal(flag: str, form: Form) -> Iterator[Offer]:
-    if not is_secret(flag):
-        yield Offer(flag, form, "present", _risk(flag))
+        found = word if _NUMBER.fullmatch(word) or word.lower() in _OPPOSITES else ""
+        yield Offer(name, {**form, "to": VALUE}, found, "give a value")
 
 
 def in_environment(variables: Mapping[str, str]) -> Iterator[Offer]:
+    """Toggles for variables that a manager sets."""
     for name, value in variables.items():
-        yield from offer(name, plain(value), {"env": name})
+        yield from offer([name], value, {"env": name})
 
 
-def in_script(script: LaunchScript, left_out: list[str]) -> Iterator[Offer]:
-    """Only edits that the script can take are offered."""
-    values = {name: value for name in script.env_names() if (value := script.read_env(name))}
-    offers = list(in_environment(values))
-    for flag in script.flag_names():
-        if value := script.read_flag(flag):
-            offers += offer(flag, plain(value), {"flag": flag})
-        else:
-            offers += offer_removal(flag, {"flag": flag, "remove": "true"})
+def in_command(command: ServerCommand, left_out: list[str]) -> Iterator[Offer]:
+    """Toggles for a launch's variables and flags. Only edits that it can take are offered."""
+    offers: list[Offer] = []
+    for name, value in command.variables.items():
+        offers += offer([name], command.literal(value) or value, {"env": name})
+    for flag, value in command.flags.items():
+        if not command.is_bare(flag):
+            offers += _in_value(flag, command.literal(value) or value)
+        elif not is_secret(flag):
+            form = {"flag": flag, "remove": "true"}
+            offers.append(Offer(flag, form, value or "present", risks.risk_of([flag])))
     for each in offers:
-        try:
-            (script.set_env if "env" in each.form else script.set_flag)(
-                each.label, each.form.get("to")
-            )
-        except EditError as refusal:
-            if not each.withheld:
-                left_out.append(
-                    f"{each.label} is left out (line {refusal.line}): {refusal.message}"
-                )
-        else:
+        if each.withheld or not (refusal := command.refusal(each.form)):
             yield each
+        else:
+            left_out.append(f"{each.label} is left out {refusal}")
 
 
-def in_config(document: Document, file: str, left_out: list[str]) -> Iterator[Offer]:
-    settings = list_keys(document)
-    counts = Counter(setting.key for setting in settings)
+def _in_value(flag: str, value: str) -> Iterator[Offer]:
+    """The flag itself or, if its value is a JSON object, each of its keys."""
+    try:
+        config = ConfigFile.of_json(value) if value.startswith("{") else None
+    except EditError:
+        config = None
+    if config is None or is_secret(flag):
+        yield from offer([flag], value, {"flag": flag})
+    else:
+        yield from _in_settings(config, {"flag": flag}, [])
+
+
+def in_config(config: ConfigFile, file: str, left_out: list[str]) -> Iterator[Offer]:
+    """Toggles for a config file's settings, at any depth."""
+    offers = list(_in_settings(config, {"file": file}, left_out))
+    unfinished = [each for each in offers if each.form.get("to") == VALUE]
+    yield from (each for each in offers if each.form.get("to") != VALUE)
+    yield from unfinished[:_MOST_TO_FINISH]
+    if more := len(unfinished[_MOST_TO_FINISH:]):
+        left_out.append(f"{file} has {more:,} more settings that are not on/off.")
+
+
+def _in_settings(config: ConfigFile, place: Form, left_out: list[str]) -> Iterator[Offer]:
+    entries = [entry for entry in settings(config) if not entry.is_item]
     # Where a file says yes and no, its 0 and 1 are numbers; but variables are written either way.
-    words = _OPPOSITES.keys() - {"0", "1"}
-    wordy = any(setting.value.strip("\"'").lower() in words for setting in settings)
-    for setting in settings:
-        if setting.block or not setting.value:
+    words = {entry.value.lower() for entry in entries} & (_OPPOSITES.keys() - {"0", "1"})
+    for entry in entries:
+        path, form = (*entry.path[:-1], entry.name), {**place, "key": entry.key}
+        if entry.value:
+            found = offer(path, entry.value, form, digits=not words or entry.name.isupper())
+        elif entry.name.startswith(_BARE_SWITCHES) and not is_secret(entry.name):
+            removal = {**form, "remove": "true"}
+            found = iter([Offer(entry.name, removal, "present", risks.risk_of(path))])
+        else:
             continue
-        form = {"file": file, "key": setting.key}
-        for each in offer(setting.key, setting.value, form, not wordy or setting.key.isupper()):
-            if counts[setting.key] == 1:
-                yield each
-            elif not each.withheld:
-                line = document.line_of(setting.start)
-                left_out.append(
-                    f"{setting.key} ({file}:{line}) is left out, as the file sets it more than "
-                    "once. It needs a find/replace toggle."
-                )
+        for each in found:
+            to = each.form.get("to")
+            if entry.quoted and isinstance(to, str) and to.lower() in ("true", "false"):
+                # Unquoted, it would become a boolean where the program expects a string.
+                each = replace(each, form={**form, "to": entry.written.replace(entry.value, to)})
+            if str(to).lower() in ("enable", "enabled") and str(to).lower() not in words:
+                each = replace(each, withheld=each.withheld or "check that the server takes this")
+            try:
+                if not each.withheld:
+                    config.edit(entry.key, None if to is None else str(each.form["to"]))
+            except EditError as refusal:
+                left_out.append(f"{entry.name} is left out (line {entry.line}): {refusal.message}")
+            else:
+                yield replace(each, name=name_of(entry.key, path))
 
 
-def _risk(name: str) -> str:
-    words = re.split(r"[-_.]", name.lower())
-    risks = (risk for risk, word in _RISKY.items() if any(re.fullmatch(word, w) for w in words))
-    return next(risks, "")
+def name_of(key: Key, path: Sequence[str]) -> str:
+    """Text from which to name a key's toggle. `enabled` and the `name=` of `name=a` say nothing."""
+    key = tuple(path[-2:]) if key in _OPPOSITES else key
+    text = key if isinstance(key, str) else " ".join(key)
+    return re.sub(r"\b\w+=", "", text)

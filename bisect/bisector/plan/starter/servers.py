@@ -1,0 +1,61 @@
+"""What is known of ordinary servers: how each is run, vetted and asked whether it is ready."""
+
+import re
+from dataclasses import dataclass
+
+from bisector.plan.starter.draft import Form
+
+# Any of these is the server's own answer. One that is still loading says 503, or nothing.
+_ANSWERED = ("200", "204", "301", "302", "303", "307", "308", "400", "401", "403", "404", "405")
+
+
+@dataclass(frozen=True)
+class Server:
+    """One kind of server. `{}` stands for its config file, or in `ping` for its port."""
+
+    unit: str  # as Debian names it
+    foreground: str = ""
+    validate: str = ""
+    port: str = ""
+    ping: str = ""  # a command, for a server that does not speak HTTP
+    pong: str = ""
+
+
+# By a word in the config file's or the program's name.
+_SERVERS = {
+    "redis": Server(
+        "redis-server",
+        "redis-server {} --daemonize no",
+        port="6379",
+        ping="redis-cli -p {} ping",
+        pong="PONG|NOAUTH",
+    ),
+    "nginx": Server("nginx", "nginx -p . -c {} -g 'daemon off;'", "nginx -t -p . -c {}"),
+    "haproxy": Server("haproxy", "haproxy -db -f {}", "haproxy -c -f {}"),
+    "postgres": Server(
+        "postgresql",
+        "postgres -D . --config-file={}",
+        port="5432",
+        ping="pg_isready -h 127.0.0.1 -p {}",
+    ),
+    r"mysql|mariadb|\bmy\.cnf": Server(
+        "mysql", port="3306", ping="mysqladmin -h 127.0.0.1 -P {} ping"
+    ),
+}
+
+
+def server_named(name: str) -> Server | None:
+    """The server that a file or program of this name belongs to."""
+    return next((server for word, server in _SERVERS.items() if re.search(word, name)), None)
+
+
+def ready_check(server: Server | None, port: str) -> Form | None:
+    """A check that waits for an answer: many servers open their port long before they can serve."""
+    port = port or (server.port if server else "")
+    if not port:
+        return None
+    if server and server.ping:
+        expect = {"expect": {"matches": server.pong}} if server.pong else {}
+        return {"run": server.ping.format(port), **expect}
+    path = "/" if server else "/health"
+    return {"http": f"http://127.0.0.1:{port}{path}", "expect": {"status": _ANSWERED}}
