@@ -168,7 +168,7 @@ def test_a_restart_runs_its_parts_in_order_inside_one_drain(toy):
 
     restart = ["stop", "stopped", "start", "warm_up"]
     order = (toy.folder / "order").read_text().split()
-    assert order == ["drain", "validate", *restart, *restart, "undrain"]
+    assert order == ["drain", "validate", *restart, "validate", *restart, "undrain"]
 
 
 def test_status_shows_what_is_flipped_from_another_terminal(toy):

@@ -1,9 +1,13 @@
 """A log check reads the whole of the current boot, and no other."""
 
+import os
 import subprocess
+import time
+from pathlib import Path
 
 import pytest
 
+from tests.support.machine import program
 from tests.support.waiting import eventually
 
 
@@ -49,3 +53,75 @@ def test_a_rewritten_log_that_begins_like_the_last_is_read_from_its_start(count_
 
 def test_a_boot_that_logged_nothing_is_unknown(count_after):
     assert count_after(lambda log: None) == ()
+
+
+def rotate(log, how):
+    """Rotates with the real logrotate."""
+    conf = log.with_name("rotate.conf")
+    conf.write_text(f"{log} {{\n{how.replace(', ', chr(10))}\n}}\n")
+    subprocess.run([program("logrotate"), "-f", "-s", os.devnull, conf], check=True)
+
+
+def append(log, text):
+    time.sleep(0.02)  # files are dated in ticks of a few milliseconds
+    with log.open("a") as file:
+        file.write(text)
+
+
+@pytest.fixture
+def boot(observe, tmp_path):
+    """A boot that has logged one error after an earlier boot's, and is ready."""
+
+    def start(**check):
+        plan, observer = observe({"log": "web", **check})
+        log = tmp_path / "web.log"
+        log.with_name("web.log.9").write_text("error of long ago\n")
+        append(log, "error of the last boot\n")
+        observer.mark_log(plan.services["web"])
+        append(log, "error at the start\n")
+        observer.follow_log(plan.services["web"])
+        return log, lambda: observer.check("it")[0]
+
+    return start
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "how", ["create", "nocreate", "copytruncate", "compress, create", "dateext, copytruncate"]
+)
+def test_rotation_is_followed(boot, how):
+    log, answer = boot(count="error")
+    for number in range(1 if "dateext" in how else 2):
+        rotate(log, f"rotate 20, {how}")
+        append(log, f"error after rotation {number}\n")
+
+    assert answer().samples == (number + 2,)
+
+
+@pytest.mark.parametrize(
+    "lose",
+    [
+        Path.unlink,
+        lambda log: log.write_text(""),
+        lambda log: log.rename(log.with_name("elsewhere")),
+        lambda log: log.rename(log.with_name("web.log.1.zst")),
+    ],
+)
+@pytest.mark.parametrize(
+    ("check", "status"),
+    [
+        ({"expect": {"lacks": "error"}}, "unknown"),
+        ({"count": "error", "expect": {"at_most": 0}}, "unknown"),
+        ({"expect": {"matches": "error"}}, "unknown"),
+        ({"expect": {"lacks": "fine"}}, "fail"),
+        ({"expect": {"matches": "fine"}}, "pass"),
+    ],
+)
+def test_a_log_with_a_part_missing_decides_only_what_that_part_could_not_change(
+    boot, lose, check, status
+):
+    log, answer = boot(**check)
+    lose(log)
+    append(log, "all is fine now, and this line is longer than those that were lost\n")
+
+    assert answer().status == status

@@ -1,5 +1,6 @@
 """A colleague's edit, and a second operator."""
 
+import os
 import signal
 
 import pytest
@@ -76,3 +77,29 @@ def test_a_second_operator_is_told_who_holds_the_service(toy, tmp_path, monkeypa
     assert toy.running() == running
     toy.let_go()
     first.wait().exits(0)
+
+
+def test_accepting_edits_when_there_are_none_leaves_it_as_found(toy):
+    toy.run_until_flipped().end(signal.SIGKILL)
+
+    assert "The service is as found" in toy.bisect("restore", "--accept-edits").exits(0).said
+    assert toy.bisect("status", "--json").result["restored"] is True
+    toy.assert_as_found()
+
+
+@pytest.mark.parametrize("value", ["1", "2"])
+def test_a_variable_exported_since_the_campaign_began_is_named(toy, value):
+    toy.plan["toggles"]["mode"] = {"env": "TOY_MODE", "to": 1}
+    toy.run_until_flipped().end(signal.SIGTERM)
+    said = toy.bisect("resume", env={**os.environ, "TOY_MODE": value}).exits(2).said
+
+    assert f"TOY_MODE was unset when the campaign began, and is {value} now" in said
+    toy.assert_as_found()
+
+
+def test_a_finished_campaign_does_not_vouch_for_a_service_that_another_has_flipped(toy, tmp_path):
+    toy.run().exits(0)
+    toy.run_until_flipped("--dir", tmp_path / "far/away")
+
+    assert "far/away" in toy.bisect("stop").exits(4).said
+    assert toy.running()["cache"] == "off"

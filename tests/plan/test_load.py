@@ -36,7 +36,7 @@ def test_hosts_and_services(plan):
     decode = plan.services["decode"]
     assert decode.manager == Systemd("sglang-decode")
     assert (decode.ready_within, decode.restart_takes) == (5400, 80)
-    assert plan.services["cache"].manager.log_file == "cache.log"
+    assert plan.services["cache"].log == "cache.log"
     assert plan.checkpoints == (Place("gpu", "/srv/llm/src"),)
     assert not plan.warnings
 

@@ -36,6 +36,11 @@ class HostGround:
         self.files: dict[FileId, bytes | None] = {}
         self.latest: FileId | None = None  # the file that an EditError is about
 
+    @property
+    def links(self) -> dict[tuple[str, str], FileId]:
+        """The target files that the plan names by another path, by host and that path."""
+        return {key: file for key, file in self._ids.items() if key[1] != file.path}
+
     def locate(self, place: Place, name: str) -> FileId:
         key = (place.host, place.path(name))
         if key not in self._ids:

@@ -8,19 +8,24 @@ from bisector.checks.sources import direct_source
 from bisector.checks.spec import LogSource
 from bisector.custody.pulse import Pulse
 from bisector.hosts.fleet import Fleet
-from bisector.keeper.actions import Exec, Fetch, LogFile, LogMark
+from bisector.keeper.actions import Exec, Fetch, LogFile, LogMark, Source
+from bisector.keeper.logs import from_its_start
 from bisector.model.answer import Answer
 from bisector.model.errors import HostError
 from bisector.plan.plan import Plan
 from bisector.services.service import Instance, Service
 
+_MOST_MARKS = 20
+
 
 class Observer:
+    """Reads checks, logs and instances for one campaign."""
+
     def __init__(self, plan: Plan, fleet: Fleet, pulse: Pulse) -> None:
         self._plan = plan
         self.fleet = fleet
         self._pulse = pulse
-        self._marks: dict[str, LogMark | None] = {}
+        self._logs: dict[str, LogFile] = {}  # by service: its log file, marked for this boot
         self.custodies: dict[str, str] = {}  # by host, while there is a lease
 
     def check(
@@ -44,7 +49,9 @@ class Observer:
         timeout = check.timeout or source.timeout
         source = replace(source, timeout=min(timeout, limit or timeout))
         try:
-            return judge(check, source, examine or self.fleet.reader(place.host).examine)
+            is_log = isinstance(check.source, LogSource)
+            gap = self._gap(logged, source) if is_log else ""
+            return judge(check, source, examine or self.fleet.reader(place.host).examine, gap)
         except HostError as error:
             if place.host in self.custodies:
                 raise  # with something at stake there, this is more than a missing answer
@@ -88,17 +95,43 @@ class Observer:
         return service.manager.instance(self.fleet.reader(host), self.custodies.get(host))
 
     def mark_log(self, service: Service) -> None:
-        """Before a start. A service that gets a new log for each boot needs no mark."""
-        log = service.manager.log(service.place, None)
-        if isinstance(log, LogFile):
-            self._marks[service.name] = self.fleet.reader(service.place.host).mark_log(log.path)
+        """Before a start: notes where a log file ends. A manager's own log is new for each boot."""
+        if service.log:
+            self._logs[service.name] = LogFile(service.place.path(service.log), self._mark(service))
+
+    def adopt_log(self, service: Service) -> None:
+        """For a boot that was found running: its log is the present file, and all that follows."""
+        if service.log and (mark := self._mark(service)):
+            path = service.place.path(service.log)
+            self._logs[service.name] = LogFile(path, from_its_start(mark), through=(mark,))
+
+    def follow_log(self, service: Service) -> None:
+        """Notes how far a log file has come, so that it is noticed if that part goes missing."""
+        if (log := self._logs.get(service.name)) and (mark := self._mark(service)):
+            # The earliest are kept, since rotation drops the oldest part first.
+            marks = {each.tail if each.size else each.inode: each for each in (*log.through, mark)}
+            kept = [*marks.values()]
+            self._logs[service.name] = replace(log, through=(*kept[:-1][:_MOST_MARKS], kept[-1]))
+
+    def _mark(self, service: Service) -> LogMark | None:
+        assert service.log
+        return self.fleet.reader(service.place.host).mark_log(service.place.path(service.log))
 
     def log_end(self, service: Service) -> str:
         log = self._log(service)
         return self.fleet.reader(service.place.host).examine(log, keep=EVIDENCE).text if log else ""
 
     def _log(self, service: Service) -> Exec | LogFile | None:
-        log = service.manager.log(service.place, self.custodies.get(service.place.host))
-        return (
-            replace(log, since=self._marks.get(service.name)) if isinstance(log, LogFile) else log
-        )
+        if service.log:
+            return self._logs.get(service.name, LogFile(service.place.path(service.log)))
+        return service.manager.log(self.custodies.get(service.place.host))
+
+    def _gap(self, service: Service, log: Source) -> str:
+        """Why the manager's own log is not all that the server has written, if that can be seen."""
+        if service.log:
+            return ""
+        reader, pid = self.fleet.reader(service.place.host), self.instance(service).pid
+        if elsewhere := pid and reader.output_of(pid, log.path if isinstance(log, LogFile) else ""):
+            return f"the server writes to {elsewhere}. Give {service.name} `log: FILE`"
+        gap = service.manager.log_gap()
+        return reader.examine(gap).text.strip().partition("\n")[0] if gap else ""

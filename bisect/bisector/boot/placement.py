@@ -6,7 +6,7 @@ from dataclasses import replace
 from bisector.boot.setup import Estate, Setup
 from bisector.custody.lease import Lease
 from bisector.keeper.actions import Exec, Owe, Settle, Write
-from bisector.model.errors import Declined
+from bisector.model.errors import Declined, Stop
 from bisector.toggles.toggle import FileId
 
 
@@ -21,17 +21,38 @@ class Placement:
         before = self.setup
         self._revert(keep={name for name, each in setup.commands.items() if each.repeatable})
         self.setup = replace(setup, files=self.setup.files)
+        is_applied = False
         try:
             self._apply(setup)
-            for host, validation in validations:
-                self._lease.do(host, validation)
+            is_applied = True
+            self._validate(validations)
         except Declined as refusal:
             if refusal.reason != "failed":
                 raise
+            if is_applied:
+                self._refuse_if_invalid_as_found(validations)
             # A service that restarts by itself now must not meet the refused files.
             self._write({} if setup.commands or before.commands else before.files)
             return str(refusal)
         return None
+
+    def _validate(self, validations: Sequence[tuple[str, Exec]]) -> None:
+        for host, validation in validations:
+            self._lease.do(host, validation)
+
+    def _refuse_if_invalid_as_found(self, validations: Sequence[tuple[str, Exec]]) -> None:
+        """A flip must not be blamed for what someone has broken elsewhere."""
+        self._revert(keep=())
+        self._write({})
+        self.setup = replace(self.setup, commands={}, trees=())
+        try:
+            self._validate(validations)
+        except Declined as refusal:
+            if refusal.reason != "failed":
+                raise
+            raise Stop(
+                "invalid", f"`validate` fails even with nothing flipped. {refusal}\nMend that."
+            ) from refusal
 
     def _revert(self, keep: Collection[str]) -> None:
         due = [item for item in self.setup.commands.items() if item[0] not in keep]
@@ -44,7 +65,7 @@ class Placement:
         if setup.trees:
             self._write({})
         for name, commands in setup.commands.items():
-            self._lease.do(commands.host, Owe(name), *commands.prepare)
+            self._lease.do(commands.host, Owe(name, commands.revert), *commands.prepare)
         self._write(setup.files)
         for commands in setup.commands.values():
             try:

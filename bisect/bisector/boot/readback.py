@@ -14,6 +14,7 @@ from bisector.editing.document import EditError
 from bisector.editing.script.launch import same_json
 from bisector.hosts.fleet import Fleet
 from bisector.keeper.messages import ProcessSeen
+from bisector.keeper.processes import WRAPPERS
 from bisector.plan.plan import Plan
 from bisector.toggles.toggle import Delivery, shown
 
@@ -21,23 +22,6 @@ if TYPE_CHECKING:
     from bisector.editing.argv import Argv
 
 _INTERPRETER = re.compile(r"(?:python|pypy)[\d.]*")
-# They stand between a manager and the server, and may hold values that the server never gets.
-_WRAPPERS = frozenset(
-    (
-        "sh",
-        "bash",
-        "dash",
-        "zsh",
-        "ksh",
-        "sudo",
-        "su",
-        "runuser",
-        "timeout",
-        "flock",
-        "tee",
-        "sleep",
-    )
-)
 
 
 def undelivered_flips(plan: Plan, rig: Rig, fleet: Fleet) -> dict[str, str]:
@@ -115,7 +99,7 @@ def _runs(program: str | None, words: Sequence[str]) -> bool:
 
 
 def _launcher(delivery: Delivery, tree: Sequence[ProcessSeen]) -> ProcessSeen | None:
-    servers = [p for p in tree if p.argv and posixpath.basename(p.argv[0]) not in _WRAPPERS]
+    servers = [p for p in tree if p.argv and posixpath.basename(p.argv[0]) not in WRAPPERS]
     if delivery.command:
         servers = [p for p in servers if delivery.command in " ".join(p.argv)]
     running = next((p for p in servers if _runs(delivery.program, p.argv)), None)

@@ -1,6 +1,7 @@
 """The services under one lease: brings them up, and switches them from one setup to the next."""
 
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,7 +11,7 @@ from bisector.boot.placement import Placement
 from bisector.boot.setup import Estate, Setup
 from bisector.checks.spec import LogSource
 from bisector.custody.lease import Lease
-from bisector.keeper.actions import Action, Forgive, Kill, Owe
+from bisector.keeper.actions import Action, Confirm, Doubt, Forgive, Owe, Tries, Vouch
 from bisector.model.durations import show_duration
 from bisector.model.errors import Declined, Stop
 from bisector.plan.plan import Plan
@@ -37,6 +38,7 @@ class Rig:
         self._drained: set[str] = set()
         self._owing: set[str] = set()  # the services whose restart the keeper owes
         self._proven = False
+        self._tries = 2
         self.lease = lease
         self.conditions: dict[str, Condition] = {}
         self.is_up = False
@@ -66,6 +68,13 @@ class Rig:
                 self.lease.prove(host, files, proofs)
             self._proven = True
 
+    def set_tries(self, count: int) -> None:
+        """Tells the keepers how often a restore may try to start a service."""
+        if count != self._tries:
+            for host in {service.place.host for service in self._plan.services.values()}:
+                self.lease.do(host, Tries(count))
+            self._tries = count
+
     def bring_up(self, may_be_down: Collection[str]) -> None:
         """Starts the services that are bisect's to start, and sees that the others are ready."""
         services = list(self._plan.services.values())
@@ -77,6 +86,7 @@ class Rig:
                 self.owe_restarts([service.name])
                 why = self._start(service)
             else:
+                self._observer.adopt_log(service)
                 why = self._observer.wait_until_ready(service, BLIP)
             self.conditions[service.name] = "down" if why else "as found"
             if why and service.name not in may_be_down:
@@ -115,35 +125,65 @@ class Rig:
                 owe = [Owe(undos.undrain_of(service))] if service.undrain else []
                 self.lease.do(service.place.host, *owe, service.drain.at(service.place))
         self.owe_restarts(service.name for service in services)
+        for service in services:
+            # The keeper sees only the files of its own host, and not what a command does.
+            if setup.commands or any(file.host != service.place.host for file in setup.files):
+                self.lease.do(service.place.host, Doubt(service.name))
         validations = [(s.place.host, s.validate.at(s.place)) for s in services if s.validate]
         why = self._placement.put(setup, validations)
         return Failure(why) if why else None
 
     def owe_restarts(self, names: Iterable[str]) -> None:
-        for service in (self._plan.services[name] for name in names if name not in self._owing):
-            self._owing.add(service.name)
-            self.lease.do(service.place.host, Owe(undos.restart_of(service)))
+        """Has the keepers restart these at the restore, unless they then still run as found."""
+        for service in (self._plan.services[name] for name in names):
+            actions: list[Action] = []
+            if service.name not in self._owing:
+                self._owing.add(service.name)
+                actions = [Owe(undos.restart_of(service)), *self._vouch(service)]
+            if self.conditions.get(service.name) == "down":
+                actions.append(Doubt(service.name))
+            self.lease.do(service.place.host, *actions)
+
+    def _vouch(self, service: Service) -> list[Action]:
+        is_as_found = self.conditions.get(service.name) == "as found"
+        return [Vouch(service.name)] if is_as_found and not service.manager.owned else []
 
     def restart(self, services: Sequence[Service]) -> Failure | None:
+        """Stops the services and starts them on the setup in place. Says why one did not start."""
         self.restarting = True
         self.owe_restarts(service.name for service in services)
-        for service in reversed(services):
-            self.conditions[service.name] = "down"
-            self.lease.do(service.place.host, *undos.stop_of(self._plan, service))
-        for service in services:
-            if why := self._observer.wait_for(service, service.stopped, service.ready_within):
-                raise Stop("not_stopped", f"{service.name} has not stopped cleanly ({why}).")
-        for service in services:
-            if why := self._start(service):
-                return Failure(why, service)
-            flipped = service.name in self.setup.services
-            self.conditions[service.name] = "flipped" if flipped else "as found"
+        is_spread = len({service.place.host for service in services}) > 1
+        # While one host is waited for, the services of another would stay stopped.
+        with self._observer.fleet.impatient() if is_spread else nullcontext():
+            failure = self._stop_and_start(services)
+        if failure:
+            return failure
         for service in self._dependants(services):
             if why := self._observer.wait_until_ready(service):
                 self.conditions[service.name] = "down"
                 return Failure(why, service)
         self.note_instances()
         self.restarting = False
+        return None
+
+    def _stop_and_start(self, services: Sequence[Service]) -> Failure | None:
+        for service in services:
+            self.lease.do(service.place.host, *service.manager.load())
+        for service in reversed(services):
+            self.conditions[service.name] = "down"
+            self.lease.do(service.place.host, *undos.stop_of(self._plan, service))
+        for service in services:
+            if why := self._observer.wait_for(service, service.stopped, service.ready_within):
+                raise Stop("not_stopped", f"{service.name} has not stopped cleanly ({why}).")
+        setup = self.setup
+        for service in services:
+            if why := self._start(service):
+                return Failure(why, service)
+            self.conditions[service.name] = (
+                "flipped" if service.name in setup.services else "as found"
+            )
+            if not (setup.files or setup.commands):  # one that no toggle names may yet read them
+                self.lease.do(service.place.host, *self._vouch(service))
         return None
 
     def note_instances(self) -> None:
@@ -153,26 +193,31 @@ class Rig:
         host, manager = service.place.host, service.manager
         starting = [] if manager.owned else [undos.starting_of(service)]
         start: list[Action] = [*map(Owe, starting)]
+        flipped = [each.name for _, to, each in self.setup.deliveries if to == service.name]
         start += undos.start_of(
             self._plan,
             self._estate,
             self.setup.started(service),
             self.setup.env.get(service.name, {}),
+            flipped,
         )
         self._observer.mark_log(service)
         try:
             self.lease.do(host, *start)
             why = self._observer.wait_until_ready(service)
-            if why is None and service.warm_up:
-                self.lease.do(host, service.warm_up.at(service.place))
-            elif why and self._observer.instance(service).alive is not False:
+            if why is None:
+                self._observer.follow_log(service)
+                confirm = [] if manager.owned else [Confirm(service.name)]
+                warm_up = [service.warm_up.at(service.place)] if service.warm_up else []
+                self.lease.do(host, *confirm, *warm_up)
+            elif self._observer.instance(service).alive is not False:
                 why = f"after {show_duration(service.ready_within)}, {why}"
         except Declined as refusal:
             if refusal.reason != "failed":
                 raise
             why = str(refusal)
         # A copy that is late might yet come up, after a stop command has missed it.
-        late = [Kill(service.name)] if why and starting else []
+        late = [undos.kill(service)] if why and starting else []
         self.lease.do(host, *late, *map(Forgive, starting))
         return why
 
@@ -191,6 +236,7 @@ class Rig:
         """What became of each service that no longer serves. Those are marked as down."""
         lost = {}
         for name, service in self._plan.services.items():
+            self._observer.follow_log(service)
             now = self._observer.instance(service)
             if now.alive is False or now.id != self.instances[name].id:
                 lost[name] = "crashed"
@@ -208,12 +254,12 @@ class Rig:
         return self.lease.keep()
 
     def prepare_restore(self) -> None:
-        """A service that already runs as found is spared its restart. The others get a new log."""
+        """Gives the services that will be restarted a new log, and leaves none of them hung."""
         for name in self._owing if self.is_up and not self.is_kept else ():
             service = self._plan.services[name]
-            if service.manager.owned:
-                continue
-            if self.conditions[name] != "as found" or self.setup.files or self.setup.commands:
-                self._observer.mark_log(service)
-            elif self._observer.instance(service) == self.instances[name]:
-                self.lease.do(service.place.host, Forgive(undos.restart_of(service)))
+            if not service.manager.owned and self.conditions[name] != "as found":
+                try:
+                    self._observer.mark_log(service)
+                    self.lease.do(service.place.host, Doubt(name))
+                except Stop as trouble:  # the restore will meet it too, and report it
+                    self._observer.fleet.log.warning("before the restore: %s", trouble)

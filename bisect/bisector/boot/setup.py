@@ -1,7 +1,7 @@
 """What a boot puts in place, and what there is to put back."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from bisector.keeper.actions import Exec
@@ -43,6 +43,8 @@ class Estate:
     commands: Mapping[str, Reversible]
     locks: Mapping[str, tuple[str, ...]]  # by host
     followers: Mapping[str, tuple[Exec, ...]]  # by service: what to start again after it
+    deliveries: Mapping[str, Sequence[Delivery]]  # by service: the variables and flags that flip
+    links: Mapping[tuple[str, str], FileId]  # where each path leads, by host and path
 
     def hashes(self, setup: Setup) -> dict[str, dict[str, str | None]]:
         """By host, what each file should hold while `setup` is in place."""

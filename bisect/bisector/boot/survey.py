@@ -16,7 +16,16 @@ from bisector.plan.plan import Plan
 from bisector.search.history import Flips
 from bisector.toggles.flag import FlagChange
 from bisector.toggles.ladder import ladder
-from bisector.toggles.toggle import Change, Effect, FileId, Reversible, Setting, Target, Toggle
+from bisector.toggles.toggle import (
+    Change,
+    Delivery,
+    Effect,
+    FileId,
+    Reversible,
+    Setting,
+    Target,
+    Toggle,
+)
 
 
 @dataclass(frozen=True)
@@ -53,7 +62,7 @@ class Survey:
         self._plan = plan
         self._ground = HostGround(plan, fleet, instead or {})
         self.toggles: dict[str, Surveyed] = {}  # triggers too
-        locks = _service_locks(plan, fleet)
+        locks = service_locks(plan, fleet)
         _refuse_if_locked(fleet, locks)
         everything = {**plan.toggles, **plan.triggers}
         mistakes = [self._take(everything[name]) for name in (everything if only is None else only)]
@@ -92,10 +101,13 @@ class Survey:
     def _estate(self, locks: Mapping[str, list[str]], fleet: Fleet) -> Estate:
         reads: dict[str, set[FileId]] = defaultdict(set)
         commands: dict[str, Reversible] = {}
+        delivered: dict[str, list[Delivery]] = defaultdict(list)
         for name, surveyed in self.toggles.items():
             if name not in self._plan.triggers:
                 setup = self.setup({name: surveyed.steps})
                 commands.update(setup.commands)
+                for _, service, delivery in setup.deliveries:
+                    delivered[service].append(delivery)
                 for service in setup.services:
                     reads[service].update(setup.files)
         return Estate(
@@ -107,6 +119,8 @@ class Survey:
                 name: service.manager.followers(fleet.reader(service.place.host))
                 for name, service in self._plan.services.items()
             },
+            dict(delivered),
+            self._ground.links,
         )
 
     def full(self, names: Iterable[str]) -> Flips:
@@ -166,7 +180,7 @@ def _check_distinct(toggle: Toggle, settings: Iterable[Setting]) -> None:
         )
 
 
-def _service_locks(plan: Plan, fleet: Fleet) -> dict[str, list[str]]:
+def service_locks(plan: Plan, fleet: Fleet) -> dict[str, list[str]]:
     locks: dict[str, list[str]] = defaultdict(list)
     for service in plan.services.values():
         reader = fleet.reader(service.place.host)

@@ -52,12 +52,11 @@ def switch(folder: Folder, controller: Controller, wish: Switch) -> State:
         with controller.fleet(plan) as fleet:
             try:
                 if not wish.dry_run:
-                    restore_leftovers(folder, journal, plan, controller.pulse)
+                    restore_leftovers(folder, journal, plan, controller)
                     recovery.settle_keeping(journal, fleet)
                 if wish.is_done(state):
                     if state.ended != e.Ended() and not wish.dry_run:
-                        journal.add_if_possible(began)
-                        ending.end(plan, journal, None)
+                        ending.end(journal, plan, e.Ended(), began)
                     return state
                 estate, setup, flips = (
                     _undoing(plan, fleet, journal)
@@ -66,26 +65,22 @@ def switch(folder: Folder, controller: Controller, wish: Switch) -> State:
                 )
             except (Stop, NotAsFound) as error:
                 if not wish.dry_run:
-                    journal.add_if_possible(began)
                     edited = state.as_found and isinstance(error, NotAsFound)
-                    ending.end(
-                        plan,
-                        journal,
-                        Stop("edited", str(error)) if edited else ending.as_stop(error),
-                    )
+                    stop = Stop("edited", str(error)) if edited else error
+                    ending.end(journal, plan, ending.ended_by(stop), began)
                 raise
             commands = [
                 f"$ {step.label}\n" for each in setup.commands.values() for step in each.apply
             ]
             wish.show(controller.redact(diff_of(estate, setup) + "".join(commands)))
-            session = Session(plan, estate, journal, fleet, controller.pulse, permission)
+            session = Session(plan, estate, journal, fleet, controller, permission)
 
             def work() -> None:
                 journal.add(began)
                 persist(session, lambda: keeping.keep(session, flips, setup, wish.rollback))
 
             if not wish.dry_run:
-                ending.see_through(session, work)
+                ending.run_then_restore(session, work)
         return state
 
 

@@ -111,6 +111,7 @@ class Boots:
             if self.live is None:
                 return None
             self._save_logs(self.live, "crashed-")
+            self._journal.add(e.Disturbing())
             if failure := self._restart(self.live.id, rig, down):
                 self.end("interrupted", f"it did not come back after a crash: {failure.why}")
                 return None

@@ -1,5 +1,6 @@
 """How long a restart and a run take: as the plan says, or else as measured so far."""
 
+import math
 from statistics import fmean
 
 from bisector.journal.state import State
@@ -9,6 +10,7 @@ from bisector.plan.plan import Plan
 _GUESSED_RUN = 40.0
 _RUNS_A_RESTART = 2.0
 _RECENT = 20
+_FEWEST_TRIES, MOST_TRIES = 2, 30
 
 
 def declared_restart(plan: Plan) -> float | None:
@@ -40,3 +42,20 @@ def for_planning(plan: Plan, state: State) -> tuple[float, float]:
     if restart is None:
         restart = max(restart_seconds(plan, state) or 0.0, _RUNS_A_RESTART * run)
     return restart, run
+
+
+def restore_tries(plan: Plan, state: State) -> int:
+    """How often a restore may start a service, so that all fail by chance once in a thousand."""
+    starts = [
+        (bool(boot.start.flips), restart.ready)
+        for boot in state.real_boots()
+        if boot.status != "interrupted"
+        for restart in boot.restarts
+    ]
+    is_expected = plan.repro is not None and plan.repro.on_no_start == "failed"
+    if not is_expected and all(ready for _, ready in starts):
+        return _FEWEST_TRIES
+    # Boots with a cure flipped would make a start as found look safer than it is.
+    samples = ([ready for _, ready in starts], [ready for flips, ready in starts if not flips])
+    rate = max((sample.count(False) + 1) / (len(sample) + 2) for sample in samples)
+    return max(_FEWEST_TRIES, min(MOST_TRIES, math.ceil(math.log(0.001) / math.log(rate))))

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
+from bisector.boot import undos
+from bisector.boot.setup import Estate
 from bisector.boot.survey import Survey
 from bisector.campaign import approval
 from bisector.campaign.forecast import scenarios
@@ -134,7 +136,11 @@ def _gates(plan: Plan) -> Iterator[str]:
 
 def _restore(plan: Plan, survey: Survey, fleet: Fleet) -> Iterator[str]:
     estate = survey.estate
-    yield "At every ending the files get their bytes back, and the services run as found."
+    yield "At every ending the files get their bytes back, and the services are started on them."
+    for service in (plan.services[name] for name in plan.services if name in estate.reads):
+        yield service.manager.observes(service)
+        if not service.manager.owned:
+            yield from _unseen(plan, estate, service)
     for host in sorted({*estate.locks, *(each.host for each in estate.commands.values())}):
         about = fleet.reader(host).about()
         files = [file.path for file in estate.files if file.host == host]
@@ -149,6 +155,21 @@ def _restore(plan: Plan, survey: Survey, fleet: Fleet) -> Iterator[str]:
             )
         else:
             yield f"{alone}, and also after a reboot: its watchdog is a systemd unit."
+
+
+def _unseen(plan: Plan, estate: Estate, service: Service) -> Iterator[str]:
+    """What a keeper that restores by itself cannot know of a service."""
+    judged = {
+        probe.name for probe in undos.probes(plan, service, (*service.ready, *service.stopped))
+    }
+    if left := [name for name in (*service.ready, *service.stopped) if name not in judged]:
+        yield f"With no controller, {service.name} is restored without {', '.join(left)}."
+    if others := undos.other_hosts(estate, service):
+        yield (
+            f"{service.name} must restart after the undos on {', '.join(others)}. If the "
+            f"controller is lost, {service.place.host} cannot see those: it waits, restarts it, "
+            "and keeps its locks until `bisect restore` has restarted it once more."
+        )
 
 
 def _not_restored(plan: Plan, survey: Survey) -> Iterator[str]:

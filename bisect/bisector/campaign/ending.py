@@ -1,8 +1,7 @@
-"""Every way out: restore, record, report, notify."""
+"""How every command ends: record, report, notify, commit."""
 
 import json
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 
 from bisector.campaign import recovery
@@ -19,7 +18,7 @@ from bisector.views.files import report_files
 from bisector.views.result import result
 
 
-def see_through(session: Session, work: Callable[[], None]) -> None:
+def run_then_restore(session: Session, work: Callable[[], None]) -> None:
     """Whatever happens in `work`, the services are put back and the ending is on record."""
     journal, stop = session.journal, None
     try:
@@ -27,25 +26,44 @@ def see_through(session: Session, work: Callable[[], None]) -> None:
     except (Stop, NotAsFound) as error:
         stop = as_stop(error)
     except Exception as error:
-        journal.log.exception("bisect itself failed")
-        stop = Stop("error", f"bisect itself failed: {error!r}. See {journal.folder.debug_log}.")
+        stop = session.controller.own_fault(error)
     with session.pulse.deaf():
         recovery.close_live_boot(journal, stop)
-        with suppress(NotAsFound, HostError):  # the journal has whatever matters
+        try:
             session.put_back()
-        end(session.plan, journal, stop)
+        except (NotAsFound, HostError) as error:  # the journal has whatever matters
+            journal.log.warning("%r", error)
+        except Exception as error:
+            stop = session.controller.own_fault(error)
+            advice = f"{stop}\nThe restore was cut short. Run: bisect restore {journal.folder.path}"
+            journal.add_if_possible(e.Restored(False, message=advice))
+        end(journal, session.plan, ended_by(stop))
 
 
 def as_stop(error: Stop | NotAsFound) -> Stop:
     return error if isinstance(error, Stop) else Stop("not_restored", "A person must look.")
 
 
-def end(plan: Plan, journal: Journal, stop: Stop | None) -> None:
-    journal.add_if_possible(e.Ended(stop.reason, str(stop)) if stop else e.Ended())
+def ended_by(error: Stop | NotAsFound | None) -> e.Ended:
+    """The event for a command that this stopped or, with None, for one that finished."""
+    stop = as_stop(error) if error else None
+    return e.Ended(stop.reason, str(stop)) if stop else e.Ended()
+
+
+def end(journal: Journal, plan: Plan | None, ended: e.Ended, began: e.Began | None = None) -> None:
+    """Every ending comes here. `began` is for a command that ends before it has recorded that.
+
+    Without a plan, nobody is notified.
+    """
+    if began:
+        journal.add_if_possible(began)
+    journal.add_if_possible(ended)
     write_reports(journal)
-    for trouble in notify(plan, journal.state):
+    for trouble in notify(plan, journal.state) if plan else ():
         journal.add_if_possible(e.Noted(trouble, warning=True))
-    journal.commit(f"stopped: {stop.reason}" if stop else "finished", pack=True)
+    is_restore = journal.state.began.command == "restore"
+    how = f"stopped: {ended.reason}" if ended.reason else "finished"
+    journal.commit("restore" if is_restore else how, pack=True)
 
 
 def write_reports(journal: Journal) -> None:

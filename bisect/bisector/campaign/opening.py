@@ -27,7 +27,7 @@ def take_over(request: Request, controller: Controller, fleet: Fleet) -> Journal
     try:
         journal = controller.journal(folder)
     except UsageError:
-        restore_leftovers(folder, None, None, controller.pulse)
+        restore_leftovers(folder, None, None, controller)
         if request.fresh:
             return None
         raise
@@ -35,7 +35,7 @@ def take_over(request: Request, controller: Controller, fleet: Fleet) -> Journal
     if journal.is_open and (folder.ledger.exists() or not journal.state.as_found):
         journal.add_if_possible(e.Began("restore"))
     try:
-        restore_leftovers(folder, journal, plan if same else None, controller.pulse)
+        restore_leftovers(folder, journal, plan if same else None, controller)
     except NotAsFound as error:
         if not same:
             raise
@@ -82,8 +82,7 @@ def turned_away(
 ) -> State:
     """Stopped before any work. There is still a result, though there may be no folder for it."""
     if journal:
-        journal.add_if_possible(e.Began("run"))
-        ending.end(plan, journal, ending.as_stop(error))
+        ending.end(journal, plan, ending.ended_by(error), e.Began("run"))
         return journal.state
     now = controller.pulse.clock.now()
     state = unopened(plan, error, controller.redact, now)

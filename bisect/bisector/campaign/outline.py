@@ -1,6 +1,7 @@
 """Writes down what reports need to know of the plan and its targets."""
 
-from bisector.boot.survey import Survey
+from bisector.boot.survey import Survey, Surveyed
+from bisector.campaign.costs import MOST_TRIES
 from bisector.campaign.diffs import diff_of
 from bisector.journal.outline import (
     STATES,
@@ -10,6 +11,7 @@ from bisector.journal.outline import (
     ToggleOutline,
 )
 from bisector.journal.redaction import HIDDEN
+from bisector.model.durations import show_duration
 from bisector.model.secrets import is_secret
 from bisector.plan.plan import Plan
 from bisector.plan.schedule import schedule
@@ -53,7 +55,7 @@ def _toggle(toggle: Toggle, survey: Survey | None) -> ToggleOutline:
     environment += [f"start it as {start.shown().strip()}" for start in setup.starts.values()]
     commands = setup.commands.values()
     return ToggleOutline(
-        settings=tuple(dict.fromkeys(_setting(toggle, setting) for setting in surveyed.settings)),
+        settings=setting_outlines(surveyed),
         level=str(toggle.level),
         services=tuple(sorted(toggle.services)),
         values=surveyed.values,
@@ -62,6 +64,11 @@ def _toggle(toggle: Toggle, survey: Survey | None) -> ToggleOutline:
         reverts=tuple(step.label for each in commands for step in each.revert),
         changes_nothing=surveyed.changes_nothing,
     )
+
+
+def setting_outlines(surveyed: Surveyed) -> tuple[SettingOutline, ...]:
+    """What a toggle changes, with the values of secrets hidden."""
+    return tuple(dict.fromkeys(_setting(surveyed.toggle, each) for each in surveyed.settings))
 
 
 def _setting(toggle: Toggle, setting: Setting) -> SettingOutline:
@@ -83,6 +90,13 @@ def warnings(plan: Plan, survey: Survey) -> list[str]:
             "as another user now, start it with `runuser -u USER --`."
             for name, service in plan.services.items()
             if isinstance(service.manager, Commands) and plan.hosts[service.place.host].sudo
+        ),
+        *(
+            f"{name} fails to start at times, so a restore may need several starts of up to "
+            f"{show_duration(service.ready_within)} each, with the service down. It makes as "
+            f"many as the measured rate calls for, and at most {MOST_TRIES}."
+            for name, service in plan.services.items()
+            if plan.repro and plan.repro.on_no_start == "failed" and not service.manager.owned
         ),
         *(f"{t.position}: {t.name} would change nothing." for t in idle),
         *(

@@ -49,9 +49,9 @@ def run(request: Request, controller: Controller) -> State:
             return turned_away(plan, journal, error, controller)
         ask = None if request.approved else controller.ask
         permission = Permission(level, ask)
-        session = Session(plan, survey.estate, journal, fleet, controller.pulse, permission)
+        session = Session(plan, survey.estate, journal, fleet, controller, permission)
         campaign = Campaign(plan, survey, journal, session, Boots(session), Measures(session))
-        ending.see_through(session, lambda: _work(campaign, request))
+        ending.run_then_restore(session, lambda: _work(campaign, request))
         return journal.state
 
 
@@ -68,8 +68,7 @@ def _ended(request: Request, journal: Journal, fleet: Fleet) -> State:
     if state.ended == e.Ended() or (state.ended and not state.as_found):
         ending.write_reports(journal)
     else:
-        journal.add_if_possible(e.Began("run"))
-        ending.end(request.plan, journal, None)
+        ending.end(journal, request.plan, e.Ended(), e.Began("run"))
     return state
 
 

@@ -1,25 +1,23 @@
 """One controller's hold on the services. Only `admit` yields something that can load or change."""
 
 import threading
-from contextlib import suppress
 
 from bisector.boot import undos
 from bisector.boot.observer import Observer
 from bisector.boot.rig import Rig
 from bisector.boot.setup import Estate
-from bisector.campaign import recovery
+from bisector.campaign import costs, recovery
+from bisector.campaign.controller import Controller
 from bisector.campaign.gates import Gatekeeper, Pause
 from bisector.campaign.permission import Permission
 from bisector.campaign.watch import watch
 from bisector.custody.lease import Lease
-from bisector.custody.pulse import Pulse
-from bisector.custody.restoring import restore
 from bisector.hosts.fleet import Fleet
 from bisector.journal import events as e
 from bisector.journal.journal import Journal
-from bisector.model.errors import HostError, NotAsFound, Stop
 from bisector.model.level import Level
 from bisector.plan.plan import Plan
+from bisector.views.files import REPORTS
 
 
 class Session:
@@ -29,12 +27,13 @@ class Session:
         estate: Estate,
         journal: Journal,
         fleet: Fleet,
-        pulse: Pulse,
+        controller: Controller,
         permission: Permission,
     ) -> None:
         self.plan = plan
         self.journal = journal
-        self.pulse = pulse
+        self.controller = controller
+        self.pulse = pulse = controller.pulse
         self.permission = permission
         self.observer = Observer(plan, fleet, pulse)
         self.gates = Gatekeeper(plan, journal, self.observer, pulse, lambda: self.rig)
@@ -66,8 +65,12 @@ class Session:
         if self.permission.allow >= Level.restart or restarts:
             rig.prove()  # as soon as a change may follow, so that nobody waits for the bad news
         if not rig.is_up:
+            if any(service.manager.owned for service in self.plan.services.values()):
+                self.journal.add(e.Disturbing())
             rig.bring_up(self._may_be_down())
         gate()
+        if restarts:
+            rig.set_tries(costs.restore_tries(self.plan, self.journal.state))
         if restarts and not rig.down:
             self.gates.abort_unless_well()
         return rig
@@ -89,6 +92,7 @@ class Session:
         return [self.plan.checks[name].level for name in names]
 
     def _arm(self) -> Rig:
+        self.journal.folder.withdraw(REPORTS)  # they say `restored`, which may soon be untrue
         claims = undos.claims(self.plan, self._estate)
         lease = Lease(self._fleet, self.pulse, claims, self.journal.folder.ledger)
         rig = self.rig = Rig(self.plan, self._estate, lease, self.observer)
@@ -96,7 +100,7 @@ class Session:
         self._over = threading.Event()
         lease.arm(self.plan.gates.lease, self.gates.time_left)
         if self.plan.gates.abort_unless:
-            watch(rig, self.gates.abort_unless_well, self.pulse, self._over)
+            watch(rig, self.gates.abort_unless_well, self.controller, self._over)
         return rig
 
     def put_back(self) -> None:
@@ -114,26 +118,19 @@ class Session:
                 self.pulse.forget_trouble()
 
     def _restore(self, rig: Rig) -> None:
-        journal, ledger, began = self.journal, rig.lease.ledger, self.pulse.clock.now()
+        journal = self.journal
         if rig.lease.changed:
             journal.add_if_possible(e.Restoring())
-        with suppress(Stop):
+        with self._fleet.impatient():
             rig.prepare_restore()
-        done = restore(
-            self._fleet,
-            ledger,
-            journal.folder.ledger,
-            # A service that was not ready when found is not ours to mend, nor is a kept one.
-            recovery.unhealthy(self.plan, self.observer) if rig.is_up and not rig.is_kept else dict,
-            may_restart=self.permission.allow >= Level.restart,
+        # A service that was not ready when found is not ours to mend, nor is a kept one.
+        is_ours = rig.is_up and not rig.is_kept
+        end = recovery.Recovery(
+            self.controller, journal.folder, journal, self._fleet, rig.lease.ledger
         )
-        recovery.settle_keeping(journal, self._fleet)
-        if done.lost and not rig.lease.changed:
-            raise HostError(done.problems[0])  # nothing is at stake, and the lease clears the locks
-        message = recovery.advice(done, ledger, journal.folder)
-        restarts = done.restarts(rig.is_changed)
-        if rig.lease.changed or message or restarts or not journal.state.as_found:
-            seconds = self.pulse.clock.now() - began if restarts else 0.0
-            journal.add_if_possible(e.Restored(not message, restarts, seconds, message))
-        if message:
-            raise NotAsFound(message)
+        end.restore(
+            recovery.unhealthy(self.plan, self.observer) if is_ours else None,
+            was_changed=bool(rig.lease.changed),
+            may_restart=self.permission.allow >= Level.restart,
+            is_quiet=not rig.lease.changed,
+        )

@@ -4,13 +4,15 @@ import threading
 from collections.abc import Callable
 
 from bisector.boot.rig import Rig
-from bisector.custody.pulse import Pulse
+from bisector.campaign.controller import Controller
 from bisector.model.errors import Stop
 
 _EVERY = 1.0
 
 
-def watch(rig: Rig, check: Callable[[], None], pulse: Pulse, over: threading.Event) -> None:
+def watch(
+    rig: Rig, check: Callable[[], None], controller: Controller, over: threading.Event
+) -> None:
     """Starts a thread that runs until `over` is set. `check` raises if all is not well."""
 
     def loop() -> None:
@@ -19,8 +21,9 @@ def watch(rig: Rig, check: Callable[[], None], pulse: Pulse, over: threading.Eve
             if rig.is_changed and not rig.restarting:
                 try:
                     check()
-                except Stop as trouble:
+                except Exception as error:  # in a thread, nobody else would hear of it
+                    trouble = error if isinstance(error, Stop) else controller.own_fault(error)
                     if rig.instances is instances and not (rig.restarting or over.is_set()):
-                        pulse.interrupt(trouble)
+                        controller.pulse.interrupt(trouble)
 
     threading.Thread(target=loop, daemon=True).start()

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from bisector.checks.expectations import as_number, misses, needs_value
 from bisector.checks.readings import MAX_TEXT, Unreadable, pattern_of, read, show
-from bisector.checks.spec import Check, LogSource, PrometheusSource
+from bisector.checks.spec import Check, Count, LogSource, PrometheusSource
 from bisector.keeper import excerpts
 from bisector.keeper.actions import Exec, Fetch, Source, Text
 from bisector.keeper.examine import succeeded
@@ -16,14 +16,15 @@ EVIDENCE = 65536  # how much of the output's end is kept
 Examine = Callable[[Source, Sequence[Pattern], int], Seen]
 
 
-def judge(check: Check, source: Source, examine: Examine) -> tuple[Answer, str]:
-    """The answer, and the end of the output as evidence."""
+def judge(check: Check, source: Source, examine: Examine, gap: str = "") -> tuple[Answer, str]:
+    """The answer, and the end of the output as evidence. `gap` is why a log is not whole."""
     expect, tallied = check.expect, pattern_of(check)
     has_reading = bool(check.reading) or isinstance(check.source, PrometheusSource)
     regexes = [Pattern(regex) for regex in (expect.matches, expect.lacks) if regex]
     patterns = [tallied] if tallied else [] if has_reading else regexes
     whole = not tallied and (has_reading or needs_value(expect))
     seen = examine(source, patterns, MAX_TEXT if whole else EVIDENCE)
+    gap = gap or seen.missing
     evidence = excerpts.end_of(seen.text + seen.errors, EVIDENCE)
     try:
         said = _code(check, source, seen, reads_output=bool(patterns or whole))
@@ -37,15 +38,37 @@ def judge(check: Check, source: Source, examine: Examine) -> tuple[Answer, str]:
                 seen = examine(Text(value if isinstance(value, str) else show(value)), regexes, 1)
                 if seen.problem:
                     raise Unreadable(seen.problem)
+        if gap and not _stands_on_a_part(check, seen.tallies):
+            raise Unreadable("it is not whole")
         if regexes:
             missed += _unmatched(check, seen.tallies)
             said = said if tallied or whole else _matched(check, seen.tallies)
     except Unreadable as error:
-        return Answer("unknown", str(error)), evidence
+        why = f"part of the log is missing: {gap}" if gap and not seen.problem else str(error)
+        return Answer("unknown", why), evidence
     detail = "; ".join(filter(None, [said, *missed]))
     return Answer(
         "fail" if missed else "pass", detail, () if number is None else (number,)
     ), evidence
+
+
+def _stands_on_a_part(check: Check, tallies: Sequence[Tally]) -> bool:
+    """True if no further lines could change the answer."""
+    expect = check.expect
+    if check.reading is None and not needs_value(expect):
+        if expect.lacks:
+            return bool(tallies[-1].count)
+        return bool(expect.matches and tallies[0].count)
+    if (
+        not isinstance(check.reading, Count)
+        or check.needs_baseline
+        or expect.matches
+        or expect.lacks
+    ):
+        return False
+    if expect.at_most:
+        return tallies[0].count > expect.at_most.value
+    return bool(expect.at_least and not expect.equals and tallies[0].count >= expect.at_least.value)
 
 
 def _code(check: Check, source: Source, seen: Seen, reads_output: bool) -> Answer | str:

@@ -1,5 +1,6 @@
 """`bisect restore`."""
 
+import sys
 from pathlib import Path
 
 import click
@@ -18,8 +19,10 @@ def restore(folder: Path | None, accept_edits: bool) -> None:
     from bisector.campaign.stopping import stop_and_restore
     from bisector.cli import wiring
     from bisector.journal.folder import find_unfinished
+    from bisector.views.terminal import make_console, print_restore
 
     where = find_unfinished(folder)
     with wiring.controller() as controller:
-        said = stop_and_restore(where, controller, accept_edits)
-    click.echo(said)
+        done = stop_and_restore(where, controller, accept_edits)
+    acted = done.was_running or done.was_due
+    print_restore(make_console(sys.stdout), done.state, where.path, done.was_running, acted)

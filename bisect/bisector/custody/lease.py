@@ -12,8 +12,9 @@ from typing import cast
 from bisector.custody.ledger import FORMAT, Holding, Ledger
 from bisector.custody.pulse import Pulse
 from bisector.hosts.fleet import Fleet
+from bisector.hosts.link import NO_LIMIT
 from bisector.keeper import messages as m
-from bisector.keeper.actions import Action, Attempt, Await, Exec, Halt, Kill, Launch, Settle, Undo
+from bisector.keeper.actions import Action, Exec, Undo, Watched
 from bisector.keeper.watchdog import user_name
 from bisector.model.errors import LinkLost, Stop
 
@@ -29,6 +30,8 @@ class Claim:
     locks: tuple[str, ...] = ()
     files: Mapping[str, str | None] = field(default_factory=dict)
     undos: tuple[Undo, ...] = ()
+    services: tuple[Watched, ...] = ()
+    links: Mapping[str, str] = field(default_factory=dict)
 
 
 class Lease:
@@ -49,6 +52,7 @@ class Lease:
                 fleet.reader(host).custody(f"{epoch}-{number}"),  # two names may be one machine
                 claim.files,
                 {undo.name: undo.order for undo in claim.undos},
+                claim.links,
             )
             for number, (host, claim) in enumerate(sorted(claims.items()))
         }
@@ -70,6 +74,9 @@ class Lease:
                 dict(claim.files),
                 claim.undos,
                 controller=None if holding.spec.ssh else os.getpid(),
+                services=claim.services,
+                links=dict(claim.links),
+                peers={h: held.custody for h, held in self.ledger.holdings.items() if h != host},
             )
             link = self._fleet.link(host)
             link.ask(request)
@@ -91,6 +98,9 @@ class Lease:
                         self._pulse.interrupt(trouble)
                     if not isinstance(trouble, LinkLost):
                         return
+                except Exception as error:  # in a thread, nobody else would hear of it
+                    self._fleet.log.exception("renewing the lease on %s failed", host)
+                    self._pulse.interrupt(Stop("error", f"bisect itself failed: {error!r}."))
 
     def stop_renewing(self) -> None:
         self._over.set()
@@ -103,9 +113,7 @@ class Lease:
         """Sent once: if the link drops, the outcome is unknown and only a restore can follow."""
         if actions:
             self.changed.add(host)
-            undos = {undo.name: undo for undo in self._claims[host].undos}
-            limit = sum(_longest(action, undos) for action in actions)
-            self._fleet.link(host).ask(m.Do(self.ledger.holdings[host].custody, actions), limit)
+            self._fleet.link(host).ask(m.Do(self.ledger.holdings[host].custody, actions), NO_LIMIT)
 
     def job(
         self, host: str, program: Exec, patterns: Sequence[m.Pattern] = (), keep: int = 65536
@@ -130,16 +138,3 @@ class Lease:
             host: cast(str, self._fleet.link(host).read(m.Keep(holding.custody)))
             for host, holding in self.ledger.holdings.items()
         }
-
-
-def _longest(action: Action, undos: Mapping[str, Undo]) -> float:
-    match action:
-        case Exec(timeout=seconds) | Await(timeout=seconds) | Kill(grace=seconds):
-            return seconds
-        case Halt():
-            return action.stop.timeout + action.timeout
-        case Launch(start=inner) | Attempt(action=inner):
-            return _longest(inner, undos)
-        case Settle():
-            return sum(_longest(step, undos) for step in undos[action.undo].steps)
-    return 0.0

@@ -1,7 +1,7 @@
 """Which hosts hold something of this campaign. A restore needs this, and nothing else of ours."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import msgspec
@@ -10,7 +10,7 @@ from bisector.keeper import disk
 from bisector.model.errors import NotAsFound
 from bisector.model.place import HostSpec
 
-FORMAT = 1
+FORMAT = 2  # from which a keeper that finishes leaves a receipt
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,7 @@ class Holding:
     custody: str  # the keeper's folder
     files: Mapping[str, str | None]  # each one's hash as found
     orders: Mapping[str, int]  # each undo's
+    links: Mapping[str, str] = field(default_factory=dict)  # the file that each path led to
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,12 @@
 """Leads the keepers through a restore, in one order across all hosts."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
-from contextlib import suppress
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import cast
 
-from bisector.custody.ledger import Ledger
+from bisector.custody.ledger import Holding, Ledger
 from bisector.hosts.fleet import Fleet
+from bisector.hosts.link import NO_LIMIT
 from bisector.keeper import disk
 from bisector.keeper import messages as m
 from bisector.model.errors import Stop
@@ -17,133 +16,190 @@ REVERTS = -1
 RESTARTS = 0  # and up, in `needs` order
 AFTERWARDS = 1_000_000  # and up: once the services are known to be healthy
 
-_NO_LIMIT = 86400.0  # every undo has a limit of its own, which the keeper holds it to
-
 Unhealthy = Callable[[], Mapping[str, str]]
 """Returns why each service is not ready, by the name of the undo that restarts it."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Restoration:
-    problems: tuple[str, ...]
-    restarted: bool  # as far as we saw
-    alone: bool  # a keeper with services to restart had already finished
-    drifted: tuple[str, ...]  # files that a finished keeper no longer guards, and that differ
-    lost: frozenset[str]  # hosts
+    """How a restore went. It is verified if there are no `problems` and no `doubts`."""
 
-    def restarts(self, was_changed: bool) -> int:
-        return int(self.restarted or (self.alone and was_changed))
-
-
-def restore(
-    fleet: Fleet,
-    ledger: Ledger,
-    ledger_path: Path,
-    unhealthy: Unhealthy = dict,
-    may_restart: bool = True,
-    accept_edits: bool = False,
-) -> Restoration:
-    """Never raises for a host's sake. A host with a problem keeps its locks and originals."""
-    hosts = _Hosts(fleet, ledger, accept_edits)
-    orders = sorted({order for held in ledger.holdings.values() for order in held.orders.values()})
-    main = [order for order in orders if order < AFTERWARDS]
-    hosts.run([FILES, *main])
-    sick = hosts.judge(unhealthy)
-    if hosts.failed or (sick and may_restart):
-        hosts.run([FILES, *main], again=tuple(sick) if may_restart else ())
-        sick = hosts.judge(unhealthy)
-    hosts.hold(sick.keys())
-    hosts.run([order for order in orders if order >= AFTERWARDS])
-    problems = (*hosts.lost.values(), *hosts.problems, *sick.values())
-    if problems:
-        hosts.hold()  # a host with no trouble of its own lets go when its lease runs out
-    else:
-        hosts.release()
-        problems = tuple(hosts.lost.values())
-    if not problems:
-        with suppress(OSError):  # a ledger that stays only makes the next command look again
-            disk.unmark(str(ledger_path.absolute()))
-    alone = any(
-        RESTARTS <= order < AFTERWARDS
-        for host in hosts.alone
-        for order in ledger.holdings[host].orders.values()
-    )
-    return Restoration(problems, hosts.restarted, alone, hosts.drifted(), frozenset(hosts.lost))
+    problems: list[str] = field(default_factory=list)  # a keeper still holds these
+    doubts: list[str] = field(default_factory=list)  # about a host whose keeper had finished
+    drifted: list[str] = field(default_factory=list)  # its files that have changed since
+    notes: list[str] = field(default_factory=list)  # what could not be observed
+    restarts: int = 0
+    lost: dict[str, str] = field(default_factory=dict)  # why, by host
+    edited: bool = False  # a person may choose to accept one of the problems
+    accepted: bool = False  # and did, so something is not as found
+    logs: dict[str, str] = field(default_factory=dict)  # each keeper's own, by host
 
 
-class _Hosts:
-    def __init__(self, fleet: Fleet, ledger: Ledger, accept_edits: bool) -> None:
+class Restorer:
+    """One restore of all the hosts in a ledger.
+
+    It never raises for a host's sake. A host with a problem keeps its locks and originals.
+    """
+
+    def __init__(self, fleet: Fleet, ledger: Ledger, accept_edits: bool = False) -> None:
         self._fleet = fleet
-        self._holdings = ledger.holdings
+        self._ledger = ledger
         self._accept_edits = accept_edits
-        self.lost: dict[str, str] = {}
-        self.alone: set[str] = set()
-        self.problems: dict[str, None] = {}  # in order, each once
+        orders = sorted({n for held in ledger.holdings.values() for n in held.orders.values()})
+        self._main = [FILES, *(order for order in orders if order < AFTERWARDS)]
+        self._afterwards = [order for order in orders if order >= AFTERWARDS]
+        self._done = Restoration()
+        self._alone: set[str] = set()  # hosts whose keepers had already finished
+        self._undone: set[str] = set()
+        self._tries = 2
+        # Of the latest round:
+        self._problems: dict[str, None] = {}  # in order, each once
         self._troubled: set[str] = set()
-        self.failed = False
-        self.restarted = False
+        self._waiting: dict[str, None] = {}
+        self._failed = False
 
-    def run(self, orders: Iterable[int], again: tuple[str, ...] = ()) -> None:
+    def run(self, unhealthy: Unhealthy | None, may_restart: bool, was_changed: bool) -> Restoration:
+        """`unhealthy` judges the services, if they are ours to judge."""
+        self._first_round()
+        sick, rounds = self._judge(unhealthy), 1
+        while (self._failed or (sick and may_restart)) and rounds < self._tries:
+            self._round(again=tuple(sick) if may_restart else ())
+            sick, rounds = self._judge(unhealthy), rounds + 1
+        self._hold(sick.keys(), past_reboot=not may_restart)
+        self._take(self._afterwards)
+        done, problems = self._done, [*self._problems, *self._waiting, *sick.values()]
+        if problems or done.lost:
+            self._hold()  # a host with no trouble of its own lets go when its lease runs out
+        else:
+            for host, held in self._ledger.holdings.items():
+                self._ask(host, m.Release(held.custody))
+        for host in self._ledger.holdings:
+            self._collect(host, was_changed)
+        done.problems = [*done.lost.values(), *problems]
+        return done
+
+    def drop_receipts(self) -> None:
+        """Once nothing will ask for them again."""
+        for host, held in self._ledger.holdings.items():
+            self._ask(host, m.DropReceipt(held.custody))
+
+    def _first_round(self) -> None:
+        if len(self._ledger.holdings) > 1:
+            # A host that is away must not keep the services of the others down, or drained.
+            with self._fleet.impatient():
+                self._round(can_wait=True)
+                if self._done.lost:
+                    self._take(self._afterwards, can_wait=True)
+            if not (self._done.lost or self._waiting):
+                return
+            self._done.lost.clear()
+        self._round()
+
+    def _round(self, again: tuple[str, ...] = (), can_wait: bool = False) -> None:
+        self._problems, self._troubled, self._waiting, self._failed = {}, set(), {}, False
+        self._done.edited = False
+        self._done.restarts += self._take(self._main, again, can_wait)
+
+    def _take(
+        self, orders: Iterable[int], again: tuple[str, ...] = (), can_wait: bool = False
+    ) -> bool:
+        """Runs the undos of these orders on every host. True if a service was restarted."""
+        restarted = False
         for order in orders:
-            if order == FILES:
-                self.problems, self._troubled, self.failed = {}, set(), False
-            for host, held in self._holdings.items():
+            for host, held in self._ledger.holdings.items():
                 names = [name for name, its in held.orders.items() if its == order]
                 if names or order == FILES:
-                    mine = tuple(name for name in names if name in again)
-                    self._take(
-                        host, order, m.Restore(held.custody, order, mine, self._accept_edits)
+                    mine, undone = tuple(n for n in names if n in again), tuple(self._undone)
+                    request = m.Restore(
+                        held.custody, order, mine, self._accept_edits, undone, can_wait
                     )
+                    if reply := cast(m.Restored | None, self._ask(host, request)):
+                        # A revert may yet mend a file, so only the later passes are believed.
+                        self._hear(host, reply, is_believed=order != FILES or not held.orders)
+                        restarted |= reply.restarted
+        return restarted
 
-    def _take(self, host: str, order: int, request: m.Restore) -> None:
-        restored = self._ask(host, request)
-        if restored is None:
-            return
-        if not restored.held:
-            self.alone.add(host)
-        # A revert may yet mend a file, so only the later passes are believed.
-        if restored.problems and (order != FILES or not self._holdings[host].orders):
+    def _hear(self, host: str, reply: m.Restored, is_believed: bool) -> None:
+        if not reply.held:
+            self._alone.add(host)
+        self._undone = self._undone | {host} if reply.undone else self._undone - {host}
+        if reply.problems and is_believed:
             self._troubled.add(host)
-            self.problems.update(dict.fromkeys(f"On {host}, {p}" for p in restored.problems))
-        self.failed |= bool(restored.failed)
-        self.restarted |= RESTARTS <= order < AFTERWARDS and bool(restored.done or restored.failed)
+            self._problems |= dict.fromkeys(f"On {host}, {each}" for each in reply.problems)
+            self._done.edited |= reply.edited
+        for name in reply.waiting:
+            self._waiting[f"On {host}, `{name}` must come after the other hosts' undos."] = None
+        self._failed |= bool(reply.failed)
+        self._tries = max(self._tries, reply.tries)
 
-    def judge(self, unhealthy: Unhealthy) -> Mapping[str, str]:
-        if self.lost or self.problems:
+    def _judge(self, unhealthy: Unhealthy | None) -> Mapping[str, str]:
+        if unhealthy is None or self._done.lost or self._problems:
             return {}
         try:
             return unhealthy()
         except Stop as trouble:
-            self.problems[str(trouble)] = None
+            self._problems[str(trouble)] = None
             return {}
 
-    def hold(self, owe: Collection[str] = ()) -> None:
-        for host, held in self._holdings.items():
+    def _hold(self, owe: Collection[str] = (), past_reboot: bool = False) -> None:
+        for host, held in self._ledger.holdings.items():
             mine = tuple(name for name in owe if name in held.orders)
-            if mine or host in self._troubled:
-                self._ask(host, m.Hold(held.custody, mine))
+            if mine or (host in self._troubled and not owe):
+                self._ask(host, m.Hold(held.custody, mine, past_reboot))
 
-    def release(self) -> None:
-        for host, held in self._holdings.items():
-            self._ask(host, m.Release(held.custody))
-
-    def _ask(self, host: str, request: object) -> m.Restored | None:
-        if host not in self.lost:
+    def _ask(self, host: str, request: object) -> object:
+        """None if the host is lost."""
+        if host not in self._done.lost:
             try:
-                return cast(m.Restored, self._fleet.link(host).read(request, _NO_LIMIT))
+                return self._fleet.link(host).read(request, NO_LIMIT)
             except Stop as trouble:
-                self.lost[host] = str(trouble)
+                self._done.lost[host] = str(trouble)
         return None
 
-    def drifted(self) -> tuple[str, ...]:
-        differing = []
-        for host in sorted(self.alone - self.lost.keys()):
-            reader, held = self._fleet.reader(host), self._holdings[host]
-            with suppress(Stop):
-                if reader.backup(held.custody) is None:
-                    differing += [
-                        f"On {host}, {path} has changed since the keeper let go of it."
-                        for path, found in held.files.items()
-                        if disk.digest(reader.file(path).data) != found
-                    ]
-        return tuple(differing)
+    def _collect(self, host: str, was_changed: bool) -> None:
+        """Takes the keeper's word on what it saw, and checks what it has not been guarding."""
+        done, held = self._done, self._ledger.holdings[host]
+        receipt = cast(m.Receipt | None, self._ask(host, m.ReadReceipt(held.custody)))
+        if receipt is None:
+            return
+        done.logs[host] = receipt.log
+        done.notes += receipt.notes
+        done.accepted |= receipt.accepted
+        if host not in self._alone:
+            return
+        if was_changed:
+            done.restarts = done.restarts or receipt.restarts
+        try:
+            if self._fleet.reader(host).backup(held.custody) is None:  # or it was kept on purpose
+                done.drifted += [] if receipt.accepted else self._drifted(host, held)
+                if was_changed and not receipt.finished:
+                    self._without_receipt(host, held)
+        except Stop as trouble:
+            done.lost[host] = str(trouble)
+
+    def _drifted(self, host: str, held: Holding) -> Iterator[str]:
+        reader = self._fleet.reader(host)
+        for path, found in held.files.items():
+            if disk.digest(reader.file(path).data) != found:
+                yield f"On {host}, {path} has changed since the keeper let go of it."
+        for name, path in held.links.items():
+            if reader.file(name).path != path:
+                yield f"On {host}, {name} no longer leads to {path}."
+
+    def _without_receipt(self, host: str, held: Holding) -> None:
+        done = self._done
+        restarts = any(RESTARTS <= order < AFTERWARDS for order in held.orders.values())
+        others = [each for name, each in self._ledger.holdings.items() if name != host]
+        if self._ledger.format > 1:
+            if held.orders:
+                done.doubts.append(
+                    f"On {host}, {held.custody} is gone, and no keeper left word of a restore."
+                )
+        elif restarts and any(REVERTS in each.orders.values() for each in others):
+            done.doubts.append(
+                f"On {host}, the keeper restarted its services alone, perhaps before another "
+                "host's `revert`. Restart them once more."
+            )
+        elif restarts:
+            done.restarts = done.restarts or 1
+            done.notes.append(f"On {host}, an earlier release restarted the services unobserved.")

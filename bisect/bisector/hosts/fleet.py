@@ -1,7 +1,8 @@
 """The links to a campaign's hosts, each opened when it is first needed."""
 
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from logging import Logger
 from typing import Self
 
@@ -34,6 +35,18 @@ class Fleet:
 
     def reader(self, host: str) -> Reader:
         return Reader(self.link(host))
+
+    @contextmanager
+    def impatient(self) -> Iterator[None]:
+        """Within this, a host that is away is given up on in seconds, and not after its lease."""
+        links = [self.link(host) for host in self.specs]
+        for link in links:
+            link.is_impatient = True
+        try:
+            yield
+        finally:
+            for link in links:
+                link.is_impatient = False
 
     def __enter__(self) -> Self:
         return self

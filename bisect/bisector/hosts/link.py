@@ -22,6 +22,8 @@ from bisector.model.place import HostSpec
 SILENCE = 20.0  # a busy keeper sends a heartbeat every second
 _SLACK = 60.0  # on top of a request's own limit, for ending a process tree
 _POLL = 0.1
+_BRIEFLY = 3.0  # how long an impatient link tries
+NO_LIMIT = 86400.0  # for a request whose every step the keeper holds to a limit of its own
 NO_LOG = Logger("nowhere", CRITICAL)
 
 
@@ -44,11 +46,14 @@ class Link:
         self._idle: list[Stream] = []
         self._lock = threading.Lock()
         self._reached = False
-        self._lost_at: float | None = None
+        self._lost_at: float | None = None  # when the host was last heard, while it is away
+        self.is_impatient = False  # a service elsewhere is down for as long as we wait
         self._connection = 0  # counts up, so that one loss closes one connection
 
     def read(self, request: object, limit: float = 0.0) -> object:
         """For a request that may be sent twice: reconnects until patience runs out."""
+        if self.is_impatient and self._lost_for() > _BRIEFLY:
+            raise LinkLost(f"The link to {self.spec.name} is still lost.")
         retrying = Retrying(
             retry=retry_if_exception_type(LinkLost),
             wait=wait_exponential(0.1, max=3),
@@ -61,9 +66,13 @@ class Link:
     def _out_of_patience(self, tries: RetryCallState) -> bool:
         if not self._reached:  # a wrong address should be told at once
             return True
-        lost_at = self._lost_at = self._lost_at or uptime()
-        overdue = uptime() - lost_at >= self._patience
-        return tries.attempt_number > 1 and overdue
+        if self.is_impatient:
+            return self._lost_for() > _BRIEFLY
+        return tries.attempt_number > 1 and self._lost_for() >= self._patience
+
+    def _lost_for(self) -> float:
+        lost_at = self._lost_at
+        return 0.0 if lost_at is None else uptime() - lost_at
 
     def ask(self, request: object, limit: float = 0.0) -> object:
         """Sends once. `limit` is how long the work itself may take."""
@@ -78,6 +87,11 @@ class Link:
             reply = self._exchange(stream, wire.encode(request), limit)
         except BaseException as error:
             self._log.warning("%s -> %r", asked, error)
+            if isinstance(error, OSError | LinkLost):
+                silent = (
+                    min(uptime() - began, self._silence) if isinstance(error, TimeoutError) else 0
+                )
+                self._lost_at = self._lost_at or uptime() - silent
             if isinstance(error, OSError) and connection == self._connection:
                 self.close()
             if stream:

@@ -37,6 +37,9 @@ class Reader:
     def mark_log(self, path: str) -> LogMark | None:
         return cast(LogMark | None, self._link.read(m.MarkLog(path)))
 
+    def output_of(self, pid: int, log: str) -> str:
+        return cast(str, self._link.read(m.OutputOf(pid, log)))
+
     def spawned(self, custody: str, name: str) -> int | None:
         return cast(int | None, self._link.read(m.Spawned(custody, name)))
 

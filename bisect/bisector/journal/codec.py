@@ -17,7 +17,7 @@ from bisector.model.errors import UsageError
 # The fields that hold free text. Names are left alone: the campaign depends on them.
 _TEXT = frozenset(
     (
-        *("detail", "message", "diff", "question", "claim", "repo", "note"),
+        *("detail", "message", "diff", "question", "claim", "repo", "note", "unobserved"),
         *("label", "found", "flipped", "values", "commands", "reverts"),
     )
 )

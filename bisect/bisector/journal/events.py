@@ -188,6 +188,11 @@ class Noted:
 
 
 @dataclass(frozen=True)
+class Disturbing:
+    """A service is about to be started or restarted outside a boot's own start."""
+
+
+@dataclass(frozen=True)
 class Restoring:
     """Putting back what was changed has begun."""
 
@@ -199,6 +204,7 @@ class Restored:
     seconds: float = 0.0
     message: str = ""  # what a person must do, if it is not verified
     with_edit: bool = False  # someone else's edit was accepted, so a file is not as found
+    unobserved: tuple[str, ...] = ()  # what the verification could not see, or saw to differ
 
 
 @dataclass(frozen=True)
@@ -231,6 +237,7 @@ Event = (
     | NotKept
     | Waiting
     | Noted
+    | Disturbing
     | Restoring
     | Restored
     | Ended

@@ -3,7 +3,7 @@
 import fcntl
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -43,6 +43,12 @@ class Folder:
         file.parent.mkdir(parents=True, exist_ok=True)
         disk.replace(str(file), text.encode("utf-8", "replace"))
 
+    def withdraw(self, names: Iterable[str]) -> None:
+        """Removes files that are out of date. The folder's history still has them."""
+        for name in names:
+            with suppress(OSError):  # then the ledger cannot be written either, and nothing begins
+                disk.unmark(str(self.path.absolute() / name))
+
     def create(self) -> None:
         try:
             if self.path.exists() and not self.is_campaign and any(self.path.iterdir()):
@@ -50,7 +56,7 @@ class Folder:
             self.path.mkdir(0o700, parents=True, exist_ok=True)
             self.path.chmod(0o700)
             self._lock.touch(0o600)
-            ignored = (self._lock.name, self.ledger.name, f"{self.debug_log.name}*")
+            ignored = (self._lock.name, self.ledger.name, f"{self.debug_log.name}*", "keeper-logs")
             (self.path / ".gitignore").write_text("".join(f"/{name}\n" for name in ignored))
             if self.path.parent.name == HOME.name:  # keeps the user's own repository clean
                 (self.path.parent / ".gitignore").write_text("*\n")

@@ -62,6 +62,7 @@ class State:
     as_found: bool = True  # untouched, or verified after a restore; `kept` is apart
     with_edit: bool = False  # restored, but for an edit that a person chose to keep
     trouble: str = ""  # what a person must do about a restore that failed
+    unobserved: tuple[str, ...] = ()  # by the latest restore that had anything to put back
     restarts: int = 0
     downtime: float = 0.0
     elapsed: float = 0.0  # over all resumes, without waiting
@@ -176,6 +177,8 @@ class State:
                 self.began, self.ended = event, None
             case e.Ended():
                 self.ended, self.node = event, None
+            case e.Disturbing():
+                self.as_found = False
             case e.Keeping():
                 self.keeping = event
             case e.NotKept():
@@ -184,6 +187,8 @@ class State:
                 self.keeping, self.rolled_back = None, event.rollback
                 self.kept = None if event.rollback else event
             case e.Restored():
+                if event.unobserved or not self.as_found:
+                    self.unobserved = event.unobserved
                 self.as_found, self.trouble = event.verified, event.message
                 self.with_edit = event.with_edit
                 self.restarts += event.restarts

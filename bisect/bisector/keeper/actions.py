@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Union
 
 PYTHON = "<python>"  # as argv[0]: the interpreter that runs the keeper
+LONGEST_EXIT = 120.0  # how long a stopped service is waited for, unless it starts in less
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,7 @@ class Owe:
     """Record that an undo must run at the restore. It goes before the change that it undoes."""
 
     undo: str
+    steps: tuple[Exec, ...] | None = None  # in place of its own, to undo just this value
 
 
 @dataclass(frozen=True)
@@ -75,19 +77,23 @@ class Fetch:
 
 @dataclass(frozen=True)
 class LogMark:
-    """Where a log ended before a start, so that earlier boots can be left out."""
+    """Where a log ended at one moment, in a form that is found again after it was rotated."""
 
     inode: int
     size: int
     tail: str  # hash of the bytes before `size`
     ticks: int  # when, on the clock that dates processes
+    written: int = 0  # the latest time of change of its files, in nanoseconds
 
 
 @dataclass(frozen=True)
 class LogFile:
+    """The part of a log file, and of its rotated files, that one boot wrote."""
+
     path: str  # a glob means its newest match
-    since: LogMark | None = None
+    since: LogMark | None = None  # taken before the start
     timeout: float = 600.0
+    through: tuple[LogMark, ...] = ()  # taken since. If one is not found again, a part is missing
 
 
 @dataclass(frozen=True)
@@ -116,6 +122,7 @@ class Await:
 
     probes: tuple[Probe, ...]
     timeout: float
+    is_stop: bool = False  # they are `stopped` checks, so their failure means that a copy is left
 
 
 @dataclass(frozen=True)
@@ -125,16 +132,47 @@ class Launch:
     name: str
     start: Exec
     probes: tuple[Probe, ...]  # if they come to pass, it need not return
+    restarts: bool = False  # it also stops the old copy, so no Halt went before
+    flipped: tuple[str, ...] = ()  # variables that are not to have their values as found
 
 
 @dataclass(frozen=True)
 class Halt:
-    """Run the command that stops what was launched as `name`, and see the probes go down."""
+    """Run the command that stops the service `name`, and see that its copy is gone."""
 
     name: str
     stop: Exec
     probes: tuple[Probe, ...]
-    timeout: float  # for going down; 0 if the stop command's word is taken
+    timeout: float  # for the probes to go down; 0 if they need not
+
+
+@dataclass(frozen=True)
+class Confirm:
+    """Once a restarted service is ready, see that what answers is the new copy."""
+
+    name: str
+    as_found: bool = False  # it must also read back as the copy that was found
+
+
+@dataclass(frozen=True)
+class Vouch:
+    """Record that the copy which runs now has the settings as found, and so needs no restart."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """Withdraw a Vouch."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class Tries:
+    """Set how often a restore tries an undo that fails."""
+
+    count: int
 
 
 @dataclass(frozen=True)
@@ -145,7 +183,42 @@ class Attempt:
     otherwise: Kill | None = None
 
 
-Action = Union[Exec, Spawn, Kill, Write, Owe, Forgive, Settle, Await, Launch, Halt, Attempt]
+Action = Union[
+    Exec,
+    Spawn,
+    Kill,
+    Write,
+    Owe,
+    Forgive,
+    Settle,
+    Await,
+    Launch,
+    Halt,
+    Confirm,
+    Vouch,
+    Doubt,
+    Tries,
+    Attempt,
+]
+
+
+@dataclass(frozen=True)
+class Watched:
+    """A service, as much as the keeper needs to know to tell one of its copies from the next."""
+
+    name: str
+    dir: str = "."
+    ready: tuple[Probe, ...] = ()
+    within: float = 300.0  # how long a start may take
+    has_stopped_checks: bool = False
+    main_pid: Exec | None = None  # prints the id of its main process, if its manager knows that
+    variables: tuple[str, ...] = ()  # those that toggles set
+    flags: tuple[str, ...] = ()
+
+    @property
+    def patience(self) -> float:
+        """How long an old copy may take to go."""
+        return min(self.within, LONGEST_EXIT)
 
 
 @dataclass(frozen=True)
@@ -159,3 +232,9 @@ class Undo:
     after: tuple[str, ...] = ()  # held back while one of these undos is still owed
     again_after: tuple[str, ...] = ()  # runs, but stays owed, while one of these is
     even_if_kept: bool = False  # tidies up, rather than undoing the change
+    # The rest is for an undo that restarts a service.
+    service: str | None = None  # left out if this service is seen to run as found
+    first: tuple[Exec, ...] = ()  # these run even then
+    validate: Exec | None = None  # a copy that serves is not stopped unless this succeeds
+    hosts: tuple[str, ...] = ()  # stays owed until these other hosts are known to be undone
+    hosts_take: float = 0.0  # how long a keeper that is alone waits for them

@@ -1,6 +1,6 @@
 """One epoch's folder: the originals, the undo list, what is owed, and the lease.
 
-Whatever changes after arming is an empty file that is there or not, so it cannot tear.
+What a restore depends on is a file that is there or not, so it cannot tear.
 """
 
 from __future__ import annotations
@@ -8,18 +8,22 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from . import clock, disk, locks, processes, wire
-from .actions import Undo
+from .actions import Action, Exec, Undo, Watched
 from .files import Guarded, missing_folders
 from .jobs import Context
-from .layout import FORMAT, RECORD, backup_of
+from .layout import CUSTODY_FORMAT, RECORD, backup_of
 from .messages import Arm, Refused
 
 ARMED = "armed"  # the locks are taken and the originals saved
 OPEN = "open"  # changes are accepted; the first step of any restore removes it
 HELD = "held"  # a restore failed, and a person must look
+UNDONE = "undone"  # the files are back and the reverts have run
+ACCEPTED = "accepted"  # something was left not as found, at a person's word
+_SEES = "sees"  # another host's custody is in view: the two are one machine
+_TRIES = "tries"
 _LEASE = "lease"
 
 
@@ -28,13 +32,15 @@ def ended() -> Refused:
 
 
 class Custody:
+    """All that one host holds for one campaign, from arming until the restore is verified."""
+
     def __init__(self, folder: str) -> None:
         self.folder = folder
         data = disk.read(self.path(RECORD))
         if data is None:
             raise ended()
         record = json.loads(data)
-        if record["format"] > FORMAT:
+        if record["format"] > CUSTODY_FORMAT:
             raise Refused("broken", f"{folder} was made by a newer bisect. Use that one.")
         self.arm: Arm = wire.decode(record["arm"])
         self.env: dict[str, str] = record["env"]
@@ -42,10 +48,25 @@ class Custody:
         self.watchdog: str = record["watchdog"]
         self._controller: list[int] | None = record["controller"]
         self.files = {
-            path: Guarded(path, found, self.path("files", str(index)), record["new_folders"][path])
+            path: Guarded(
+                path,
+                found,
+                self.path("files", str(index)),
+                record["new_folders"][path],
+                [self._from_login(name) for name, real in self.arm.links.items() if real == path],
+            )
             for index, (path, found) in enumerate(self.arm.files.items())
         }
         self.undos = {undo.name: undo for undo in self.arm.undos}
+        self.histories: dict[str, object] = {}  # by service, as far as this request has read them
+        self.accepting = False  # this request takes what is not as found for the new state
+
+    def _from_login(self, name: str) -> str:
+        return os.path.join(self.login, disk.expand(name))
+
+    def service(self, name: str) -> Watched:
+        """A custody of format 1 lists none, and its actions carry what little it knew."""
+        return next((each for each in self.arm.services if each.name == name), Watched(name))
 
     @classmethod
     def create(cls, arm: Arm, program: str, watchdog: str) -> Custody:
@@ -58,7 +79,7 @@ class Custody:
             os.mkdir(os.path.join(folder, name))
         controller = processes.entry(arm.controller) if arm.controller else None
         record = {
-            "format": FORMAT,
+            "format": CUSTODY_FORMAT,
             "arm": wire.encode(arm).decode(),
             "env": dict(os.environ),  # a service that the watchdog restarts gets the same
             "login": os.getcwd(),
@@ -76,6 +97,51 @@ class Custody:
 
     def has(self, mark: str) -> bool:
         return os.path.exists(self.path(mark))
+
+    def mark(self, mark: str) -> None:
+        """Sets a mark whose loss to a full disk only makes a restore more careful."""
+        with suppress(OSError):
+            disk.mark(self.path(mark))
+
+    def _marks(self, kind: str) -> list[str]:
+        return [name for name in os.listdir(self.folder) if name.partition("-")[0] == kind]
+
+    def unmark_all(self, kind: str) -> None:
+        for name in self._marks(kind):
+            disk.unmark(self.path(name))
+
+    @property
+    def held_this_boot(self) -> str:
+        """A restore may have failed only because the host was shutting down."""
+        return f"{HELD}-{processes.boot_id()}"
+
+    @property
+    def is_held(self) -> bool:
+        return self.has(HELD) or self.has(self.held_this_boot)
+
+    @property
+    def tries(self) -> int:
+        return max((int(name.partition("-")[2]) for name in self._marks(_TRIES)), default=2)
+
+    def set_tries(self, count: int) -> None:
+        earlier = [name for name in self._marks(_TRIES) if name != f"{_TRIES}-{count}"]
+        disk.mark(self.path(f"{_TRIES}-{count}"))
+        for name in earlier:
+            disk.unmark(self.path(name))
+
+    def look_for_peers(self) -> None:
+        """Notes whose custodies can be seen from here, while all are known to exist."""
+        for host, folder in self.arm.peers.items():
+            if os.path.exists(os.path.join(folder, RECORD)):
+                self.mark(f"{_SEES}-{host}")
+
+    def sees_undone(self, host: str) -> bool:
+        """True if it can be seen from here that `host` has put its files and commands back."""
+        folder = self.arm.peers[host]
+        is_over = not os.path.exists(os.path.join(folder, RECORD))
+        return self.has(f"{_SEES}-{host}") and (
+            is_over or os.path.exists(os.path.join(folder, UNDONE))
+        )
 
     @property
     def kept(self) -> bool:
@@ -97,8 +163,18 @@ class Custody:
     def _owed_mark(self, name: str) -> str:
         return self.path("owed", str(list(self.undos).index(name)))
 
-    def owe(self, name: str) -> None:
-        disk.mark(self._owed_mark(name))
+    def owe(self, name: str, steps: tuple[Exec, ...] | None = None) -> None:
+        """`steps` replace the undo's own, until it is forgiven."""
+        if steps is None:
+            disk.mark(self._owed_mark(name))
+        else:
+            disk.replace(self._owed_mark(name), wire.encode(steps))
+        if self.undos[name].hosts:
+            self.look_for_peers()
+
+    def steps_of(self, undo: Undo) -> tuple[Action, ...]:
+        given = disk.read(self._owed_mark(undo.name))
+        return tuple(wire.decode(given)) if given else undo.steps
 
     def forgive(self, name: str) -> None:
         disk.unmark(self._owed_mark(name))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import base64
 import json
-import os
 import re
 from typing import Any
 
@@ -24,7 +23,7 @@ def examine(
 ) -> Seen:
     tallies = Tallies(patterns)
     output = Output(tallies, keep)
-    code = None
+    code, missing = None, ""
     try:
         if isinstance(source, Exec):
             return jobs.run(source, context, tallies, keep, lasting)
@@ -32,7 +31,7 @@ def examine(
             if isinstance(source, Fetch):
                 code = _fetch(source, output)
             elif isinstance(source, LogFile):
-                _read_log(source, output, keep if not patterns else None)
+                missing = logs.read(source, output.feed, None if patterns else keep)
             else:
                 output.feed(source.text.encode("utf-8", "replace"))
             text = output.finish()
@@ -40,7 +39,9 @@ def examine(
         return Seen(problem=str(error), timed_out=True)
     except (OSError, ValueError, re.error) as error:
         return Seen(problem=explain(error), refused=isinstance(error, ConnectionRefusedError))
-    return Seen(code, text, "", output.size, output.size > keep, tuple(tallies.totals))
+    return Seen(
+        code, text, "", output.size, output.size > keep, tuple(tallies.totals), missing=missing
+    )
 
 
 def explain(error: Exception) -> str:
@@ -69,17 +70,9 @@ def passes(probe: Probe, context: jobs.Context) -> bool:
     )
 
 
-def _read_log(source: LogFile, output: Output, only_last: int | None) -> None:
-    with open(logs.newest(source.path), "rb") as file:
-        start, end = logs.start_of_boot(file, source.since), os.fstat(file.fileno()).st_size
-        if only_last is not None:
-            start = max(start, end - only_last - 1)  # one more, so that it shows as cut
-        file.seek(start)
-        while file.tell() < end:  # not to its end, which a busy server keeps moving
-            data = file.read(1 << 20)
-            if not data:
-                break
-            output.feed(data)
+def failing(probes: tuple[Probe, ...], context: jobs.Context) -> Probe | None:
+    """The first of the probes that does not pass."""
+    return next((probe for probe in probes if not passes(probe, context)), None)
 
 
 def _fetch(source: Fetch, output: Output) -> int:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import os
+from collections.abc import Callable
 from contextlib import suppress
 
 from . import disk
@@ -14,12 +15,20 @@ _OURS_TOO = "This is against the file as found, so it may show a flip of bisect'
 
 
 class Guarded:
-    def __init__(self, path: str, found: str | None, store: str, new_folders: list[str]) -> None:
-        """`found` is its hash as found. `new_folders` must be made for it, outermost first."""
+    """A target file, with its original in the custody."""
+
+    def __init__(
+        self, path: str, found: str | None, store: str, new_folders: list[str], names: list[str]
+    ) -> None:
+        """`found` is its hash as found. `new_folders` must be made for it, outermost first.
+
+        `names` are the paths that lead to it through symlinks, which is how services may read it.
+        """
         self.path = path
         self.found = found
         self._store = store
         self._new_folders = new_folders
+        self._names = names
 
     @property
     def original(self) -> bytes | None:
@@ -60,7 +69,20 @@ class Guarded:
         diff = list(difflib.unified_diff(before, after, "as found", "now", lineterm="", n=0))
         return "\n".join([f"someone else edited {self.path}. {_OURS_TOO}", *diff[:200]])
 
-    def write(self, data: bytes | None) -> None:
+    def refuse_if_redirected(self) -> None:
+        """Raises if a path leads elsewhere. `sed -i` replaces a symlink by a copy, flip and all."""
+        for name in self._names:
+            now = os.path.realpath(name)
+            if now != self.path:
+                what = f"leads to {now}" if now != os.path.abspath(name) else "is a file of its own"
+                raise Refused(
+                    "edited",
+                    f"someone else changed {name}. It led to {self.path} and now {what}, "
+                    "which may hold a flip of bisect's.",
+                )
+
+    def write(self, data: bytes | None, before_change: Callable[[], None]) -> None:
+        """Makes it hold `data`, in one step. `before_change` is called just before that step."""
         wanted, now = disk.digest(data), disk.digest(disk.read(self.path))
         if wanted == now:
             return
@@ -72,6 +94,7 @@ class Guarded:
         if now is not None and now == self.found:
             self._stage()
         if data is None:
+            before_change()
             disk.unmark(self.path)
             return
         for folder in self._new_folders:
@@ -79,12 +102,21 @@ class Guarded:
         new = disk.beside(self.path, "new")
         disk.create(new, data, 0o644, like=self.path if now else None)
         self._refuse_if_edited()  # again: the syncs above take long enough for an edit to land
+        before_change()
         disk.move(new, self.path)
 
-    def restore(self) -> None:
-        if disk.digest(disk.read(self.path)) != self.found:
-            self._refuse_if_edited()
-            self._put_back()
+    def restore(self, accept_edits: bool) -> bool:
+        """Puts the original back. True if someone else's edit was accepted in its place."""
+        try:
+            if disk.digest(disk.read(self.path)) != self.found:
+                self._refuse_if_edited()
+                self._put_back()
+            self.refuse_if_redirected()
+        except Refused as refusal:
+            if refusal.kind == "edited" and accept_edits:
+                return True
+            raise
+        return False
 
     def tidy(self) -> None:
         for ending in ("new", "old"):

@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import IO, Any, NamedTuple
 
-from . import clock, disk, processes
+from . import clock, disk, outputs, processes
 from .actions import PYTHON, Exec
 from .messages import Refused, Seen
 from .processes import Job
@@ -28,6 +28,7 @@ class Context(NamedTuple):
     unwanted: Callable[[], bool] = lambda: False
     remember_as: str = ""  # keeps a finished job on record, for the sake of what it left running
     has_served: Callable[[], bool] = lambda: False  # it counts as a success, and is left running
+    output: str = ""  # the file to which a lasting job's output is added, if not one of ours
 
 
 def recorded(records: str, name: str | None = None) -> dict[str, Job]:
@@ -48,10 +49,15 @@ def running(records: str, name: str) -> int | None:
 
 
 def end_recorded(records: str, name: str, grace: float) -> None:
+    """Ends every job of that name."""
     for path, job in recorded(records, name).items():
-        if not processes.end(job, grace):
-            raise Refused("failed", f"process {job.pid} or a child of it outlives SIGKILL.")
-        disk.remove(path)
+        end_record(path, job, grace)
+
+
+def end_record(path: str, job: Job, grace: float) -> None:
+    if not processes.end(lambda: processes.members(job), grace):
+        raise Refused("failed", f"process {job.pid} or a child of it outlives SIGKILL.")
+    disk.remove(path)
 
 
 def _job(pid: int, token: str) -> Job:
@@ -70,17 +76,20 @@ def start(
     token = os.urandom(8).hex() if marked else ""
     merged = {**context.env, **program.env, **({processes.MARKER: token} if marked else {})}
 
-    def put_on_record() -> None:  # by the child itself, so there is no moment without a record
+    def prepare() -> None:  # in the child itself, so there is no moment without a record
+        if marked:
+            processes.mark_self(token)
         with suppress(OSError):  # a full disk must not hold up a restore
-            path = _record(context.records or "", name, _job(os.getpid(), token))
-            os.close(os.open(path, os.O_CREAT, 0o600))
+            if context.records:
+                path = _record(context.records, name, _job(os.getpid(), token))
+                os.close(os.open(path, os.O_CREAT, 0o600))
 
     process = subprocess.Popen(
         [sys.executable if word == PYTHON else word for word in program.argv],
         cwd=disk.expand(program.dir),
         env={key: value for key, value in merged.items() if value is not None},
         start_new_session=True,
-        preexec_fn=put_on_record if context.records else None,
+        preexec_fn=prepare,
         **streams,
     )
     return process, _job(process.pid, token)
@@ -91,9 +100,9 @@ def run(program: Exec, context: Context, tallies: Tallies, keep: int, lasting: b
     name = context.remember_as or "job"
     out, errors = Output(tallies, keep), Output(tallies, _ERRORS_KEPT)
     # A daemon inherits these, and a pipe that we closed would kill it.
-    files = [_scratch(), _scratch()] if lasting else []
+    files = outputs.open_for(context.records, context.output) if lasting else []
     with _input(program.stdin) as stdin:
-        stdout, stderr = files or (subprocess.PIPE, subprocess.PIPE)
+        stdout, stderr = [file.descriptor for file in files] or [subprocess.PIPE] * 2
         process, job = start(
             program,
             context,
@@ -109,17 +118,15 @@ def run(program: Exec, context: Context, tallies: Tallies, keep: int, lasting: b
         timed_out = _wait(process, dict(pipes), program.timeout, context, lasting)
     finally:
         if timed_out or not lasting:
-            processes.end(job, grace=2.0)
+            processes.end(lambda: processes.members(job), grace=2.0)
         with suppress(subprocess.TimeoutExpired):
             process.wait(0.1)
         for pipe in pipes:
             pipe.close()
         if context.records and not context.remember_as:
             disk.remove(_record(context.records, name, job))
-    for file, output in zip(files, (out, errors)):
-        with file:  # pread leaves alone the offset that a daemon shares
-            size = os.fstat(file.fileno()).st_size
-            output.feed(os.pread(file.fileno(), keep + 1, max(0, size - keep - 1)))
+    for file, output in zip(files[:1] if files[:1] == files[1:] else files, (out, errors)):
+        output.feed(file.finish(keep + 1))  # one more, so that it shows as cut
     return Seen(
         code=None if timed_out else process.returncode or 0,
         text=out.finish(),
@@ -141,15 +148,6 @@ def _input(text: str) -> IO[bytes]:
     file.write(text.encode())
     file.seek(0)
     return file
-
-
-def _scratch() -> IO[bytes]:
-    """On disk if there is room, since a daemon may write to it for months."""
-    with suppress(OSError):
-        room = os.statvfs("/var/tmp")
-        if room.f_bavail * room.f_frsize > 1 << 24:
-            return os.fdopen(os.open("/var/tmp", os.O_TMPFILE | os.O_RDWR, 0o600), "w+b")
-    return os.fdopen(os.memfd_create("output"), "w+b")
 
 
 def _wait(

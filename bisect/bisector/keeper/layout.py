@@ -6,7 +6,8 @@ import os
 
 from .messages import Refused
 
-FORMAT = 1  # of a custody folder, a backup and a lock
+CUSTODY_FORMAT = 2
+FORMAT = 1  # of a backup and a lock
 RECORD = "custody.json"  # a custody exists exactly while its folder holds this
 
 
@@ -37,9 +38,27 @@ def custodies() -> str:
     return os.path.join(state_root(), "custody")
 
 
-def backup_of(custody: str) -> str:
+def outputs() -> str:
+    """The folder for what is printed by the daemons that commands leave running."""
+    return os.path.join(state_root(), "output")
+
+
+def _beside(custody: str, kind: str) -> str:
     root, epoch = os.path.split(custody)
-    return os.path.join(os.path.dirname(root), "backups", epoch)
+    return os.path.join(os.path.dirname(root), kind, epoch)
+
+
+def backup_of(custody: str) -> str:
+    return _beside(custody, "backups")
+
+
+def receipt_of(custody: str) -> str:
+    """It outlasts the custody, as does the keeper's log, until a controller has read both."""
+    return _beside(custody, "receipts") + ".json"
+
+
+def own_log_of(custody: str) -> str:
+    return _beside(custody, "receipts") + ".log"
 
 
 def log_of(custody: str, name: str) -> str:

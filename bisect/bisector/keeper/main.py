@@ -6,11 +6,13 @@ import os
 import select
 import signal
 import sys
+import traceback
 from contextlib import suppress
+from typing import Any
 
-from . import watchdog, wire
+from . import own_log, watchdog, wire
 from .examine import explain
-from .messages import Refusal, Refused
+from .messages import Refusal, Refused, Trouble
 from .pulse import every_beat
 from .requests import answer
 
@@ -21,8 +23,8 @@ def main() -> int:
     verb, folder = sys.argv[1:], os.path.dirname(os.path.abspath(sys.argv[0]))
     if verb == ["watch"]:
         return watchdog.watch(folder) if os.path.isdir(folder) else 0
-    if verb == ["restore"]:
-        code = watchdog.restore_alone(folder)
+    if verb in (["restore"], ["restore", watchdog.OTHERS_ARE_DONE]):
+        code = watchdog.restore_alone(folder, may_wait=False, others_are_done=len(verb) > 1)
         print("Not restored." if code else "Restored.")
         return code
     if sys.argv[0] != "-c":
@@ -36,19 +38,19 @@ def _serve(program: str) -> None:
     for line in sys.stdin:
         if not line.endswith("\n"):
             return  # the link broke in the middle of a request
+        request: Any = None
         try:
+            request = wire.decode(line)
             with every_beat(lambda: _send(wire.HEARTBEAT)):
-                reply = answer(wire.decode(line), program, _hung_up)
+                reply = answer(request, program, _hung_up)
         except Refused as refusal:
             reply = Refusal(refusal.kind, str(refusal))
-        except OSError as error:
-            reply = Refusal(
-                "denied" if isinstance(error, PermissionError) else "broken", explain(error)
-            )
-        except (
-            Exception
-        ) as error:  # a fault of ours must still reach the controller, which restores
-            reply = Refusal("broken", f"the keeper failed: {error!r}")
+        except Exception as error:  # even a fault of ours must reach the controller, which restores
+            why = explain(error) if isinstance(error, OSError) else f"the keeper failed: {error!r}"
+            kind: Trouble = "denied" if isinstance(error, PermissionError) else "broken"
+            reply = Refusal(kind, why, traceback.format_exc())
+            if getattr(request, "custody", None):
+                own_log.write(request.custody, reply.traceback)
         _send(b"\n" + wire.REPLY + wire.encode(reply))
 
 

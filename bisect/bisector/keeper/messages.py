@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Literal
 
-from .actions import Action, Exec, Source, Undo
+from .actions import Action, Exec, Source, Undo, Watched
 
 # Requests that change nothing
 
@@ -85,11 +85,20 @@ class Seen:
     problem: str = ""  # why there is no answer
     timed_out: bool = False
     refused: bool = False  # nothing listens there
+    missing: str = ""  # why this is only a part of the log
 
 
 @dataclass(frozen=True)
 class MarkLog:
     path: str
+
+
+@dataclass(frozen=True)
+class OutputOf:
+    """Where does the server under `pid` write, if not to `log`? Answered by a path, or nothing."""
+
+    pid: int
+    log: str  # empty for the journal
 
 
 @dataclass(frozen=True)
@@ -126,6 +135,29 @@ class Backup:
     after: dict[str, bytes | None]
 
 
+@dataclass(frozen=True)
+class ReadReceipt:
+    """Answered by a Receipt."""
+
+    custody: str
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """What a keeper leaves behind of a custody, for a controller that may come much later."""
+
+    finished: bool = False  # it put everything back, and saw that it had
+    restarts: int = 0
+    notes: tuple[str, ...] = ()  # what it could not observe
+    accepted: bool = False  # a person told it to leave something that is not as found
+    log: str = ""  # the end of the keeper's own log
+
+
+@dataclass(frozen=True)
+class DropReceipt:
+    custody: str
+
+
 # Requests about a custody
 
 
@@ -140,6 +172,11 @@ class Arm:
     files: dict[str, str | None] = field(default_factory=dict)  # real path to expected hash
     undos: tuple[Undo, ...] = ()
     controller: int | None = None  # its process id, if it is on this host
+    services: tuple[Watched, ...] = ()
+    links: dict[str, str] = field(
+        default_factory=dict
+    )  # a path as the plan has it, to the real one
+    peers: dict[str, str] = field(default_factory=dict)  # the other hosts' custodies, by host
 
 
 @dataclass(frozen=True)
@@ -179,14 +216,23 @@ class Restore:
     only: int | None = None
     again: tuple[str, ...] = ()  # undos to run even if they already have
     accept_edits: bool = False  # take someone else's edit as the file's new state
+    undone: tuple[str, ...] = ()  # other hosts whose files are back and whose reverts have run
+    can_wait: bool = False  # a service that serves is left alone while another host is not undone
 
 
 @dataclass(frozen=True)
 class Restored:
+    """How one pass of a restore went."""
+
     held: bool  # false if the keeper had already finished by itself
     done: tuple[str, ...] = ()
     problems: tuple[str, ...] = ()
     failed: tuple[str, ...] = ()  # the undos among the problems that are worth another try
+    undone: bool = True  # the files are back, and the reverts have run
+    waiting: tuple[str, ...] = ()  # undos that stay owed only until another host is undone
+    restarted: bool = False
+    edited: bool = False  # among the problems is one that a person may choose to accept
+    tries: int = 2  # how often to try what failed
 
 
 @dataclass(frozen=True)
@@ -195,6 +241,7 @@ class Hold:
 
     custody: str
     owe: tuple[str, ...] = ()
+    past_reboot: bool = False  # otherwise the watchdog tries again when the host next starts
 
 
 @dataclass(frozen=True)
@@ -222,6 +269,7 @@ class Refusal:
 
     kind: Trouble
     message: str
+    traceback: str = ""
 
 
 class Refused(Exception):

@@ -2,52 +2,91 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import Any
+
 from . import actions as a
-from . import jobs, lifecycle
-from .custody import Custody
+from . import copies, jobs, lifecycle, own_log, wire
+from .custody import ACCEPTED, Custody
+from .lifecycle import Restart
 from .messages import Refused
 
 
-def perform(action: a.Action, custody: Custody, context: jobs.Context) -> None:
-    if isinstance(action, a.Exec):
-        lifecycle.run_or_refuse(action, context)
-    elif isinstance(action, a.Spawn):
-        lifecycle.spawn(action, custody, context)
-    elif isinstance(action, a.Launch):
-        lifecycle.launch(action, custody, context)
-    elif isinstance(action, a.Halt):
-        lifecycle.halt(action, custody, context)
-    elif isinstance(action, a.Kill):
-        jobs.end_recorded(custody.path("jobs"), lifecycle.spawned_label(action.name), action.grace)
-    elif isinstance(action, a.Await):
-        lifecycle.wait(action, context)
-    elif isinstance(action, a.Write):
-        custody.files[action.path].write(action.data)
-    elif isinstance(action, a.Owe):
-        custody.owe(action.undo)
-    elif isinstance(action, a.Forgive):
-        custody.forgive(action.undo)
-    elif isinstance(action, a.Settle):
-        if custody.owes_any((action.undo,)):
-            settle(custody.undos[action.undo], custody, context)
-    else:
+class Performer:
+    """Carries out actions under one custody, and writes each to the keeper's log."""
+
+    def __init__(self, custody: Custody, context: jobs.Context) -> None:
+        self._custody = custody
+        self._context = context
+        self._ways: dict[type, Callable[[Any], object]] = {
+            a.Exec: lambda action: lifecycle.run_or_refuse(action, context),
+            a.Spawn: lambda action: lifecycle.spawn(action, custody, context),
+            a.Launch: lambda action: Restart(action.name, custody, context).launch(action),
+            a.Halt: lambda action: Restart(action.name, custody, context).halt(action),
+            a.Await: lambda action: lifecycle.wait(action, context),
+            a.Owe: lambda action: custody.owe(action.undo, action.steps),
+            a.Forgive: lambda action: custody.forgive(action.undo),
+            a.Vouch: lambda action: self.copies(action.name).vouch(),
+            a.Doubt: lambda action: copies.doubt(custody, action.name),
+            a.Tries: lambda action: custody.set_tries(action.count),
+            a.Kill: self._kill,
+            a.Write: self._write,
+            a.Settle: self._settle,
+            a.Confirm: self._confirm,
+            a.Attempt: self._attempt,
+        }
+
+    def copies(self, name: str) -> copies.Copies:
+        return copies.Copies(self._custody, self._custody.service(name), self._context)
+
+    def perform(self, action: a.Action) -> None:
+        own_log.write(self._custody.folder, wire.summary(action))
         try:
-            perform(action.action, custody, context)
-        except Refused:
+            self._ways[type(action)](action)
+        except (Refused, OSError) as error:
+            own_log.write(self._custody.folder, f"  failed: {error}")
+            raise
+
+    def run_steps(self, undo: a.Undo) -> None:
+        """Runs an undo's steps. It does not record that the undo is no longer owed."""
+        doubt = None
+        for step in self._custody.steps_of(undo):
+            try:
+                self.perform(step)
+            except Refused as refusal:
+                if refusal.kind != "not_stopped":
+                    raise doubt or refusal from None
+                doubt = (
+                    doubt or refusal
+                )  # start it all the same: what answers may be something else
+        if doubt:
+            raise doubt
+
+    def _kill(self, action: a.Kill) -> None:
+        label = copies.spawned_label(action.name)
+        jobs.end_recorded(self._custody.path("jobs"), label, action.grace)
+
+    def _write(self, action: a.Write) -> None:
+        self._custody.files[action.path].write(
+            action.data, lambda: self._custody.unmark_all(copies.UNTOUCHED)
+        )
+
+    def _settle(self, action: a.Settle) -> None:
+        if self._custody.owes_any((action.undo,)):
+            self.run_steps(self._custody.undos[action.undo])
+            self._custody.forgive(action.undo)
+
+    def _confirm(self, action: a.Confirm) -> None:
+        differences = self.copies(action.name).confirm(action.as_found)
+        if differences and self._custody.accepting:
+            self._custody.mark(ACCEPTED)
+        elif differences:
+            said = "; ".join(differences)
+            raise Refused("edited", f"{action.name} does not run as it was found: {said}.")
+
+    def _attempt(self, action: a.Attempt) -> None:
+        try:
+            self.perform(action.action)
+        except Refused:  # which is in the log
             if action.otherwise:
-                perform(action.otherwise, custody, context)
-
-
-def settle(undo: a.Undo, custody: Custody, context: jobs.Context) -> None:
-    doubt = None
-    for step in undo.steps:
-        try:
-            perform(step, custody, context)
-        except Refused as refusal:
-            if refusal.kind != "not_stopped":
-                raise doubt or refusal from None
-            doubt = refusal  # start it all the same: something else may be what answers
-    if doubt:
-        raise doubt
-    if not custody.owes_any(undo.again_after):
-        custody.forgive(undo.name)
+                self.perform(action.otherwise)

@@ -2,25 +2,53 @@
 
 from __future__ import annotations
 
+import glob
 import os
+import resource
 import signal
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from . import clock
+from . import clock, disk
 from .messages import ProcessSeen
 
 MARKER = "BISECT_JOB"  # inherited, so it gives away a child that left the session
+# So is a limit on file locks, which Linux has not enforced since 2.4. A daemon can write its title
+# over its environment, but not over this.
+_RLIMIT_LOCKS = 10
+_MOST_LOOKS = 20
+
+# They stand between a manager and the server, and may hold values that the server never gets.
+WRAPPERS = frozenset(
+    (
+        "sh",
+        "bash",
+        "dash",
+        "zsh",
+        "ksh",
+        "sudo",
+        "su",
+        "runuser",
+        "timeout",
+        "flock",
+        "tee",
+        "sleep",
+    )
+)
 
 
-class Entry(NamedTuple):
+@dataclass(frozen=True)
+class Entry:
+    """One process. Its id and its start time, in ticks, are what make it the same one."""
+
     pid: int
-    parent: int
-    session: int
+    parent: int = field(compare=False)
+    session: int = field(compare=False)
     ticks: int
-    dead: bool
+    dead: bool = field(compare=False)
 
 
 class Job(NamedTuple):
@@ -54,9 +82,13 @@ def entry(pid: int) -> Entry | None:
     return Entry(pid, int(fields[1]), int(fields[3]), int(fields[19]), dead)
 
 
+def _pids() -> set[int]:
+    return {int(name) for name in os.listdir("/proc") if name.isdigit()}
+
+
 def table() -> list[Entry]:
-    entries = (entry(int(name)) for name in os.listdir("/proc") if name.isdigit())
-    return [found for found in entries if found and not found.dead]
+    """Every process that runs."""
+    return [found for found in map(entry, sorted(_pids())) if found and not found.dead]
 
 
 def runs(pid: int, ticks: int) -> bool:
@@ -64,7 +96,60 @@ def runs(pid: int, ticks: int) -> bool:
     return found is not None and found.ticks == ticks and not found.dead
 
 
-def _with_descendants(roots: Iterable[Entry], everyone: list[Entry]) -> list[Entry]:
+def alive(family: Iterable[Entry]) -> list[Entry]:
+    """Those that still run, each once."""
+    return [each for each in dict.fromkeys(family) if runs(each.pid, each.ticks)]
+
+
+def by_age(family: Iterable[Entry]) -> list[Entry]:
+    return sorted(family, key=lambda each: (each.ticks, each.pid))
+
+
+def link(pid: int, name: str) -> str:
+    """Where /proc/PID/NAME points. Empty if it cannot be read."""
+    try:
+        return os.readlink(f"/proc/{pid}/{name}")
+    except OSError:
+        return ""
+
+
+def open_files(pid: int) -> list[str]:
+    try:
+        return [link(pid, f"fd/{number}") for number in os.listdir(f"/proc/{pid}/fd")]
+    except OSError:
+        return []
+
+
+def name_of(pid: int) -> str:
+    return os.fsdecode(_proc(pid, "comm")).strip()
+
+
+def named(process: Entry) -> str:
+    """A process, for a message."""
+    return f"process {process.pid} ({name_of(process.pid)})"
+
+
+def argv_of(pid: int) -> tuple[str, ...]:
+    return tuple(os.fsdecode(_proc(pid, "cmdline")).split("\0")[:-1])
+
+
+def environment_of(pid: int) -> dict[str, str] | None:
+    """None if it is another user's, or has written its title over it."""
+    pairs = [item.partition("=") for item in os.fsdecode(_proc(pid, "environ")).split("\0")[:-1]]
+    if not pairs or not all(equals for _, equals, _ in pairs):
+        return None
+    return {name: value for name, _, value in pairs}
+
+
+def is_wrapper(pid: int) -> bool:
+    return os.path.basename((argv_of(pid) or ("sh",))[0]).lstrip("-") in WRAPPERS
+
+
+def is_keeper(pid: int) -> bool:
+    return any(word.endswith(("/keeper.py", "exec(BUNDLE)")) for word in argv_of(pid))
+
+
+def with_descendants(roots: Iterable[Entry], everyone: list[Entry]) -> list[Entry]:
     family = list(roots)
     known = {member.pid for member in family}
     for member in family:  # grows as it goes
@@ -74,55 +159,102 @@ def _with_descendants(roots: Iterable[Entry], everyone: list[Entry]) -> list[Ent
     return family
 
 
+def family_of(pid: int) -> list[Entry]:
+    """A process, its session and their descendants, oldest first."""
+    everyone = table()
+    return by_age(with_descendants((e for e in everyone if pid in (e.pid, e.session)), everyone))
+
+
+def _limit_for(token: str) -> int:
+    return 1 << 62 | int(token, 16) >> 2
+
+
+def mark_self(token: str) -> None:
+    """Makes this process, and all that it will start, known as members of a job."""
+    with suppress(OSError, ValueError):  # a hard limit is in the way; the variable remains
+        hard = resource.getrlimit(_RLIMIT_LOCKS)[1]
+        resource.setrlimit(_RLIMIT_LOCKS, (_limit_for(token), hard))
+
+
+def _is_marked(pid: int, token: str) -> bool:
+    if b" %d " % _limit_for(token) in _proc(pid, "limits"):
+        return True
+    return f"{MARKER}={token}".encode() in _proc(pid, "environ").split(b"\0")
+
+
 def members(job: Job) -> list[Entry]:
+    """All that still runs of a job: its session, what carries its marks, and their children."""
     if job.boot != boot_id():
         return []
-    later = [found for found in table() if found.ticks >= job.ticks]
-    reused = any(found.pid == job.pid and found.ticks != job.ticks for found in later)
-    marker = f"{MARKER}={job.token}".encode()
-    roots = [
-        found
-        for found in later
-        if (found.session == job.pid and not reused)
-        or (job.token and marker in _proc(found.pid, "environ").split(b"\0"))
-    ]
-    return _with_descendants(roots, later)
+    everyone: list[Entry] = []
+    roots: list[Entry] = []
+    seen: set[int] = set()
+    # A daemon may fork and exit between our listing of it and our look at it. So look again, at
+    # whatever is new, until nothing is.
+    for _ in range(_MOST_LOOKS):
+        new = _pids() - seen
+        seen |= new
+        for found in filter(None, map(entry, new)):
+            if found.ticks >= job.ticks and not found.dead:
+                everyone.append(found)
+                if found.session == job.pid or (job.token and _is_marked(found.pid, job.token)):
+                    roots.append(found)
+        if not new or alive(roots):
+            break
+    if any(found.pid == job.pid and found.ticks != job.ticks for found in everyone):  # id reused
+        roots = [found for found in roots if found.session != job.pid]
+    return with_descendants(by_age(roots), everyone)
 
 
-def end(job: Job, grace: float) -> bool:
-    """SIGTERM, then SIGKILL after `grace`. False if something outlives even that."""
+def end(find: Callable[[], list[Entry]], grace: float) -> bool:
+    """SIGTERM to all that `find` gives, then SIGKILL after `grace`. False if one outlives that."""
     began = clock.uptime()
-    told: dict[int, int] = {}
+    told: list[Entry] = []
     while True:
         # A child that lost its parent in the meantime is no longer found by descent.
-        left = {found.pid: found.ticks for found in members(job)}
-        left.update((pid, ticks) for pid, ticks in told.items() if runs(pid, ticks))
+        left = alive([*find(), *told])
         waited = clock.uptime() - began
         if not left or waited > grace + 30:
             return not left
-        for pid in left:
+        for each in left:
             with suppress(OSError):
                 if waited >= grace:
-                    os.kill(pid, signal.SIGKILL)
-                elif pid not in told:
-                    os.kill(pid, signal.SIGTERM)
-                    os.kill(pid, signal.SIGCONT)
-        told.update(left)
+                    os.kill(each.pid, signal.SIGKILL)
+                elif each not in told:
+                    os.kill(each.pid, signal.SIGTERM)
+                    os.kill(each.pid, signal.SIGCONT)
+        told = left
         time.sleep(min(0.2, 0.005 + waited / 5))
 
 
 def describe_tree(pid: int | None, variables: tuple[str, ...]) -> tuple[ProcessSeen, ...]:
+    """The command line and these variables of each process under `pid`, or of the keeper."""
     if pid is None:
         return (ProcessSeen((), {n: os.environ[n] for n in variables if n in os.environ}),)
-    everyone = table()
-    roots = [found for found in everyone if pid in (found.pid, found.session)]
-    family = sorted(_with_descendants(roots, everyone), key=lambda found: (found.ticks, found.pid))
-    return tuple(_describe(member.pid, variables) for member in family)
+    return tuple(_describe(member.pid, variables) for member in family_of(pid))
 
 
 def _describe(pid: int, variables: tuple[str, ...]) -> ProcessSeen:
-    argv = tuple(os.fsdecode(_proc(pid, "cmdline")).split("\0")[:-1])
-    pairs = [item.partition("=") for item in os.fsdecode(_proc(pid, "environ")).split("\0")[:-1]]
-    if not pairs or not all(equals for _, equals, _ in pairs):  # setproctitle wrote over it
-        return ProcessSeen(argv, None)
-    return ProcessSeen(argv, {name: value for name, _, value in pairs if name in variables})
+    env = environment_of(pid)
+    return ProcessSeen(argv_of(pid), env and {n: env[n] for n in variables if n in env})
+
+
+def belonging_to(folder: str) -> list[Entry]:
+    """Programs that run in `folder`, name a file in it, or have a pid file there.
+
+    Shells are left out, and so are bisect's own processes and whatever started them.
+    """
+    real, by_pid = os.path.realpath(disk.expand(folder)), {each.pid: each for each in table()}
+    pid = os.getpid()
+    while pid in by_pid:
+        pid = by_pid.pop(pid).parent
+    listed = set()
+    for path in filter(os.path.isfile, glob.glob(f"{glob.escape(real)}/*pid")):
+        with suppress(OSError, ValueError), open(path, "rb") as file:
+            listed.add(int(file.readline(20)))
+
+    def belongs(pid: int) -> bool:
+        names_it = any(word.startswith(f"{real}/") for word in argv_of(pid))
+        return (names_it or link(pid, "cwd") == real) and not (is_wrapper(pid) or is_keeper(pid))
+
+    return [each for pid, each in by_pid.items() if pid in listed or belongs(pid)]

@@ -5,69 +5,67 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Callable
+from typing import Any
 
-from . import backups, disk, jobs, locks, logs, processes, watchdog
+from . import backups, disk, jobs, locks, logs, own_log, processes, readback, watchdog
 from . import messages as m
+from .copies import spawned_label
 from .custody import ARMED, OPEN, Custody, ended
 from .examine import examine
 from .files import MAX_SIZE
 from .layout import RECORD, custodies
-from .lifecycle import run_or_refuse, spawned_label
-from .perform import perform
+from .lifecycle import run_or_refuse
+from .perform import Performer
 from .restore import finish, hold, restore
 
-
-def answer(request: object, program: str, gone: Callable[[], bool]) -> object:
-    """`program` is the keeper's own source. `gone` tells whether the asker has hung up."""
-    if isinstance(request, m.Examine):
-        return _examine(request, gone)
-    if isinstance(request, m.Keep):
-        return backups.keep(Custody(request.custody))
-    if isinstance(request, (m.Restore, m.Hold, m.Release)):
-        return _wind_up(request)
-    if isinstance(request, m.Arm):
-        _arm(request, program)
-    elif isinstance(request, m.Prove):
-        _prove(request, gone)
-    elif isinstance(request, m.Do):
-        _do(request, gone)
-    elif isinstance(request, m.Verify):
-        _verify(request, gone)
-    elif isinstance(request, m.Renew):
-        custody = Custody(request.custody)
-        custody.renew(request.lease)
-        watchdog.ensure(custody)
-    else:
-        return _look(request)
-    return None
+Gone = Callable[[], bool]  # tells whether the asker has hung up
 
 
-def _examine(request: m.Examine, gone: Callable[[], bool]) -> m.Seen:
+def answer(request: Any, program: str, gone: Gone) -> object:
+    """Carries out a request, and returns its reply. `program` is the keeper's own source."""
+    ways: dict[type, Callable[[], object]] = {
+        m.Hello: lambda: m.About(
+            watchdog.user_name(), os.uname().nodename, watchdog.best_kind(), custodies()
+        ),
+        m.ReadFile: lambda: _read_file(request.path),
+        m.RealFolder: lambda: os.path.realpath(disk.expand(request.path)),
+        m.Holder: lambda: locks.holder(request.locks),
+        m.MarkLog: lambda: logs.mark(request.path),
+        m.OutputOf: lambda: readback.output_elsewhere(request.pid, request.log),
+        m.Spawned: lambda: jobs.running(
+            os.path.join(request.custody, "jobs"), spawned_label(request.name)
+        ),
+        m.Tree: lambda: processes.describe_tree(request.pid, request.variables),
+        m.ReadBackup: lambda: backups.read(request.custody),
+        m.ReadReceipt: lambda: own_log.read_receipt(request.custody),
+        m.DropReceipt: lambda: own_log.drop(request.custody),
+        m.Examine: lambda: _examine(request, gone),
+        m.Arm: lambda: _arm(request, program),
+        m.Prove: lambda: _prove(request, gone),
+        m.Renew: lambda: _renew(request),
+        m.Do: lambda: _do(request, gone),
+        m.Verify: lambda: _verify(request, gone),
+        m.Keep: lambda: backups.keep(Custody(request.custody)),
+        m.Restore: lambda: _wind_up(request),
+        m.Hold: lambda: _wind_up(request),
+        m.Release: lambda: _wind_up(request),
+    }
+    return ways[type(request)]()
+
+
+def _renew(request: m.Renew) -> None:
+    custody = Custody(request.custody)
+    custody.renew(request.lease)
+    watchdog.ensure(custody)
+
+
+def _examine(request: m.Examine, gone: Gone) -> m.Seen:
     context = jobs.Context(unwanted=gone)
     if request.custody:
         custody, context = _open(request.custody, gone)
         # Leased jobs run one at a time, so any other was orphaned by a link that went silent.
         jobs.end_recorded(custody.path("jobs"), "job", grace=2.0)
     return examine(request.source, context, request.patterns, request.keep, request.lasting)
-
-
-def _look(request: object) -> object:
-    if isinstance(request, m.Hello):
-        return m.About(watchdog.user_name(), os.uname().nodename, watchdog.best_kind(), custodies())
-    if isinstance(request, m.ReadFile):
-        return _read_file(request.path)
-    if isinstance(request, m.RealFolder):
-        return os.path.realpath(disk.expand(request.path))
-    if isinstance(request, m.Holder):
-        return locks.holder(request.locks)
-    if isinstance(request, m.MarkLog):
-        return logs.mark(request.path)
-    if isinstance(request, m.Spawned):
-        return jobs.running(os.path.join(request.custody, "jobs"), spawned_label(request.name))
-    if isinstance(request, m.Tree):
-        return processes.describe_tree(request.pid, request.variables)
-    assert isinstance(request, m.ReadBackup)
-    return backups.read(request.custody)
 
 
 def _read_file(name: str) -> m.FileSeen:
@@ -93,14 +91,14 @@ def _arm(arm: m.Arm, program: str) -> None:
         disk.mark(custody.path(OPEN))
 
 
-def _open(folder: str, gone: Callable[[], bool]) -> tuple[Custody, jobs.Context]:
+def _open(folder: str, gone: Gone) -> tuple[Custody, jobs.Context]:
     custody = Custody(folder)
     if not custody.is_open():
         raise ended()
     return custody, custody.context(lambda: gone() or not custody.is_open())
 
 
-def _prove(request: m.Prove, gone: Callable[[], bool]) -> None:
+def _prove(request: m.Prove, gone: Gone) -> None:
     custody, context = _open(request.custody, gone)
     with custody.alone():
         for path in request.files:
@@ -113,21 +111,23 @@ def _prove(request: m.Prove, gone: Callable[[], bool]) -> None:
                 raise m.Refused("denied", f"{refusal} {advice}") from refusal
 
 
-def _do(request: m.Do, gone: Callable[[], bool]) -> None:
+def _do(request: m.Do, gone: Gone) -> None:
     custody, context = _open(request.custody, gone)
+    performer = Performer(custody, context)
     with custody.alone():
         for action in request.actions:
             if context.unwanted():
                 raise ended()
-            perform(action, custody, context)
+            performer.perform(action)
 
 
-def _verify(request: m.Verify, gone: Callable[[], bool]) -> None:
+def _verify(request: m.Verify, gone: Gone) -> None:
     custody, _ = _open(request.custody, gone)
     for path, expected in request.files.items():
         if disk.digest(disk.read(path)) != expected:
             _open(request.custody, gone)  # our own restore may have begun this instant
             raise m.Refused("edited", custody.files[path].edit_report())
+        custody.files[path].refuse_if_redirected()
 
 
 def _wind_up(request: m.Restore | m.Hold | m.Release) -> m.Restored:
@@ -135,9 +135,9 @@ def _wind_up(request: m.Restore | m.Hold | m.Release) -> m.Restored:
     try:
         custody = Custody(folder)
         if isinstance(request, m.Restore):
-            return restore(custody, request.only, request.again, request.accept_edits)
+            return restore(custody, request)
         if isinstance(request, m.Hold):
-            hold(custody, request.owe)
+            hold(custody, request.owe, request.past_reboot)
             return m.Restored(held=True)
         finish(custody)
     except (m.Refused, FileNotFoundError):

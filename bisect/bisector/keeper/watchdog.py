@@ -9,15 +9,17 @@ import shutil
 import subprocess
 import sys
 import time
+import traceback
 from contextlib import suppress
 
-from . import clock, disk, locks
-from .custody import HELD, Custody
+from . import clock, disk, locks, outputs, own_log
+from .custody import Custody
 from .layout import RECORD
-from .messages import Refused
+from .messages import Refused, Restore, Restored
 from .restore import finish, hold, restore
 
 NEEDS_A_PERSON = 4
+OTHERS_ARE_DONE = "--others-are-restored"
 
 _UNIT = """[Unit]
 Description=bisect keeper: restores this host if its controller goes away
@@ -107,9 +109,10 @@ def _launch(custody: Custody) -> str:
     if custody.watchdog == "process":
         null = subprocess.DEVNULL
         argv = [sys.executable, "-I", "-S", "-B", "-X", "utf8", program, "watch"]
-        subprocess.Popen(
-            argv, stdin=null, stdout=null, stderr=null, cwd="/", start_new_session=True
-        )
+        with open(own_log.open_log(custody.folder), "ab") as log:
+            subprocess.Popen(
+                argv, stdin=null, stdout=null, stderr=log, cwd="/", start_new_session=True
+            )
         return ""
     unit = _unit_file(custody.folder)
     text = _UNIT.format(
@@ -125,6 +128,7 @@ def _launch(custody: Custody) -> str:
 def sweep(folder: str, wait: bool = True) -> None:
     """Removes what a finished custody leaves. Safe to repeat, and to run twice at once."""
     locks.drop(folder)
+    outputs.tidy(folder)
     unit = _unit_file(folder)
     if wait:
         with suppress(OSError):
@@ -140,34 +144,71 @@ def sweep(folder: str, wait: bool = True) -> None:
 
 
 def watch(folder: str) -> int:
+    """The watchdog's whole life: waits for the lease to run out, and then restores."""
     descriptor = _pulse_file(folder)
     fcntl.flock(descriptor, fcntl.LOCK_EX)
     with suppress(Refused):  # the custody is over
         custody = Custody(folder)
-        while custody.has(RECORD) and not custody.has(HELD) and not custody.lapsed():
+        while custody.has(RECORD) and not custody.is_held and not custody.lapsed():
             time.sleep(0.1)
-        if custody.has(RECORD) and custody.has(HELD):
+        if custody.has(RECORD) and custody.is_held:
             return NEEDS_A_PERSON
-    return restore_alone(folder)
+    return restore_alone(folder, may_wait=True)
 
 
-def restore_alone(folder: str) -> int:
+def restore_alone(folder: str, may_wait: bool, others_are_done: bool = False) -> int:
+    """Restores with no controller. Returns the exit code."""
     try:
         custody = Custody(folder)
+        own_log.write(folder, "restoring with no controller")
         custody.end_lease()
         os.environ.update(custody.env)  # so that `~` and `.` mean what they did when it was armed
         with suppress(OSError):
             os.chdir(custody.login)
-        restored = restore(custody)
-        if restored.failed:
-            restored = restore(custody)
-        if restored.problems:
+        problems = _restore_fully(custody, may_wait, others_are_done)
+        if problems:
             hold(custody)
-            print("\n".join(restored.problems), file=sys.stderr)
+            own_log.write(folder, "left for a person")
+            print("\n".join(problems), file=sys.stderr)
             return NEEDS_A_PERSON
         finish(custody)
-    except (Refused, FileNotFoundError):
-        if os.path.exists(os.path.join(folder, RECORD)):
+    except Exception as error:
+        is_over = not os.path.exists(os.path.join(folder, RECORD))  # a controller finished it
+        if not (is_over and isinstance(error, (Refused, FileNotFoundError))):
+            own_log.write(folder, traceback.format_exc())
             raise
     sweep(folder, wait=False)
     return 0
+
+
+def _restore_fully(custody: Custody, may_wait: bool, others_are_done: bool) -> list[str]:
+    """Returns what keeps the host from being known to be as found."""
+    undone = tuple(custody.arm.peers) if others_are_done else ()
+
+    def with_tries(can_wait: bool) -> Restored:
+        request = Restore(custody.folder, undone=undone, can_wait=can_wait)
+        for _ in range(custody.tries):
+            # Afresh each time: a controller may have been at work in between.
+            restored = restore(Custody(custody.folder), request, is_last=not can_wait)
+            if not restored.failed:
+                break
+        return restored
+
+    def awaited() -> list[str]:
+        hosts = {host for undo in custody.owed() for host in undo.hosts}
+        return sorted(host for host in hosts - {*undone} if not custody.sees_undone(host))
+
+    restored = with_tries(can_wait=may_wait)
+    if may_wait and restored.waiting:
+        own_log.write(custody.folder, f"waiting for {', '.join(awaited())}")
+        theirs = max((undo.hosts_take for undo in custody.owed()), default=0.0)
+        clock.poll(lambda: not awaited(), theirs)
+        restored = with_tries(can_wait=False)
+    if restored.waiting and not restored.problems:
+        hosts = ", ".join(awaited()) or "other hosts"
+        return [
+            f"`{restored.waiting[0]}` has run, but must come after the undos on {hosts}, which "
+            "cannot be seen from here. Run `bisect restore`. Or restore those hosts, and run "
+            f"this with {OTHERS_ARE_DONE}."
+        ]
+    return list(restored.problems)

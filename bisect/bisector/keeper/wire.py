@@ -22,7 +22,18 @@ _LOGGED = frozenset(
     (
         *("actions", "action", "source", "program", "start", "stop", "label", "name", "path"),
         *("url", "undo", "only", "again", "owe", "code", "size", "problem", "missing", "kind"),
-        *("message", "held", "done", "failed", "problems", "notes", "pid"),
+        *(
+            "message",
+            "held",
+            "done",
+            "failed",
+            "problems",
+            "notes",
+            "pid",
+            "traceback",
+            "waiting",
+            "count",
+        ),
     )
 )
 _NIL = (None, "", ())

@@ -3,19 +3,16 @@
 from dataclasses import dataclass
 
 from bisector.hosts.reader import Reader
-from bisector.keeper.actions import Action, Exec, Halt, Launch, LogFile, Probe
+from bisector.keeper.actions import LONGEST_EXIT, Action, Exec, Halt, Launch, Probe
 from bisector.model.command import Command
 from bisector.model.place import Place
 from bisector.services.service import Environment, Instance, Service, command_lock
-
-_LONGEST_EXIT = 120.0
 
 
 @dataclass(frozen=True)
 class Commands:
     start_command: Command  # `start`, or `restart` when there is no `stop`
     stop_command: Command | None = None
-    log_file: str | None = None
     owned = False
 
     def describe(self) -> tuple[str, ...]:
@@ -36,13 +33,35 @@ class Commands:
     def stop(self, service: Service, ready: tuple[Probe, ...]) -> tuple[Action, ...]:
         if self.stop_command is None:
             return ()
-        patience = 0.0 if service.stopped else min(service.ready_within, _LONGEST_EXIT)
+        patience = 0.0 if service.stopped else min(service.ready_within, LONGEST_EXIT)
         return (Halt(service.name, self.stop_command.at(service.place), ready, patience),)
 
     def start(
         self, service: Service, ready: tuple[Probe, ...], env: Environment
     ) -> tuple[Action, ...]:
-        return (Launch(service.name, self.start_command.at(service.place, env), ready),)
+        start = self.start_command.at(service.place, env)
+        return (Launch(service.name, start, ready, restarts=self.stop_command is None),)
+
+    def load(self) -> tuple[Exec, ...]:
+        return ()
+
+    def main_pid(self) -> None:
+        return None
+
+    def observes(self, service: Service) -> str:
+        found = (
+            "when its `stopped` checks pass"
+            if service.stopped
+            else "only if the port that `ready` asks changes hands"
+            if self.stop_command is None
+            else "only if `ready` then fails"
+        )
+        return (
+            f"The copy of {service.name} that runs now is seen to end {found}. Later copies are "
+            "followed by their processes, unless a supervisor or another host starts them. Its "
+            "command line and environment are read back only if it holds the port that `ready` "
+            "asks on its own host."
+        )
 
     def followers(self, reader: Reader) -> tuple[Exec, ...]:
         return ()
@@ -53,5 +72,8 @@ class Commands:
     def instance(self, reader: Reader, custody: str | None) -> Instance:
         return Instance()
 
-    def log(self, place: Place, custody: str | None) -> LogFile | None:
-        return LogFile(place.path(self.log_file)) if self.log_file else None
+    def log(self, custody: str | None) -> None:
+        return None
+
+    def log_gap(self) -> None:
+        return None

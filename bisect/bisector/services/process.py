@@ -32,7 +32,19 @@ class Process:
         return ""
 
     def stop(self, service: Service, ready: tuple[Probe, ...]) -> tuple[Action, ...]:
-        return (Kill(self.name),)
+        return (Kill(self.name, min(Kill.grace, service.ready_within)),)
+
+    def load(self) -> tuple[Exec, ...]:
+        return ()
+
+    def main_pid(self) -> None:
+        return None
+
+    def observes(self, service: Service) -> str:
+        return (
+            f"Every process that {service.name} starts is followed and ended, daemons too. What "
+            "it asks another program to start, such as a container, is not."
+        )
 
     def start(
         self, service: Service, ready: tuple[Probe, ...], env: Environment
@@ -49,5 +61,8 @@ class Process:
         pid = reader.spawned(custody, self.name) if custody else None
         return Instance(pid is not None, str(pid), pid)
 
-    def log(self, place: Place, custody: str | None) -> LogFile | None:
+    def log(self, custody: str | None) -> LogFile | None:
         return LogFile(log_of(custody, self.name)) if custody else None
+
+    def log_gap(self) -> None:
+        return None

@@ -42,11 +42,20 @@ class Manager(Protocol):
     def env_text(self, env: Environment) -> str:
         """What to add to `env_file`."""
 
+    def load(self) -> tuple[Exec, ...]:
+        """Makes the manager read its own edited files. It comes before the stop."""
+
     def stop(self, service: "Service", ready: tuple[Probe, ...]) -> tuple[Action, ...]: ...
 
     def start(
         self, service: "Service", ready: tuple[Probe, ...], env: Environment
     ) -> tuple[Action, ...]: ...
+
+    def main_pid(self) -> Exec | None:
+        """Prints the id of the service's main process, if the manager knows it."""
+
+    def observes(self, service: "Service") -> str:
+        """How a restart is seen to have happened, and what cannot be seen, for the dry run."""
 
     def followers(self, reader: Reader) -> tuple[Exec, ...]:
         """Starts whatever runs now, and would be stopped along with the service."""
@@ -56,8 +65,11 @@ class Manager(Protocol):
 
     def instance(self, reader: Reader, custody: str | None) -> Instance: ...
 
-    def log(self, place: Place, custody: str | None) -> Exec | LogFile | None:
-        """The current boot's log. `custody` is the keeper's folder, while there is one."""
+    def log(self, custody: str | None) -> Exec | LogFile | None:
+        """What this boot has printed. `custody` is the keeper's folder, while there is one."""
+
+    def log_gap(self) -> Exec | None:
+        """Prints why that log lacks some lines, if it does."""
 
 
 @dataclass(frozen=True)
@@ -74,6 +86,7 @@ class Service:
     drain: Command | None = None
     undrain: Command | None = None
     needs: tuple[str, ...] = ()
+    log: str | None = None  # a file, which stands in for the manager's own log
 
 
 def command_lock(command: Command, reader: Reader, place: Place) -> str:

@@ -5,13 +5,25 @@ import shlex
 from dataclasses import dataclass
 
 from bisector.hosts.reader import Reader
-from bisector.keeper.actions import Action, Attempt, Exec, Probe
+from bisector.keeper.actions import Action, Attempt, Exec, Halt, Probe
 from bisector.model.errors import HostError
 from bisector.model.place import Place
 from bisector.services.service import Environment, Instance, Service
 
 # A login without pam_systemd does not say where the user's manager listens.
 _USER_BUS = 'export XDG_RUNTIME_DIR="${XDG_RUNTIME_DIR:-/run/user/$(id -u)}"; '
+# Times are seconds since the host started. The message is journald's own, on its rate limit. Only
+# root sees the whole journal, and so where it begins.
+_JOURNAL_GAP = """
+started=$(( $({started}) / 1000000 ))
+lines() {{ journalctl --quiet --no-pager --boot --output short-monotonic "$@" | tr -d '[]'; }}
+lines MESSAGE_ID=a596d6fe7bfa4994828e72309e95d61e | grep -F -- {unit} | while read -r at _; do
+    [ "${{at%.*}}" -lt $started ] || {{ echo "journald dropped lines at its rate limit"; break; }}
+done
+[ "$(id -u)" != 0 ] || lines | {{
+    ! read -r at _ || [ "${{at%.*}}" -le $started ] || echo "its start has left the journal"
+}}
+"""
 
 
 @dataclass(frozen=True)
@@ -72,20 +84,36 @@ class Systemd:
         ]
         return "\n".join(["[Service]", *lines, ""])
 
+    def load(self) -> tuple[Exec, ...]:
+        # Before the stop, since traffic to a socket or another unit may start it a moment later.
+        # Older systemd does not always notice that a reload is due, and a user who may restart may
+        # not be allowed to reload.
+        reload = f"{self._systemctl} --no-ask-password daemon-reload"
+        stale = f'[ "$({self._line("show --value -p NeedDaemonReload")})" = yes ]'
+        return (self._shell(f"{reload} || ! {stale}", f"{self._systemctl} daemon-reload"),)
+
     def stop(self, service: Service, ready: tuple[Probe, ...]) -> tuple[Action, ...]:
-        return (self._do("stop"),)
+        return (self._reset_start_limit(), Halt(service.name, self._do("stop"), (), 0.0))
 
     def start(
         self, service: Service, ready: tuple[Probe, ...], env: Environment
     ) -> tuple[Action, ...]:
-        # A start ignores an edited drop-in or unit file until a reload. Older systemd does not
-        # always notice that one is due, and a user who may restart may not be allowed to reload.
-        reload = f"{self._systemctl} --no-ask-password daemon-reload"
-        stale = f'[ "$({self._line("show --value -p NeedDaemonReload")})" = yes ]'
+        return (self._reset_start_limit(), self._do("start"))
+
+    def _reset_start_limit(self) -> Attempt:
+        """Quick restarts would run into it, and so would a start that traffic makes for us."""
+        return Attempt(self._do("reset-failed"))
+
+    def main_pid(self) -> Exec:
+        return self._shell(
+            self._line("show --value -p MainPID"), f"the main process of {self.unit}"
+        )
+
+    def observes(self, service: Service) -> str:
         return (
-            self._shell(f"{reload} || ! {stale}", f"{self._systemctl} daemon-reload"),
-            Attempt(self._do("reset-failed")),  # or quick restarts run into the start limit
-            self._do("start"),
+            f"The main process of {self.unit} is seen to end and a new one to start, and the "
+            "server's command line and environment are read back. What runs outside the unit, "
+            "such as a container, is not followed."
         )
 
     def followers(self, reader: Reader) -> tuple[Exec, ...]:
@@ -130,7 +158,7 @@ class Systemd:
         alive = shown["ActiveState"] in ("active", "reloading")
         return Instance(alive, shown["InvocationID"], int(shown["MainPID"]) or None)
 
-    def log(self, place: Place, custody: str | None) -> Exec:
+    def log(self, custody: str | None) -> Exec:
         # By invocation: a cursor or a time would let a neighbouring boot's lines in.
         script = (
             f'id=$({self._line("show --value -p InvocationID")}) && [ -n "$id" ] && '
@@ -138,6 +166,11 @@ class Systemd:
             'journalctl --quiet --no-pager --all --output cat "_SYSTEMD_INVOCATION_ID=$id"; }'
         )
         return self._shell(script, f"the journal of {self.unit}")
+
+    def log_gap(self) -> Exec:
+        started = self._line("show --value -p InactiveExitTimestampMonotonic")
+        script = _JOURNAL_GAP.format(started=started, unit=shlex.quote(self._full_name))
+        return self._shell(script, f"the gaps in the journal of {self.unit}")
 
 
 def _escape(value: str) -> str:

@@ -10,7 +10,7 @@ from bisector.toggles.toggle import Effect, Ground, Reversible, Setting, Target
 class CommandChange:
     target: Target
     name: str  # the toggle's
-    apply: Command  # sees `${{ value }}`
+    apply: Command  # both see `${{ value }}`
     revert: Command
     to: str | None = None
 
@@ -19,6 +19,7 @@ class CommandChange:
 
     def effect(self, ground: Ground, value: str | None) -> Effect:
         place = self.target.place
-        apply = self.apply.bind({"value": value or ""}).at(place)
-        revert = self.revert.bind({"value": self.to or ""}).at(place)
+        apply, revert = (
+            c.bind({"value": value or ""}).at(place) for c in (self.apply, self.revert)
+        )
         return Effect(commands=Reversible(place.host, (apply,), (revert,)))

@@ -37,6 +37,7 @@ def result(state: State) -> Json:
         "boundaries": findings.boundaries(state),
         "restarts": state.restarts,
         "restored": state.as_found and not (state.kept or state.with_edit),
+        "unobserved": list(state.unobserved),
         "name": outline.name,
         "stopped_because": stop.reason if stop else None,
         "message": _message(state),

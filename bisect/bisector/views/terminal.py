@@ -77,6 +77,17 @@ def print_summary(console: Console, state: State, folder: Path) -> None:
     _print_next(console, state, folder)
 
 
+def print_restore(console: Console, state: State, folder: Path, stopped: bool, acted: bool) -> None:
+    """How `stop` and `restore` end. `acted` is false if they found nothing to do."""
+    did = "stopped" if stopped else "restored" if acted else "not running, and nothing to restore"
+    _print(console, say("`{}`: {}.", str(folder), did))
+    if not acted:
+        _print(console, say("This is how it ended. The service was not looked at again."))
+    print_blocks(console, ending.service(state))
+    if state.kept:
+        _print_next(console, state, folder)
+
+
 def _print_result(console: Console, state: State, folder: Path) -> None:
     console.print()
     _print(console, _title(state, headline(state)))

@@ -60,6 +60,7 @@ def _service(entry: Field, section: Field, hosts: Hosts, checks: Checks) -> Serv
         drain=entry["drain"].command(timeout),
         undrain=entry["undrain"].command(timeout),
         needs=entry["needs"].names(section.declared, "service"),
+        log=(entry["log"] or entry["commands"]["log"]).filled(),
     )
 
 
@@ -68,8 +69,6 @@ def _manager(entry: Field, host: HostSpec, timeout: float | None) -> Manager:
     user = bool(entry["user_unit"].boolean())
     if kind and kind != "systemd" and user:
         entry.refuse(["user_unit"], "goes only with `systemd`")
-    if kind and kind != "commands":
-        entry.refuse(["log"], f"goes only with `commands`: a `{kind}` service's output is its log")
     if kind == "systemd":
         if user and host.sudo:
             entry["user_unit"].error(
@@ -87,11 +86,10 @@ def _commands(entry: Field, timeout: float | None) -> Commands:
     start, stop, restart = (commands[key].command(timeout) for key in ("start", "stop", "restart"))
     if entry["log"]:
         commands.refuse(["log"], "is already given beside `commands`")
-    log = (entry["log"] or commands["log"]).filled()
     if commands["start"] and commands["stop"]:
         if restart:
             commands["restart"].warn("`start` and `stop` are used, and this is not. Remove it.")
-        return Commands(start or MISSING, stop, log)
+        return Commands(start or MISSING, stop)
     if commands["restart"]:
         commands.refuse(["start", "stop"], "has no use beside `restart`")
         if entry["stopped"].each():
@@ -103,7 +101,7 @@ def _commands(entry: Field, timeout: float | None) -> Commands:
         commands.lacks(
             "`commands` needs both `start` and `stop`, or `restart`. Add what is missing."
         )
-    return Commands(restart or MISSING, None, log)
+    return Commands(restart or MISSING)
 
 
 def _unit(text: str) -> str:

@@ -7,6 +7,7 @@ from bisector.model.level import Level
 from bisector.views import findings
 from bisector.views.document import (
     BREAK,
+    Bullets,
     Diff,
     Paragraph,
     Phrase,
@@ -23,7 +24,7 @@ from bisector.views.wording import settings
 from bisector.views.wording.figures import checked, count, cure_verdict, word
 
 # Stops that are usually mended by editing the plan.
-_PLAN_STOPS = ("repro", "not_ready", "already_running", "step", "not_stopped")
+_PLAN_STOPS = ("repro", "not_ready", "already_running", "step", "not_stopped", "invalid")
 
 
 def fix(state: State) -> list[Prose]:
@@ -77,12 +78,15 @@ def stages(state: State, briefly: bool) -> list[Prose]:
 
 
 def service(state: State) -> list[Prose]:
+    """Whether the service is as found, and how much of that was observed."""
     blocks: list[Prose] = [Paragraph(_service(state))]
+    if state.as_found and state.unobserved and not state.kept:
+        blocks.append(Bullets([styled(note) for note in state.unobserved]))
     return [*blocks, Verbatim(state.trouble)] if state.trouble else blocks
 
 
 def _service(state: State) -> Phrase:
-    subject = "The service" if state.outline.services else "The target"
+    subject = "The target" if state.outline.name and not state.outline.services else "The service"
     if not state.as_found or state.keeping:
         flips = say("Flipped last: {}.", names(state.flipped, 8)) if state.flipped else ()
         return joined((styled(f"{subject} may not be as found.", "bad"), flips))
@@ -91,13 +95,17 @@ def _service(state: State) -> Phrase:
         where = say("The files as found are in {}.", listed(backups)) if backups else ()
         return joined((styled("The change is in place, and stays.", "notable"), where))
     if state.with_edit:
-        return styled("An edit by someone else was accepted. The rest is as found.", "notable")
+        return styled(
+            "A difference was accepted with `--accept-edits`. The rest is as found.", "notable"
+        )
     found = styled(f"{subject} is as found.", "good")
     if state.rolled_back:
         return say("{} The change was rolled back.", found)
+    if state.unobserved:
+        return say("{} Everything was put back, and the restore is verified but for this:", found)
     if any(boot.start.flips for boot in state.real_boots()):
         return say("{} Everything was put back, and the restore is verified.", found)
-    return say("{} No toggle was flipped.", found)
+    return say("{} No toggle was flipped.", found) if state.outline.name else found
 
 
 def next_command(state: State, folder: str) -> tuple[str, str] | None:

@@ -1,0 +1,25 @@
+import pytest
+
+from tests.support.awkward import ON_THIS_MACHINE, Systemd
+from tests.support.machine import ThisMachine
+
+
+@pytest.fixture
+def awkward(request, tmp_path, port, stack):
+    """Starts the awkward server with some quirks, under a class from tests/support/awkward.py."""
+
+    def start(manager, name="toy", home=None, **quirks):
+        if manager in ON_THIS_MACHINE:
+            service = manager(tmp_path / name, port(), ThisMachine(), home, **quirks)
+        else:
+            box = request.getfixturevalue("box")
+            service = manager(box.root / "srv/toy", 8000, box, tmp_path / "home", **quirks)
+        return stack.enter_context(service)
+
+    return start
+
+
+@pytest.fixture(params=[*ON_THIS_MACHINE, Systemd], ids=lambda kind: kind.__name__)
+def manager(request):
+    """Every kind of manager. A new one joins the conformance suite by being listed here."""
+    return request.param

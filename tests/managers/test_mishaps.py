@@ -1,0 +1,23 @@
+"""A few of the seeded trials of which benchmarks/mishaps.py runs thousands."""
+
+import pytest
+
+from tests.support.mishaps import FalseClaim, Trial
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(16))
+def test_restored_is_never_false_and_is_always_reached(seed, tmp_path):
+    with Trial(seed, tmp_path, ssh_share=0.2) as trial:
+        trial.run()
+
+        assert [service.faults() for service in trial.services if service.faults()] == []
+
+
+def test_the_observer_notices_a_false_claim(tmp_path):
+    with Trial(1, tmp_path) as trial:
+        trial.web.sh("TOY_MODE=1 sh start.sh" if trial.web.starts() == 0 else "touch knobs/left")
+        trial.web.plan["allow"] = "read_only"
+
+        with pytest.raises(FalseClaim):
+            trial.run()
