@@ -13,7 +13,7 @@ import socket
 import subprocess
 import sys
 import zlib
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from tests.support.cli import bisect, events
@@ -59,19 +59,12 @@ class Sample:
             with socket.socket() as trial:
                 trial.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
                 assert _binds(trial, self._address), f"another program is on {self._address}"
-            self._turn = stack.pop_all()
+            stack.enter_context(_cleaned_up(self.folder, turn))
+            self._cleanups = stack.pop_all()
         return self
 
     def __exit__(self, *_):
-        with self._turn:
-            eventually(self._end_processes)
-
-    def _end_processes(self):
-        left = processes_in(self.folder)
-        for pid in left:
-            with suppress(ProcessLookupError):
-                os.kill(pid, signal.SIGKILL)
-        return not left
+        self._cleanups.close()
 
     def start(self, **variables):
         """Starts the server on the files as they lie, which may be flipped."""
@@ -109,3 +102,41 @@ def _binds(sock, address):
     except OSError:
         return False
     return True
+
+
+def end_processes(folder):
+    """Kills all that runs in `folder`, and whatever that starts in the meantime."""
+
+    def none_left():
+        left = processes_in(folder)
+        for pid in left:
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        return not left
+
+    eventually(none_left)
+
+
+@contextmanager
+def _cleaned_up(folder, turn):
+    """Ends the processes in `folder` on exit, and also if the tests themselves are killed.
+
+    A server that outlived them would keep the sample's address from every later run.
+    """
+    on_eof = (
+        "import os, sys; sys.stdin.read(); from tests.stored.samples import end_processes; "
+        "end_processes(os.environ['SAMPLE'])"
+    )
+    with subprocess.Popen(
+        [sys.executable, "-c", on_eof],
+        cwd=Path(__file__).parents[2],
+        env=os.environ | {"SAMPLE": str(folder)},
+        stdin=subprocess.PIPE,
+        pass_fds=[turn.fileno()],
+        start_new_session=True,
+    ) as cleaner:
+        try:
+            yield
+        finally:
+            cleaner.kill()
+            end_processes(folder)
