@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable
-from typing import Any
+from typing import Any, Callable  # that of collections.abc takes no [...] on Python 3.8
 
 from . import backups, disk, jobs, locks, logs, own_log, processes, readback, watchdog
 from . import messages as m
