@@ -22,7 +22,7 @@ def one_trial(seed):
     """Returns the trial's facts, and the name of its failure if it has one."""
     folder = Path(tempfile.mkdtemp(prefix=f"bisect-mishap-{seed}-"))
     os.environ.update(BISECT_STATE_DIR=str(folder / "keeper"), OMP_NUM_THREADS="1")
-    trial = Trial(seed, folder, ssh_share=0.1)
+    trial = Trial(seed, folder, ssh_share=0.05)
     try:
         with trial:
             trial.run()

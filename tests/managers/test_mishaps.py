@@ -16,7 +16,7 @@ def test_restored_is_never_false_and_is_always_reached(seed, tmp_path):
 
 def test_the_observer_notices_a_false_claim(tmp_path):
     with Trial(1, tmp_path) as trial:
-        trial.web.sh("TOY_MODE=1 sh start.sh" if trial.web.starts() == 0 else "touch knobs/left")
+        trial.web.sh("touch knobs/left")
         trial.web.plan["allow"] = "read_only"
 
         with pytest.raises(FalseClaim):

@@ -8,6 +8,7 @@ from tests.support.toy import CONF, Toy, key
 from tests.support.waiting import eventually
 
 AS_FOUND = {"cache": "on", "workers": "4", "starts": "yes", "argv": []}
+_ASK = "exec 3<>/dev/tcp/127.0.0.1/{port} && echo GET >&3 && grep cache <&3\n"
 
 
 class Awkward(Toy):
@@ -23,6 +24,7 @@ class Awkward(Toy):
         self.command = f"{machine.python} -S awkward.py {port}"
         (folder / "start.sh").write_text(f"{self.command} >>server.log 2>&1 &\n")
         (folder / "stop.sh").write_text('kill "$(cat server.pid)"\n')
+        (folder / "ask.sh").write_text(_ASK.format(port=port))
         self.service["ready_within"] = "20s"
         self.plan["toggles"] = {"cache": key("cache", "off")}
         self.plan["search"]["confidence"] = 0.6
@@ -86,8 +88,7 @@ class CommandsWithRunCheck(Commands):
     """The same, with a ready check that is a command and does not name the port."""
 
     def manage(self):
-        (self.folder / "ask.sh").write_text(f"{self.machine.python} -S client.py {self.port}\n")
-        self.plan["checks"]["answers"] = {"run": "sh ask.sh"}
+        self.plan["checks"]["answers"] = {"run": "bash ask.sh"}
 
 
 class RestartCommand(Commands):

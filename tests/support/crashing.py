@@ -11,6 +11,7 @@ import signal
 import sys
 import tempfile
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from tests.support.machine import is_alive
@@ -48,6 +49,25 @@ with open(TRAP + "/pids", "a") as _file:
 os.fsync = _fsync
 """
 
+# A keeper spends most of its start compiling its source, and the methods of its dataclasses. These
+# runs start thousands, so they share what they have compiled. The code that runs is the same.
+_COMPILE_ONCE = """
+import builtins, dataclasses, marshal, os, sys
+
+_store = f"{COMPILED}.{sys.implementation.cache_tag}"
+_code = marshal.loads(open(_store, "rb").read()) if os.path.exists(_store) else {}
+
+def compile(source, name, mode):
+    if (source, name) not in _code:
+        _code[source, name] = builtins.compile(source, name, mode, dont_inherit=True)
+        with open(f"{_store}.{os.getpid()}", "wb") as file:
+            marshal.dump(_code, file)
+        os.replace(file.name, _store)
+    return _code[source, name]
+
+dataclasses.exec = lambda text, *spaces: exec(compile(text, "<string>", "exec"), *spaces)
+"""
+
 # Imports cost more than a short campaign, so each command is forked from a process that has them.
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(
@@ -79,7 +99,7 @@ class Trapped:
     crashed: bool  # the trap fired, and its victim was seen dead
 
 
-def _child(arguments, folder, environment, python, trap, crash):
+def _child(arguments, folder, environment, python, compiled, trap, crash):
     from bisector.cli.main import main
     from bisector.hosts import bundle
 
@@ -96,8 +116,13 @@ def _child(arguments, folder, environment, python, trap, crash):
     os.dup2(log, 2)
     sys.stdout = sys.stderr = open(1, "w", closefd=False)  # noqa: SIM115
     exec(source(CONTROLLER), {})
-    bundle._LOADER = source(KEEPER) + bundle._LOADER
+    bundle._LOADER = f"COMPILED = {compiled!r}\n{_COMPILE_ONCE}{source(KEEPER)}{bundle._LOADER}"
     main(arguments)
+
+
+@cache
+def _compiled():
+    return tempfile.TemporaryDirectory(prefix="bisect-compiled-")
 
 
 def run(toy, arguments, crash):
@@ -107,7 +132,13 @@ def run(toy, arguments, crash):
     # count a later command's writes.
     trap = Path(tempfile.mkdtemp(prefix="trap-", dir=toy.home))
     (trap / "writes").touch()
-    setting = (str(toy.home), dict(os.environ), sys.executable, str(trap))
+    setting = (
+        str(toy.home),
+        dict(os.environ),
+        sys.executable,
+        _compiled().name + "/code",
+        str(trap),
+    )
     child = _FORKS.Process(target=_child, args=(arguments, *setting, crash))
     child.start()
     try:

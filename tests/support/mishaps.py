@@ -24,6 +24,7 @@ from tests.support.waiting import eventually
 
 RUN = ["run", "plan.yaml", "--seed", "1"]
 _WRITES = {1: 75, 2: 130}  # about how many durable writes a run makes, by its number of hosts
+_REPRO = """echo "{\\"failed\\": $(bash ask.sh | grep -c 'cache.: .on')0, \\"total\\": 20}" """
 
 
 class FalseClaim(AssertionError):
@@ -78,7 +79,7 @@ class Trial:
             "flag": {**knob, "service": "web", "dir": web.dir},
         }
         web.plan["gates"] = {"budget": {"restarts": 3}, "lease": "5s"}
-        web.plan["repro"]["on_no_start"] = "failed"
+        web.plan["repro"] = {"run": _REPRO, "on_no_start": "failed"}
         if count == 2:
             self._add_host(self.services[1])
         self.facts.append("over SSH" if self._over_ssh else f"{count} host(s)")
@@ -96,6 +97,8 @@ class Trial:
     def run(self):
         """Raises FalseClaim or NotReached."""
         self._command(RUN, is_killed=True)
+        was_killed = any(fact.startswith("killed") for fact in self.facts)
+        assert was_killed or self.web.events("Restarted"), self._story("nothing was tried")
         if self.rng.random() < 0.5:
             self._wait_for_the_keepers()
         if self.rng.random() < 0.3:
@@ -122,6 +125,8 @@ class Trial:
                 timer.cancel()
                 timer.join()
         self.facts += ["killed at a write"] * done.crashed
+        if any(service.faults() for service in self.services):
+            self.facts.append("not as found when the controller ended")
         self._check_claims(done.code in (0, 1, 3), f"{arguments[0]} exited with {done.code}")
         return done.code
 
