@@ -2,20 +2,23 @@
 
 Each is given what ours has to learn: the true failure rates and the share of lucky boots. It uses
 them to sample a boot just long enough, and to repeat a clean boot until luck is ruled out. Its
-answer then goes through the same blind bet as ours, so that "right" means the same for all.
+answer then goes through the same blind bet as ours, so that "right" means the same for all. Under
+the goal `fix`, each stops at its first cure.
 """
 
 import math
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 from git_bayesect import Bisector
 from picire import DD, Outcome
 
-from bisector.search.bet import Bet, Rule, Trial, arm
+from bisector.search.bet import Bet, Trial, arm
 from bisector.search.bet_design import choose_chances
 from bisector.search.maths import failure_counts, stream
 from bisector.search.moves import Boundary, Verdict
+from bisector.search.rule import Rule
 from bisector.search.world import Campaign, Rig
 
 ERROR = 0.005  # of each kind, in reading one boot
@@ -105,7 +108,8 @@ def _rule(world, rate):
 
 def one_at_a_time(problem, world):
     bench = Bench(problem, world)
-    return bench.conclude([[name] for name in bench.names if bench.cures([name])])
+    cures = ([name] for name in bench.names if bench.cures([name]))
+    return bench.conclude(list(islice(cures, 1 if problem.goal == "fix" else None)))
 
 
 def ddmin(problem, world):
@@ -115,7 +119,7 @@ def ddmin(problem, world):
     size = problem.max_flips or len(bench.names)
     groups = [bench.names[start : start + size] for start in range(0, len(bench.names), size)]
     cures = []
-    while groups:
+    while groups and not (cures and problem.goal == "fix"):
         group = groups.pop()
         if group and bench.cures(group):
             cures.append(shrink(group))

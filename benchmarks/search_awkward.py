@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 
 from bisector.model.run import Metric, Run
 from bisector.search.moves import Verdict
-from bisector.search.problem import Candidate, Problem
+from bisector.search.problem import Candidate, Problem, for_trigger
 from bisector.search.world import World
 
 
@@ -212,6 +212,7 @@ _FLAGSHIP = _each(8, lambda i: {"weight": 3.0}) | {
     "t2": {"weight": 0.3},
     "t9": {"last_resort": True},
 }
+_TRIGGER = for_trigger(plan(0, run_seconds=0.6), Candidate("t0", steps=4), 0)
 _HANGS = plan(12, may_be_fatal=True, run_seconds=240)
 _CLASH = _each(4, lambda i: {"conflicts": frozenset({f"t{j}" for j in range(4) if j != i})})
 
@@ -222,11 +223,11 @@ CASES = {
         findings={"t3": MAY_REDUCE, "t8": "not_applied", "t9": "untested"},
     ),
     "trigger": Case(
-        plan(1, {"t0": {"steps": 4}}, restart_seconds=0, run_seconds=0.6),
+        _TRIGGER,
         Awkward(ONE, cuts={"t0": 4}, sizes=(60, 16, 4, 2, 1)),
     ),
     "trigger that is not needed": Case(
-        plan(1, {"t0": {"steps": 4}}, restart_seconds=0, run_seconds=0.6),
+        _TRIGGER,
         Awkward(sizes=(60, 16, 4, 2, 1)),
         "no_cure",
     ),
@@ -261,7 +262,7 @@ CASES = {
     ),
     "three in ten boots copy the last": Case(plan(12), Copying(ONE)),
     "a flip leaves a quarter": Case(
-        plan(12), World(scales={"t0": 0.27}), "partial_cure", {"t0": "reduces"}
+        plan(12), World(scales={"t0": 0.25}), "partial_cure", {"t0": "reduces"}
     ),
     "only a flip that triples the rate": Case(
         plan(12), World(scales={"t1": 3}), "no_cure", {"t1": "worsens"}

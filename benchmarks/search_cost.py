@@ -14,7 +14,7 @@ from bisector.search.forecast import forecast
 from bisector.search.moves import Start, Verdict
 from bisector.search.world import Campaign, Rig
 
-SEEDS = range(1_000_000, 1_000_020)
+SEEDS = range(2_000_000, 2_000_020)
 
 
 def timed_campaign(problem, world):
@@ -41,7 +41,7 @@ def seconds(work, *arguments):
 
 def main():
     for toggles in (48, 500):
-        drawn = [replace(ROWS[0], toggles=toggles).draw(seed) for seed in SEEDS]
+        drawn = [replace(ROWS[3], toggles=toggles).draw(seed) for seed in SEEDS]
         played = [timed_campaign(problem, world) for problem, world in drawn]
         costs = [cost for _, each in played for cost in each]
         restarts = [campaign.restarts for campaign, _ in played]

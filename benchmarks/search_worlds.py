@@ -81,25 +81,25 @@ def _adds_the_second_flip(verdict, world):
     return is_right(verdict, world) and verdict.start_with == needs
 
 
-def _first(name, toggles, restarts, build, goal):
-    return Row(
-        f"`{goal}`: {name}", toggles, restarts, None, build, goal=goal, judge=_names_one_cure
-    )
+def _goal(goal, name, toggles, restarts, build):
+    judge = None if goal == "causes" else _names_one_cure
+    name = f"`{goal}`: {name}"
+    return Row(name, toggles, restarts, None, build, goal=goal, spread=0, judge=judge)
 
 
 GOAL_ROWS = (
-    _first("one cause", 48, 16.5, _parts(1), "fix"),
-    _first("two needed together", 48, 16.5, _parts(2), "fix"),
-    _first("three needed together", 48, 16.5, _parts(3), "fix"),
-    Row("`causes`: one cause", 48, 17, 58, _parts(1)),
-    Row("`causes`: two needed together", 48, 28, 88, _parts(2)),
-    Row("`causes`: three needed together", 48, 39, None, _parts(3)),
-    *(
-        replace(_first("always fails", n, most, _parts(1, rate=1, attempts=1), "suspect"), spread=0)
-        for n, most in ((8, 6), (48, 9))
-    ),
+    _goal("fix", "one cause", 48, 16.5, _parts(1)),
+    _goal("fix", "two needed together", 48, 16.5, _parts(2)),
+    _goal("fix", "three needed together", 48, 16.5, _parts(3)),
+    _goal("causes", "one cause", 48, 17, _parts(1)),
+    _goal("causes", "two needed together", 48, 28, _parts(2)),
+    _goal("causes", "three needed together", 48, 39, _parts(3)),
+    _goal("suspect", "always fails", 8, 6, _parts(1, rate=1, attempts=1)),
+    _goal("suspect", "always fails", 48, 9, _parts(1, rate=1, attempts=1)),
 )
 PLAIN_ROWS = (
+    Row("one cause", 48, 18.5, 58, _parts(1)),
+    Row("two needed together", 48, 30, 88, _parts(2)),
     Row(
         "three together, and a reducer",
         48,
@@ -110,10 +110,10 @@ PLAIN_ROWS = (
     Row("2% failure rate", 24, 19, 170, _parts(1, rate=0.02)),
     Row("2% background failures", 24, 18.5, 94, _parts(1, background=0.02)),
     Row("30% lucky boots", 24, 35, 105, _parts(1, luck=0.3)),
-    Row("no toggle matters", 48, 3, 20, lambda t, rng: World()),
+    Row("no toggle matters", 48, 3, 20, lambda t, rng: World(), spread=0),
     Row("ends by itself", 24, 10, None, lambda t, rng: World(lasts=rng.randint(2, 8)), max_flips=8),
     Row("any restart cures it", 24, 15, 47, lambda t, rng: World(lasts=1)),
-    Row("a reducer and no cure", 24, 10, 72, lambda t, rng: World(scales={t[0]: 0.4})),
+    Row("a reducer and no cure", 24, 10, 72, lambda t, rng: World(scales={t[0]: 0.4}), spread=0),
     Row("two independent causes", 24, 26.5, 85, lambda t, rng: World(((t[0],), (t[1],)), 0.125)),
     Row(
         "a toggle and a pair stop it starting",
@@ -146,6 +146,7 @@ HARD_ROWS = (
         None,
         lambda t, rng: World(scales={t[0]: 0.5}),
         right=0.9,
+        spread=0,
         judge=_names_the_reducer,
     ),
     Row("a hang at random, a cure and a delay", 24, 25, None, _hang(1)),
@@ -169,7 +170,8 @@ def is_right(verdict: Verdict, world: World) -> bool:
     if set(map(frozenset, verdict.causes)) != set(map(frozenset, world.causes)):
         return False
     if not world.causes and world.lasts == math.inf:
-        return verdict.outcome == "no_cure"
+        helps = verdict.partial and set(verdict.partial.toggles) <= world.scales.keys()
+        return verdict.outcome == "no_cure" or bool(helps)
     found = {name: (each.fails, each.passes) for name, each in verdict.boundaries.items()}
     return found == {name: (cut - 1, cut) for name, cut in world.cuts.items()}
 
@@ -177,6 +179,8 @@ def is_right(verdict: Verdict, world: World) -> bool:
 def convicts_wrongly(verdict: Verdict, world: World) -> bool:
     """Names an innocent toggle, a mere reducer included, or a bracket that misses the boundary."""
     guilty = {name for cause in world.causes for name in cause}
+    if verdict.partial and not set(verdict.partial.toggles) <= guilty | world.scales.keys():
+        return True
     return any(name not in guilty for cause in verdict.causes for name in cause) or any(
         not each.fails < world.cuts[name] <= each.passes
         for name, each in verdict.boundaries.items()

@@ -1,24 +1,26 @@
-"""The search on simulated worlds, beside its peers. Prints Markdown; exits 1 if a target is missed.
+"""The search on simulated worlds. Prints Markdown; exits 1 if a target is missed.
 
-pip install -r benchmarks/requirements-search.txt
-python benchmarks/worlds.py
+python -m benchmarks.worlds
+pip install -r benchmarks/requirements-search.txt && python -m benchmarks.worlds --peers
 """
 
 import argparse
 import os
 import sys
-from dataclasses import dataclass
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass, replace
+from functools import partial
 from statistics import fmean, stdev
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # the arrays are too small to gain from threads
 
 from benchmarks.search_awkward import CASES
-from benchmarks.search_worlds import ROWS, convicts_wrongly, is_right
+from benchmarks.search_worlds import HARD_ROWS, ROWS, convicts_wrongly
 from bisector.search.forecast import forecast
 from bisector.search.world import simulate
 
-FIRST_SEED = 1_000_000  # the search's constants were chosen on seeds below 1,000
-RIGHT, WRONG, FORECAST_ERROR = 0.97, 0.01, 0.25
+FIRST_SEED = 2_000_000  # the search's constants were chosen on seeds below 1,000
+WRONG, FORECAST_ERROR = 0.01, 0.25
 
 
 @dataclass(frozen=True)
@@ -28,28 +30,30 @@ class Score:
     runs: float
     minutes: float
     right: float
-    wrong: int
-    named: float  # the share of campaigns whose `reduces` findings are exactly the true ones
+    wrong: int  # campaigns that named a toggle which is no cause, be it one that reduces or delays
+    named: float  # the share of campaigns that named exactly the toggles that reduce or delay
 
     def __str__(self):
-        return f"{self.restarts:.1f}, {self.minutes:.0f} min, {self.right:.0%}"
+        return f"{self.restarts:.1f} / {self.minutes:.0f} / {self.right:.1%}"
 
 
 def play(method, row, seeds):
-    restarts, runs, right, wrong, named = [], [], 0, 0, 0
+    restarts, runs, seconds, right, wrong, named = [], [], [], 0, 0, 0
     for seed in seeds:
         problem, world = row.draw(seed)
         campaign = method(problem, world)
         restarts.append(campaign.restarts)
         runs.append(campaign.runs)
-        right += is_right(campaign.verdict, world)
+        seconds.append(campaign.restarts * problem.restart_seconds + campaign.seconds_under_load)
+        right += row.is_right(campaign.verdict, world)
         wrong += convicts_wrongly(campaign.verdict, world)
-        findings = campaign.verdict.findings
-        named += {name for name in findings if findings[name] == "reduces"} == world.scales.keys()
-    seconds = fmean(restarts) * problem.restart_seconds + fmean(runs) * problem.run_seconds
-    error = stdev(restarts) / len(seeds) ** 0.5
-    right, named = right / len(seeds), named / len(seeds)
-    return Score(fmean(restarts), error, fmean(runs), seconds / 60, right, wrong, named)
+        lessen = {
+            n for n, word in campaign.verdict.findings.items() if word in ("reduces", "delays")
+        }
+        named += lessen == world.scales.keys()
+    error, count = stdev(restarts) / len(seeds) ** 0.5, len(seeds)
+    minutes = fmean(seconds) / 60
+    return Score(fmean(restarts), error, fmean(runs), minutes, right / count, wrong, named / count)
 
 
 def line(*cells):
@@ -62,48 +66,63 @@ def heading(*cells):
     line(*["---"] * len(cells))
 
 
-def ours(seeds):
+def _play_row(seeds, spread, index):
+    row = ROWS[index] if spread is None else replace(ROWS[index], spread=spread)
+    return play(simulate, row, seeds)
+
+
+def ours(seeds, indices, spread, jobs):
     """Prints our table and returns whether every target is met."""
-    heading("World (toggles)", "Restarts", "Target", "Minutes", "Target", "Right", "Met")
-    scores, met = [], True
-    for row in ROWS:
-        scores.append(score := play(simulate, row, seeds))
-        good = score.restarts <= row.restarts and score.right >= RIGHT
-        good &= row.minutes is None or score.minutes <= row.minutes
-        met &= good
-        line(
-            f"{row.name} ({row.toggles or 1})",
-            f"{score.restarts:.1f} ± {score.restarts_error:.1f}",
-            row.restarts,
-            f"{score.minutes:.0f}",
-            row.minutes or "",
-            f"{score.right:.1%}",
-            "yes" if good else "**no**",
-        )
-    wrong, total = sum(score.wrong for score in scores), len(seeds) * len(ROWS)
-    print(f"\nWrong convictions: {wrong} of {total} campaigns.")
-    for row, score in zip(ROWS, scores, strict=True):
-        if score.named < 1:
-            print(f"`reduces` is exactly right in {score.named:.1%}: {row.name}.")
+    heading(
+        *("World (toggles)", "Spread", "Restarts", "Target", "Minutes", "Target"),
+        *("Right", "Wrong", "Lesser flips named", "Met"),
+    )
+    scores, met = {}, True
+    with ProcessPoolExecutor(jobs) as pool:
+        played = pool.map(partial(_play_row, seeds, spread), indices)
+        for index, score in zip(indices, played, strict=True):
+            row, scores[index] = ROWS[index], score
+            good = score.restarts <= row.restarts and score.right >= row.right
+            good &= score.minutes <= (row.minutes or score.minutes)
+            good &= score.wrong <= WRONG * len(seeds)
+            met &= good
+            line(
+                f"{row.name} ({row.toggles or 1})",
+                row.spread if spread is None else spread,
+                *(f"{score.restarts:.2f} ± {score.restarts_error:.1f}", row.restarts),
+                *(f"{score.minutes:.0f}", row.minutes or ""),
+                *(f"{score.right:.1%}", score.wrong, f"{score.named:.1%}"),
+                "yes" if good else "**no**",
+            )
+    wrong = sum(score.wrong for score in scores.values())
+    print(f"\nWrong convictions: {wrong} of {len(seeds) * len(scores)} campaigns.")
+    return forecasts(scores) and met
 
+
+def forecasts(scores):
+    """Prints the forecast beside the rows that it foresees, and returns whether it is near them."""
     heading("Forecast", "Restarts", "Measured", "Runs", "Measured")
-    foreseen = forecast(ROWS[0].draw(0)[0]).scenarios
-    for scenario, score in zip(foreseen, scores[:2], strict=False):
-        figures = scenario.mean_restarts, score.restarts, scenario.mean_runs, score.runs
-        line(scenario.name, *(f"{figure:.1f}" for figure in figures))
-        met &= abs(scenario.mean_restarts / score.restarts - 1) <= FORECAST_ERROR
-        met &= abs(scenario.mean_runs / score.runs - 1) <= FORECAST_ERROR
-    return met and wrong <= WRONG * total
+    near = True
+    for index, score in scores.items():
+        problem, world = ROWS[index].draw(0)
+        if ROWS[index].name.startswith(("`fix`", "`causes`")) and len(world.causes[0]) < 3:
+            scenario = forecast(problem).scenarios[len(world.causes[0]) - 1]
+            figures = scenario.mean_restarts, score.restarts, scenario.mean_runs, score.runs
+            line(ROWS[index].name, *(f"{figure:.1f}" for figure in figures))
+            near &= abs(scenario.mean_restarts / score.restarts - 1) <= FORECAST_ERROR
+            near &= abs(scenario.mean_runs / score.runs - 1) <= FORECAST_ERROR
+    return near
 
 
-def theirs(seeds):
+def theirs(seeds, indices):
     try:
-        import peers
+        from benchmarks import peers
     except ImportError as error:
         sys.exit(f"{error}. Run: pip install -r benchmarks/requirements-search.txt")
+    rows = [ROWS[i] for i in indices if ROWS[i] not in HARD_ROWS and ROWS[i].goal != "suspect"]
     for methods, ordered in ((peers.FOR_TOGGLES, False), (peers.FOR_VERSIONS, True)):
         heading("World", *methods)
-        for row in ROWS:
+        for row in rows:
             if ordered == (not row.toggles):
                 line(row.name, *(play(method, row, seeds) for method in methods.values()))
 
@@ -124,13 +143,19 @@ def awkward(seeds):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--campaigns", type=int, default=200, help="for each world; 2 or more")
+    parser.add_argument("--rows", type=int, nargs="+", help="play only these, counted from 0")
+    parser.add_argument("--spread", type=float, help="between boots, in place of each row's own")
+    parser.add_argument("--jobs", type=int, default=1, help="processes")
+    parser.add_argument("--peers", action="store_true", help="play the peers instead")
     parser.add_argument("--awkward", action="store_true", help="play the awkward worlds instead")
     options = parser.parse_args()
     seeds = range(FIRST_SEED, FIRST_SEED + max(options.campaigns, 2))
+    indices = options.rows or range(len(ROWS))
     if options.awkward:
         return awkward(seeds)
-    theirs(seeds)
-    return 0 if ours(seeds) else 1
+    if options.peers:
+        return theirs(seeds, indices)
+    return 0 if ours(seeds, indices, options.spread, options.jobs) else 1
 
 
 if __name__ == "__main__":

@@ -88,3 +88,16 @@ def test_apply_nearest_keeps_the_passing_value_next_to_the_boundary(toy):
     assert toy.running()["workers"] == "2"
     toy.bisect("rollback").exits(0)
     toy.assert_as_found()
+
+
+def test_the_cleaner_of_two_cures_is_the_fix(toy):
+    by_setting = "60 * (cache == 'on' and workers == '4') or int(workers == '4')"
+    count = f"import json; globals().update(json.load(open(0))); print({by_setting})"
+    client = f"{toy.machine.python} -S client.py {toy.port}"
+    toy.plan["repro"]["run"] = (
+        f'n=$({client} | {toy.machine.python} -S -c "{count}"); '
+        'echo "{\\"failed\\": $n, \\"total\\": 120}"'
+    )
+    result = toy.run().exits(0).result
+
+    assert (result["causes"], result["fix"]) == ([["cache", "workers"]], ["workers"])

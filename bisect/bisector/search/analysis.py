@@ -22,12 +22,14 @@ from bisector.search.sampling import Sampler
 from bisector.search.symptoms import symptom_of
 from bisector.search.symptoms.symptom import REDUCED
 
-TAKE_UP, DROP, FINISH = 0.92, 0.3, 0.99  # beliefs in a claim
+TAKE_UP, DROP, FINISH = 0.85, 0.3, 0.99  # beliefs in a claim
+_FIRST_CURE = 0.92  # given that some toggle is a cure, the belief in one that starts its bet
 SEEN_TO_REDUCE = 0.7
+_CARRIED = 0.4  # of a first boot's rate: a second boot with less shows carry-over
 _CLEARED = np.log(0.05)  # a cause would have let the failure show this rarely
 # A flip that is no cure is still worth a bet if it leaves about a quarter. That bet is kept up
 # while it leaves under two fifths, for this many boots.
-_STRONG, _STILL_STRONG, _EFFECT_BETS = 0.28, 0.4, 20
+_STRONG, _STILL_STRONG, _EFFECT_BETS = 0.31, 0.4, 20
 
 
 class Analysis:
@@ -102,22 +104,22 @@ class Analysis:
         claims, last = self.belief.claims, self.budget.last
         # Boots part-way along a toggle say little about the claim, so it may sag while they run.
         narrowing = any(at < self.steps(name) for name, at in self.history[-1].flips.items())
-        bar = 0.5 if narrowing else TAKE_UP
-        if self.problem.goal == "fix" and (cure := self._first_cure(bar)):
+        bar, cure_bar = (0.5, 0.5) if narrowing else (TAKE_UP, _FIRST_CURE)
+        if self.problem.goal == "fix" and (cure := self._first_cure(bar, cure_bar)):
             return ((cure,),)
         if last and claims.get(last.causes, 0) >= DROP:
             return last.causes
         likely = (causes for causes, chance in claims.items() if chance >= bar)
         return next(likely, None) or self._strong_effect()
 
-    def _first_cure(self, bar: float) -> str | None:
+    def _first_cure(self, bar: float, cure_bar: float) -> str | None:
         """A toggle that ends the failure by itself, whatever other parts its cause has."""
         chances, last = self.usable_cures, self.budget.last
         for trial in last.trials if last and len(last.causes) == 1 else ():
             if trial.toggle in self.seen.index and chances[self.seen.index[trial.toggle]] >= DROP:
                 return trial.toggle
         some = self.belief.one_cause
-        found = chances.size and some >= bar - 0.07 and chances.max() >= bar * some
+        found = chances.size and some >= bar and chances.max() >= cure_bar * some
         return self.seen.names[int(chances.argmax())] if found else None
 
     def _strong_effect(self) -> Causes | None:
@@ -126,7 +128,10 @@ class Analysis:
         under_way = [t.toggle for t in last.trials] if last and len(last.trials) == 1 else []
         named = [self.seen.names[i] for i in np.flatnonzero(reducers >= SEEN_TO_REDUCE)]
         for name in (name for name in (*under_way, *named) if name in self.seen.index):
-            trial, ratio = self.alone(name), self.ratio(name)
+            trial = self.alone(name)
+            arms = self.arms(trial)
+            is_alone = name not in named and all(arms)
+            ratio = self.symptom.ratio(*arms) if is_alone else self.ratio(name)
             flipped = [boot for boot in self.seen.boots if name in boot.applied]
             if not (ratio and self.symptom.has_remainder(flipped)) or self.masks(trial):
                 continue
@@ -200,7 +205,7 @@ class Analysis:
             for name, at in flips.items():
                 if at < self.steps(name) and self.claim and any(name in c for c in self.claim):
                     odds = self.narrowing(self.claim, name).expect(at)
-            self._samplers[key] = Sampler(self.belief, odds, bool(flips), not self.is_of_remainder)
+            self._samplers[key] = Sampler(self.belief, odds, bool(flips))
         return self._samplers[key]
 
     def reducers(self, causes: Causes) -> Floats:
@@ -236,21 +241,30 @@ class Analysis:
         carries over, and only those second boots count.
         """
         failing, passing = map(self.seen.exactly, (dict(trial.fails), dict(trial.passes)))
-        first, second = self._first_and_second(trial, passing)
-        if second and self.symptom.has_remainder(first):
-            return failing, second if self.symptom.ratio(first, second).high < 1 else passing
+        if self.carries_over(trial):
+            kept = {boot.id for boot in self.first_and_second(trial)[1]}
+            return failing, [boot for boot in passing if boot.id in kept]
         return failing, passing
 
-    def _first_and_second(
-        self, trial: Trial, passing: Sequence[Boot]
-    ) -> tuple[list[Boot], list[Boot]]:
-        """Those of the passing boots that brought the trial's flip in, and those that kept it."""
-        kept = {
-            boot.id
-            for before, boot in pairwise(self.seen.boots)
-            if before.applied.get(trial.toggle, 0) >= trial.boundary.passes
-        }
-        return [b for b in passing if b.id not in kept], [b for b in passing if b.id in kept]
+    def carries_over(self, trial: Trial) -> bool:
+        """Whether the trial's flip does far better in its second boot than in its first."""
+        first, second = self.first_and_second(trial)
+        if not (second and self.symptom.has_remainder(first)):
+            return False
+        is_clean = not any(boot.failed for boot in second)
+        return is_clean or self.symptom.ratio(first, second).value < _CARRIED
+
+    def first_and_second(self, trial: Trial) -> tuple[list[Boot], list[Boot]]:
+        """The boots that brought in the flips of the passing arm, and those that kept them."""
+
+        def has(boot: Boot) -> bool:
+            return all(boot.applied.get(name, 0) >= at for name, at in trial.passes)
+
+        sides: tuple[list[Boot], list[Boot]] = [], []
+        for before, boot in pairwise(self.seen.boots):
+            if has(boot):
+                sides[has(before)].append(boot)
+        return sides
 
     def doubt(self, trial: Trial) -> float:
         """The chance that the toggle only lessens the failure."""
@@ -266,6 +280,6 @@ class Analysis:
         failing, passing = self.arms(trial)
         if self.masks(trial):
             return True
-        first, second = self._first_and_second(trial, passing)
+        first, second = self.first_and_second(trial)
         may_carry_over = self.symptom.has_remainder(first) and not second
         return not may_carry_over and self.symptom.is_no_cure(failing, passing)

@@ -49,9 +49,10 @@ class Belief:
         logs = evidence.score(levels) + log_prior[:, None]
         # "Nothing matters, but something moves the rate" is what the reducers are listed for.
         logs[self._is("nothing")] -= 3 * evidence.symptom.nuisances.side_effects[evidence.kept]
-        self._joint = normalised(logs)
-        self._chances = self._joint.sum(1).astype(float)
-        self.nuisances: Floats = self._joint.sum(0).astype(float)
+        joint = normalised(logs)
+        self._chances = joint.sum(1).astype(float)
+        self.nuisances: Floats = joint.sum(0).astype(float)
+        self._blames: dict[tuple[Kind, int], Floats] = {}
 
     def chance_of(self, *kinds: Kind) -> float:
         """The chance that the true explanation is of one of these kinds."""
@@ -97,6 +98,11 @@ class Belief:
 
     def blame(self, kind: Kind, most_causes: int = 3) -> Floats:
         """[toggle]: the chance that it is named by an explanation of this kind."""
+        if (kind, most_causes) not in self._blames:
+            self._blames[kind, most_causes] = self._blame(kind, most_causes)
+        return self._blames[kind, most_causes].copy()
+
+    def _blame(self, kind: Kind, most_causes: int) -> Floats:
         blame = np.zeros(len(self._toggle_of))
         for family, chances in self._by_family():
             if family.kind == kind and family.cuts.shape[1] <= most_causes:

@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from bisector.search.analysis import DROP, FINISH, Analysis
+from bisector.search.analysis import DROP, Analysis
 from bisector.search.belief import Causes
 from bisector.search.bet import Arm, Bet, Trial, arm
 from bisector.search.bet_design import choose_chances
@@ -14,7 +14,6 @@ from bisector.search.maths import Floats, stream
 from bisector.search.moves import Boundary, Start
 from bisector.search.rule import Rule
 from bisector.search.symptoms.symptom import (
-    CURE_DOUBT,
     CURED,
     FADED,
     FULL,
@@ -50,7 +49,7 @@ class Confirmation:
         return (
             len(self.trials) == len(self.members)
             and not any(self.owed.values())
-            and all(self._at.doubt(trial) <= CURE_DOUBT for trial in self.trials)
+            and all(self._at.doubt(trial) <= self._at.problem.cure_doubt for trial in self.trials)
             and not any(map(self._may_be_fading, self.trials))
             and not (self.unendured and _has_time(self._at, self._seconds_left))
         )
@@ -79,7 +78,7 @@ class Confirmation:
         if any(self.owed.values()):
             return _draw(at, self.causes, self.trials, self.owed, self._rule())
         trial = max(self.trials, key=at.doubt)
-        if at.doubt(trial) > CURE_DOUBT:
+        if at.doubt(trial) > at.problem.cure_doubt:
             return Start(dict(_thinner_arm(at, trial, *at.arms(trial))))
         return Start(dict([*filter(self._may_be_fading, self.trials), *self.unendured][0].passes))
 
@@ -88,7 +87,8 @@ class Confirmation:
         passes = trial.boundary.passes
         if passes == self._at.steps(trial.toggle) or len(self._at.arms(trial)[1]) >= _FAINT_BOOTS:
             return False
-        return bool(self._at.narrowing(self.causes, trial.toggle).expect(passes)[CURED] < FINISH)
+        ended = self._at.narrowing(self.causes, trial.toggle).expect(passes)[CURED]
+        return bool(ended < 1 - self._at.problem.cure_doubt)
 
     def _trial(self, toggle: str) -> Trial | None:
         company = self._at.company(self.causes, toggle)
@@ -148,7 +148,7 @@ def repeat_bet(at: Analysis) -> Start | None:
         return None
     passing = [trial.passes for trial in bet.trials]
     for each in (each for each in at.history if each.wager):
-        if bool(each.failed) == (arm(each.flips) in passing) or each not in at.seen.boots:
+        if bool(each.failed) == (arm(each.flips) in passing) or not each.judged:
             return None
     owed = at.budget.owed(bet.trials)
     if not any(owed.values()) or not at.seen.sound.all():
@@ -194,13 +194,17 @@ def cure_wants_more(before: Analysis, boot: Boot, seconds_left: float) -> bool:
     for trial, left in owed.items():
         if here not in (trial.fails, trial.passes) or left > _NEARLY_WON:
             continue
+        is_first = here == trial.passes != arm(before.history[-1].applied)
+        if is_first and before.carries_over(trial):
+            continue
         failing, passing = before.arms(trial)
         earlier = failing if here == trial.fails else passing
         # No one boot may outweigh the rest, since it may be a lucky one.
         fair = boot.judged <= sum(each.judged for each in earlier)
         earlier.append(boot)
         runs_help = symptom.bound_balance(failing, passing) is not None
-        if fair and runs_help and CURE_DOUBT / 2 < symptom.doubt(failing, passing) < 1 - CURE_DOUBT:
+        allowed = before.problem.cure_doubt
+        if fair and runs_help and allowed / 2 < symptom.doubt(failing, passing) < 1 - allowed:
             return here == _thinner_arm(before, trial, failing, passing, here)
     return False
 

@@ -1,12 +1,14 @@
 """What the search is told about each boot. All of it comes from the journal."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import takewhile
 from typing import Any, Literal
 
 from bisector.model.run import Run
+
+_BLOCK = 10  # attempts: smaller runs are taken together, or no run could stand out
 
 Flips = Mapping[str, int]
 """Each flipped toggle's position, 1 and up. A toggle that is as found is left out."""
@@ -66,9 +68,24 @@ class Boot:
         return self.failed_to_start or any(run.fatal for run in failing[:2])
 
     @cached_property
+    def clean_runs(self) -> tuple[Run, ...]:
+        """The runs before the first failure, crash or hang."""
+        return tuple(takewhile(lambda run: not (run.failed or run.fatal), self.runs))
+
+    @cached_property
+    def clean_seconds(self) -> float:
+        """The time under load before the first failure, crash or hang."""
+        return sum(run.seconds for run in self.clean_runs)
+
+    @cached_property
+    def blocks(self) -> list[tuple[int, int]]:
+        """The failed and judged attempts of each run, with small runs taken together."""
+        return blocks(self.runs)
+
+    @cached_property
     def clean_spell(self) -> int:
-        """The attempts before the first run with a failure."""
-        return sum(run.judged for run in takewhile(lambda run: not run.failed, self.runs))
+        """The attempts before the first failure, crash or hang."""
+        return sum(run.judged for run in self.clean_runs)
 
     @cached_property
     def applied(self) -> Flips:
@@ -88,3 +105,12 @@ def tally(boots: Iterable[Boot]) -> Run:
         total=sum(run.total for run in runs),
         errors=sum(run.errors for run in runs),
     )
+
+
+def blocks(runs: Sequence[Run]) -> list[tuple[int, int]]:
+    """The failed and judged attempts of each run, with small runs taken together."""
+    found: list[tuple[int, int]] = []
+    for run in runs:
+        failed, judged = found.pop() if found and found[-1][1] < _BLOCK else (0, 0)
+        found.append((failed + run.failed, judged + run.judged))
+    return [block for block in found if block[1]]

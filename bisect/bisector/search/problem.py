@@ -1,6 +1,6 @@
 """What the search is told before the first boot."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bisector.model.goal import Goal
 from bisector.model.run import Metric
@@ -36,6 +36,8 @@ class Problem:
     soak: float = 0.0  # a boot with fewer seconds under load is too young to call clean
     start_may_fail: bool = False  # a failed start counts as the failure
     may_be_fatal: bool = False  # so does a crash or a hang
+    cure_doubt: float = 0.01  # the chance that may remain that a cure leaves too much
+    seeks_reducers: bool = True  # whether a flip that only lowers the rate is worth finding
     rejected: frozenset[frozenset[str]] = frozenset()  # cures that a guard has turned down
 
     @property
@@ -43,3 +45,22 @@ class Problem:
         """How many runs of the repro are worth spending to save a restart."""
         runs = _RESTART_WEIGHT * self.restart_seconds / max(self.run_seconds, 1e-3)
         return min(max(runs, 4), 200)
+
+
+def for_trigger(problem: Problem, trigger: Candidate, seed: int) -> Problem:
+    """The problem of whether the failure needs one part of the load, which takes no restart.
+
+    The service has not just started, so it needs no warm-up. Nobody applies the answer as a fix, so
+    beyond the blind test a looser bound will do: a light load gives few attempts a run.
+    """
+    return replace(
+        problem,
+        candidates=(trigger,),
+        seed=seed,
+        goal="causes",
+        min_attempts=0,
+        soak=0.0,
+        restart_seconds=0.0,
+        cure_doubt=0.1,
+        seeks_reducers=False,
+    )

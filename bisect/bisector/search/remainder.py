@@ -25,6 +25,7 @@ class Remainder:
                 if not (each.name in held or each.last_resort or each.conflicts & base.keys())
             ),
             max_flips=most and most - len(base),
+            seeks_reducers=False,
             min_attempts=first.symptom.min_attempts,
             rejected=frozenset(cure - {*base} for cure in problem.rejected if cure > {*base}),
         )

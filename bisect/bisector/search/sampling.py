@@ -14,11 +14,8 @@ _TO_COMPARE = 27  # failures, at the rate as found, that tell that rate from hal
 class Sampler:
     """Samples one boot while that teaches faster than another boot would."""
 
-    def __init__(self, before: Belief, odds: Floats, flipped: bool, thorough: bool) -> None:
-        """`odds` are of each level for this boot, given the boots `before` it.
-
-        `thorough` is whether a flip that merely lowers the rate is worth looking for.
-        """
+    def __init__(self, before: Belief, odds: Floats, flipped: bool) -> None:
+        """`odds` are of each level for this boot, given the boots `before` it."""
         self._seen = seen = before.evidence
         self._typical = seen.cells(before.nuisances, flipped)
         self._chances = seen.symptom.chances(self._typical[FULL], self._typical[CURED])
@@ -32,7 +29,7 @@ class Sampler:
         no_cure = before.chance_of("nothing", "reducer")
         self._care = 3 if no_cure > 0.45 else 1
         is_last_hope = flipped and 1 - odds[CURED] < no_cure + 0.1
-        self._compares_rates = thorough and (
+        self._compares_rates = seen.problem.seeks_reducers and (
             bool(seen.masking.worsened)
             or is_last_hope
             or (no_cure > 0.7 and before.chance_of("nothing") > 0.15)

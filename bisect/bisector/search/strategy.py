@@ -7,6 +7,7 @@ import numpy as np
 
 from bisector.search.analysis import FINISH, SEEN_TO_REDUCE, Analysis
 from bisector.search.belief import Causes, Rivals
+from bisector.search.bet import arm
 from bisector.search.confirming import Confirmation, repeat_bet
 from bisector.search.explanations import NOBODY
 from bisector.search.history import Flips
@@ -15,7 +16,7 @@ from bisector.search.maths import Bools, Floats
 from bisector.search.moves import Start, Verdict
 from bisector.search.obstacles import SURE
 from bisector.search.problem import Problem
-from bisector.search.symptoms.symptom import CURE_DOUBT, CURED, MOST_CRASHES, REDUCED
+from bisector.search.symptoms.symptom import CURED, MOST_CRASHES, REDUCED
 from bisector.search.verdict import SEEN_TO_WORSEN, best_verdict, verdict
 
 _QUIET_BOOTS = 5  # even if 3 boots in 10 are lucky, five in a row are so once in 400
@@ -75,7 +76,8 @@ def _reproduce(at: Analysis) -> Start | Verdict:
 
 def _find_company(at: Analysis) -> Start | None:
     """Learn which other flip a toggle needs in order to start, unless it is cleared already."""
-    for i in np.flatnonzero(~at.cleared):
+    any_refused = any(boot.refused for boot in at.history)
+    for i in np.flatnonzero(~at.cleared) if any_refused else ():
         name = at.seen.names[i]
         flip = {name: at.steps(name)}
         if (company := at.obstacles.smaller_company(name)) is not None:
@@ -120,6 +122,8 @@ def _explore(at: Analysis) -> Start | Verdict | None:
     if belief.chance_of("gone") >= FINISH:
         note = "It stopped showing even with nothing flipped: a restart or time may have ended it."
         return verdict(at, "inconclusive", note=f"{note} {_if_warm(at)}")
+    if belief.chance_of("gone") > 0.5:
+        return Start({})  # if it is gone, this is the restore as well
     if no_cure > 0.7 and (split := _split_the_offsets(at)):
         return split
 
@@ -131,6 +135,7 @@ def _explore(at: Analysis) -> Start | Verdict | None:
     # Once the first boots have raised the doubt, it takes more to lay it.
     nothing = belief.chance_of("nothing")
     is_settled = is_named or nothing >= _NO_REDUCER[len(at.history) > 3]
+    is_settled |= not at.problem.seeks_reducers
     if no_cure < (_NO_CURE if patient else _NO_CURE_LATE) or (patient and not is_settled):
         if no_cure > 0.9 and nothing > 0.3 and len(at.seen.as_found) < 2:
             return Start({})  # the baseline may be the odd one, and this is the restore as well
@@ -144,6 +149,8 @@ def _explore(at: Analysis) -> Start | Verdict | None:
         if (move := _halve_the_cures(at) or _most_telling(at, rivals)) or no_cure < 0.5:
             return move
     if move := _clear_the_rest(at, ()) or _repeat_the_clean(at) or _name_the_harm(at):
+        return move
+    if is_named and (move := _twice_in_a_row(at, at.seen.names[int(reducers.argmax())])):
         return move
     if at.held_back.any():
         return at.designer.widest(at.held_back.astype(float))
@@ -266,7 +273,7 @@ def _cured_again_and_again(at: Analysis) -> Flips | None:
     seen = at.seen
     for flips in sorted((boot.applied for boot in seen.boots if boot.applied), key=len):
         boots = seen.exactly(flips)
-        is_cure = len(boots) > 1 and at.symptom.doubt(seen.as_found, boots) <= CURE_DOUBT
+        is_cure = len(boots) > 1 and at.symptom.doubt(seen.as_found, boots) <= at.problem.cure_doubt
         # A flip that has since failed its trial only put the failure off.
         if is_cure and not any(trial.toggle in flips for trial in at.fell_short):
             return flips
@@ -281,6 +288,16 @@ def _repeat_the_clean(at: Analysis) -> Start | None:
         if boot.applied and once and seen.symptom.doubt(seen.as_found, [boot]) < 0.15:
             return Start(boot.flips)
     return None
+
+
+def _twice_in_a_row(at: Analysis, reducer: str) -> Start | None:
+    """A cure looks like a reducer if the boot before it carries over, until it follows itself."""
+    trial = at.alone(reducer)
+    first, second = at.first_and_second(trial)
+    tries = sum(arm(boot.flips) == trial.passes for boot in at.history)
+    if second or tries > 3 or not at.symptom.has_remainder(first):
+        return None
+    return Start(dict(trial.passes))
 
 
 def _split_the_offsets(at: Analysis) -> Start | None:

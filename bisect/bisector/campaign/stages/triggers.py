@@ -8,7 +8,7 @@ from bisector.journal.events import Judged
 from bisector.search.engine import Search
 from bisector.search.history import Boot
 from bisector.search.moves import Sample, Verdict
-from bisector.search.problem import Candidate
+from bisector.search.problem import Candidate, for_trigger
 
 
 def run(campaign: Campaign) -> None:
@@ -25,18 +25,7 @@ def _examine(campaign: Campaign, name: str, index: int) -> None:
     state, boots, survey = campaign.state, campaign.boots, campaign.survey
     whole = problem(campaign.plan, survey, state)
     candidate = Candidate(name, steps=survey.toggles[name].steps)
-    # `min_attempts` and `soak` are for a service that has just started, and this one has not.
-    search = Search(
-        replace(
-            whole,
-            candidates=(candidate,),
-            seed=whole.seed + index,
-            min_attempts=0,
-            soak=0.0,
-            goal="causes",
-            restart_seconds=0.0,
-        )
-    )
+    search = Search(for_trigger(whole, candidate, whole.seed + index))
 
     def history() -> list[Boot]:
         both = [*state.history(), *state.history(name)]

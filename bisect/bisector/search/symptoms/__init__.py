@@ -24,4 +24,4 @@ def symptom_of(problem: Problem, history: Sequence[Boot]) -> Symptom:
         return Lifetime(problem, history)
     if comes_in_bursts(history, max(learned, problem.min_attempts), problem.soak):
         return Bursts(problem, history)
-    return Rate(problem, learned)
+    return Rate(problem, history, learned)

@@ -8,7 +8,6 @@ only changes the pace makes no boot look older.
 import math
 from collections.abc import Sequence
 from functools import cache
-from itertools import takewhile
 from statistics import fmean, median
 
 import numpy as np
@@ -46,8 +45,8 @@ class Lifetime(Symptom):
     def __init__(self, problem: Problem, history: Sequence[Boot]) -> None:
         super().__init__(problem)
         as_found = [boot for boot in history if not boot.applied]
-        clean_as_found = [run for boot in as_found for run in _clean_runs(boot)]
-        self._run = _usual_run(clean_as_found or [r for b in history for r in _clean_runs(b)])
+        clean_as_found = [run for boot in as_found for run in boot.clean_runs]
+        self._run = _usual_run(clean_as_found or [r for b in history for r in b.clean_runs])
         spans = [self._span(boot, to_the_end=True) for boot in as_found]
         attempts, seconds = (sum(each) for each in zip(*spans, strict=True))
         failures = sum(boot.failed > 0 for boot in as_found)
@@ -62,13 +61,12 @@ class Lifetime(Symptom):
 
     def _span(self, boot: Boot, to_the_end: bool) -> tuple[float, float]:
         """The attempts and seconds up to the start, or the end, of the boot's first failing run."""
-        clean = _clean_runs(boot)
-        attempts, seconds = sum(run.judged for run in clean), sum(run.seconds for run in clean)
+        attempts, seconds = boot.clean_spell, boot.clean_seconds
         if not (to_the_end and boot.failed):
             return attempts, seconds
         last = next(run for run in boot.runs if run.failed)
         # A hang is only noticed at the timeout. It began within the time that a run takes.
-        size, takes = _usual_run(clean) or self._run or (last.total, last.seconds)
+        size, takes = _usual_run(boot.clean_runs) or self._run or (last.total, last.seconds)
         crashed = "crash" in last.kinds
         return attempts + size, seconds + (last.seconds if crashed else min(last.seconds, takes))
 
@@ -157,10 +155,6 @@ class Lifetime(Symptom):
         """How many of the boots failed, and the ages of all of them together."""
         age = sum(sum(self._ages(boot)) / 2 for boot in boots)
         return sum(boot.failed > 0 for boot in boots), max(age, 1e-9)
-
-
-def _clean_runs(boot: Boot) -> list[Run]:
-    return list(takewhile(lambda run: not (run.failed or run.fatal), boot.runs))
 
 
 def _usual_run(runs: Sequence[Run]) -> tuple[float, float] | None:

@@ -22,7 +22,6 @@ from bisector.search.rule import Rule
 from bisector.search.symptoms.drift import drift
 from bisector.search.symptoms.symptom import (
     BLIND_RUNS,
-    CURE_DOUBT,
     Nuisances,
     Symptom,
     bell,
@@ -132,7 +131,8 @@ class Slowdown(Symptom):
     def is_no_cure(self, failing: Sequence[Boot], passing: Sequence[Boot]) -> bool:
         if min(len(failing), len(passing)) < 4:  # fewer could all be lucky
             return False
-        return self.doubt(failing, passing) > (CURE_DOUBT if len(passing) >= 16 else 1 - CURE_DOUBT)
+        allowed = self.problem.cure_doubt
+        return self.doubt(failing, passing) > (allowed if len(passing) >= 16 else 1 - allowed)
 
     def bound_balance(self, failing: Sequence[Boot], passing: Sequence[Boot]) -> None:
         return None  # the doubt lies between boots

@@ -18,7 +18,7 @@ from bisector.search.rule import BOLDEST, Rule
 from bisector.search.symptoms.symptom import (
     AMPLE,
     CURE,
-    CURE_DOUBT,
+    FULL,
     Nuisances,
     Symptom,
     bell,
@@ -27,7 +27,7 @@ from bisector.search.symptoms.symptom import (
     interval,
     with_luck,
 )
-from bisector.search.symptoms.timing import blocks, young_runs
+from bisector.search.symptoms.timing import young_runs
 
 _LOGITS = np.arange(-16, 7.1, 0.2)
 # The two ends stand for "never" and "always", however many attempts there are.
@@ -44,6 +44,7 @@ _TOO_CLOSE = 50  # failures left in a passing arm, after which more are not wort
 _QUIET_ATTEMPTS, _QUIET_RUNS = 200, 50
 _BASELINE_FAILURES = 20  # pins the rate to about a quarter of itself
 _BURSTS_MISSED = 4  # a boot that should have had this many bursts, and has had none, is clean
+_LONG_LOOKS, _LONG_LOOK = 4, 12  # boots, and the runs of each
 _BASELINE_RUNS = 6  # fewer could all lie within one burst
 
 
@@ -52,8 +53,10 @@ class Rate(Symptom):
 
     kind: ClassVar[SymptomKind] = "rate"
 
-    def __init__(self, problem: Problem, warm_up: int = 0) -> None:
+    def __init__(self, problem: Problem, history: Sequence[Boot] = (), warm_up: int = 0) -> None:
         super().__init__(problem)
+        long_looks = sum(len(boot.runs) >= _LONG_LOOK for boot in history if boot.flips)
+        self._may_hide_bursts = bool(history) and long_looks < _LONG_LOOKS
         self.min_attempts = max(warm_up, problem.min_attempts)
 
     def counts(self, boot: Boot) -> tuple[int, int]:
@@ -86,6 +89,14 @@ class Rate(Symptom):
         if boot.found or len(boot.runs) > 1 or boot.failed or not boot.judged:
             return False
         return not any(each.failed and not (each.found or each.clean_spell) for each in history)
+
+    def needs_more(self, boot: Boot, typical: Floats) -> bool:
+        if self._may_hide_bursts and len(boot.runs) < _LONG_LOOK:
+            # Where most boots seem lucky, a few are watched for longer: it may come in bursts.
+            lucky = typical[FULL] @ (typical[FULL] @ _RATES > 8 * _RATES)
+            if lucky > 0.36:
+                return True
+        return super().needs_more(boot, typical)
 
     def has_enough(self, boot: Boot, rate: float) -> bool:
         return (self.exposure(boot) - self._young(boot)[1]) * rate >= AMPLE
@@ -134,7 +145,8 @@ class Rate(Symptom):
             return False
         left, _ = self._pooled(passing)
         sampled_out = left >= _TOO_CLOSE or (len(passing) >= 12 and left >= 10)
-        return self.doubt(failing, passing) > (CURE_DOUBT if sampled_out else 1 - CURE_DOUBT)
+        allowed = self.problem.cure_doubt
+        return self.doubt(failing, passing) > (allowed if sampled_out else 1 - allowed)
 
     def has_remainder(self, passing: Sequence[Boot]) -> bool:
         return self._pooled(passing)[0] >= 3
@@ -150,7 +162,8 @@ class Rate(Symptom):
     def worsening(self, boot: Boot, usual: float, margin: float) -> float:
         # The margin already covers the doubt about the usual rate, so that is taken as well known.
         (failed, judged), limit = self.counts(boot), min((1 + margin) * usual, 1)
-        return excess(failed, judged, limit * 10 * judged, 10 * judged)
+        # Sampling stops when failures come early, so a handful of them is never clearly worse.
+        return min(excess(failed, judged, limit * 10 * judged, 10 * judged), 0.7 * failed)
 
     @property
     def note(self) -> str:
@@ -179,7 +192,7 @@ class Bursts(Rate):
     def counts(self, boot: Boot) -> tuple[int, int]:
         if not boot.failed:
             return 0, boot.judged
-        pairs = pairwise([(0, 0), *blocks(boot.runs)])
+        pairs = pairwise([(0, 0), *boot.blocks])
         after_calm = [block for (before, _), block in pairs if not before]
         return sum(failed > 0 for failed, _ in after_calm), sum(size for _, size in after_calm)
 

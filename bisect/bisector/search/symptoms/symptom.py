@@ -30,7 +30,6 @@ LEVELS = 5
 LINGERING, LINGERING_MIX = LEVELS, np.array([0.12, 0, 0.48, 0.12, 0.28], dtype=np.float32)
 
 CURE = 0.3  # a cause leaves less than this share of the failures
-CURE_DOUBT = 0.01  # the chance that may remain that it leaves more
 MOST_RUNS = 1000  # on one boot, unless `min_attempts` or `soak` asks for more
 BLIND_RUNS = 6  # runs that judge nothing before a boot is given up
 MOST_CRASHES = 3  # on one boot, where they count as errors: each costs a restart

@@ -4,14 +4,12 @@ import math
 from collections.abc import Sequence
 from itertools import takewhile
 
-from bisector.model.run import Run
-from bisector.search.history import Boot
+from bisector.search.history import Boot, blocks
 from bisector.search.maths import excess
 
 # A G statistic. Chance reaches it about once in a million, and it is looked at after every boot.
 _BEYOND_CHANCE = 24.0
 _FEWEST_BOOTS = 2  # failures that come in a burst can make one boot look like a warm-up
-_BLOCK = 10  # attempts: smaller runs are taken together, or no run could stand out
 
 
 def warm_up(history: Sequence[Boot]) -> int:
@@ -32,7 +30,7 @@ def warm_up(history: Sequence[Boot]) -> int:
 
 def never_recovers(history: Sequence[Boot]) -> bool:
     """Whether every attempt has failed after a boot's first failing run, as on a hung service."""
-    later = [run for boot in history for run in boot.runs[len(_leading_clean(boot)) + 1 :]]
+    later = [run for boot in history for run in boot.runs[len(boot.clean_runs) + 1 :]]
     return len(later) > 1 and all(run.failed == run.judged for run in later)
 
 
@@ -45,15 +43,6 @@ def young_runs(boot: Boot, attempts: int, seconds: float) -> int:
     return len(boot.runs)
 
 
-def blocks(runs: Sequence[Run]) -> list[tuple[int, int]]:
-    """The failed and judged attempts of each run, with small runs taken together."""
-    found: list[tuple[int, int]] = []
-    for run in runs:
-        failed, judged = found.pop() if found and found[-1][1] < _BLOCK else (0, 0)
-        found.append((failed + run.failed, judged + run.judged))
-    return [block for block in found if block[1]]
-
-
 def comes_in_bursts(history: Sequence[Boot], warm_up: int, soak: float) -> bool:
     """Whether the runs of a boot differ far more than chance allows, and many of them are clean.
 
@@ -61,7 +50,10 @@ def comes_in_bursts(history: Sequence[Boot], warm_up: int, soak: float) -> bool:
     """
     surplus = variance = degrees = clean = 0.0
     for boot in history:
-        grown = blocks(boot.runs[young_runs(boot, warm_up, soak) :]) if boot.failed else []
+        if not boot.failed:
+            continue
+        young = young_runs(boot, warm_up, soak)
+        grown = blocks(boot.runs[young:]) if young else boot.blocks
         failed, judged = sum(each for each, _ in grown), sum(each for _, each in grown)
         if len(grown) < 2 or failed in (0, judged):
             continue
@@ -74,7 +66,3 @@ def comes_in_bursts(history: Sequence[Boot], warm_up: int, soak: float) -> bool:
         clean += sum(not some for some, _ in grown)
     # The statistic has a long tail where failures are few, hence the constant.
     return surplus > max(5 * math.sqrt(variance) + 10, degrees) and clean >= degrees / 4
-
-
-def _leading_clean(boot: Boot) -> list[Run]:
-    return list(takewhile(lambda run: not run.failed, boot.runs))

@@ -92,7 +92,7 @@ def duration(seconds: float) -> str:
 
 def times(ratio: Ratio) -> str:
     """A ratio with its interval."""
-    value, low, high = (f"{x:.0f}" if x >= 10 else f"{x:.2f}" for x in astuple(ratio))
+    value, low, high = (f"{x:.{2 if x < 1 else 1 if x < 10 else 0}f}" for x in astuple(ratio))
     return f"{value} times ({low} to {high})"
 
 

@@ -5,7 +5,7 @@ from itertools import islice, product
 from statistics import median
 
 from bisector.journal.state import State
-from bisector.search.moves import Verdict
+from bisector.search.moves import Ratio, Verdict
 from bisector.views import findings
 from bisector.views.document import Phrase, joined, listed, names, say, styled
 from bisector.views.rates import INTERVAL, Tally, as_found, own_boots, tally
@@ -153,7 +153,8 @@ def _what_is_left(state: State, own: Tally) -> str:
     before, metric = as_found(state), state.outline.metric
     if own.symptom == "lifetime":
         longest = max(tally(state, [boot]).seconds for boot in own.boots)
-        return f"; the longest lasted {duration(longest)}, and a longer delay would look the same"
+        caveat = "" if own.failed else ", and a longer delay would look the same"
+        return f"; the longest lasted {duration(longest)}{caveat}"
     watched = f", in {duration(own.seconds)} under load" if own.symptom != "starts" else ""
     if metric:
         then, now = (median(each.metrics.get(metric.name) or [0]) for each in (before, own))
@@ -199,6 +200,9 @@ def _effects(state: State) -> list[Phrase]:
             ratio = state.verdict.ratios.get(name) if state.verdict else None
             what = "figure" if state.outline.metric else "rate"
             size = f" Flipped, the {what} was {times(ratio)} as high." if ratio else ""
+            if ratio and finding == "delays":
+                later = Ratio(1 / ratio.value, 1 / ratio.high, 1 / ratio.low)
+                size = f" Flipped, it took {times(later)} as long to come."
             effect = say(_EFFECTS[finding], words(state.outline, [name]))
             said.append(say("{} (seen, not confirmed).{}", effect, size))
     return said
