@@ -10,6 +10,7 @@ from tests.support.machine import git, processes_in
 from tests.support.toy import CONF, key
 
 
+@pytest.mark.quick
 def test_a_cause_is_found_reported_and_left_as_found(toy):
     result = toy.assert_finds_the_cause()
 
@@ -44,6 +45,7 @@ def test_a_finished_campaign_is_only_printed_again(toy):
 
 
 @pytest.mark.parametrize(("fails", "outcome"), [("True", "no_cure"), ("False", "not_reproduced")])
+@pytest.mark.quick
 def test_nothing_is_blamed_when_no_toggle_matters(toy, fails, outcome):
     toy.fails_if(fails)
     result = toy.run().exits(1).result
@@ -101,6 +103,7 @@ def test_a_flip_that_the_start_script_overrides_is_read_back_as_not_applied(toy)
     assert toy.assert_finds_the_cause()["toggles"]["mode"] == "not_applied"
 
 
+@pytest.mark.quick
 def test_a_flip_that_takes_no_effect_is_not_cleared(toy):
     toy.plan["checks"]["one"] = {
         **toy.plan["checks"]["answers"],

@@ -59,6 +59,7 @@ def test_a_restart_budget_includes_the_restore_and_spans_resumes(toy):
 
 
 @pytest.mark.parametrize("budget", [{"downtime": "150s"}, {"time": "150s"}])
+@pytest.mark.quick
 def test_no_boot_starts_unless_it_and_a_restore_fit_the_budget(toy, budget):
     toy.service["restart_takes"] = "80s"
     toy.plan["gates"]["budget"] = budget

@@ -59,6 +59,7 @@ def test_an_accepted_change_stays_only_with_keep(toy, change):
     toy.assert_as_found()
 
 
+@pytest.mark.quick
 def test_the_first_failed_stage_rolls_back_even_with_keep(toy, change):
     toy.plan["checks"] |= {
         "speed": {

@@ -65,6 +65,7 @@ def test_an_approval_holds_only_for_what_was_read(toy):
     assert toy.starts() == 1
 
 
+@pytest.mark.quick
 def test_a_gate_check_is_held_to_its_own_level(toy):
     toy.plan["checks"]["risky"] = {"run": "touch ran", "disruption": "outage"}
     toy.plan["gates"]["before_restart"] = ["risky"]

@@ -54,6 +54,7 @@ def test_it_ends_right_through_many_stops(status, seed):
     assert move.causes == PAIR.causes
 
 
+@pytest.mark.slow
 def test_it_ends_right_when_starts_fail_at_random():
     dice = random.Random(1)
 

@@ -57,6 +57,7 @@ def test_finishing_the_attempts_sooner_is_no_fix():
     assert (verdict.outcome, verdict.findings["t0"]) == ("no_cure", "cleared")
 
 
+@pytest.mark.slow
 def test_one_boot_of_a_cure_outlasts_the_hang_twenty_times_and_no_hang_is_sampled_twice():
     campaign = simulate(HANGS, Hanging(ONE, shape=20, faster="t0"))
     longest = max(boot.seconds for boot in campaign.history if boot.flips == {"t0": 1})
@@ -182,6 +183,7 @@ def test_a_learned_warm_up_is_passed_on_for_the_guards():
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_wild_boots_end_soon(seed):
     campaign = simulate(plan(12, seed=seed), World(spread=1))
     assert not campaign.verdict.causes
