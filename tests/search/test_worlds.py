@@ -99,6 +99,7 @@ def test_untestable_commits_are_stepped_round():
     assert verdict.boundaries == {"t0": Boundary(40, 41)}
 
 
+@pytest.mark.slow
 def test_one_cause_among_500():
     verdict = simulate(plan(500), World((("t321",),))).verdict
     assert verdict.causes == (("t321",),)
