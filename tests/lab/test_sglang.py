@@ -71,6 +71,7 @@ def test_a_request_without_a_seed_is_rolled_afresh_each_time(lab):
 
 
 # Batches form by the clock, so the bounds on rates lie five standard deviations out.
+@pytest.mark.slow
 @pytest.mark.parametrize("rounds", [1, 3])
 def test_about_15_percent_of_conversations_fail_whatever_the_rounds(lab, rounds):
     assert 0.09 < failure_share(lab, rounds) < 0.21

@@ -52,6 +52,11 @@ def test_a_script_that_detaches_needs_a_stop_command():
     assert commands["start"] == "sh 'start it.sh'" and "Fill in stop" in commands["stop"]
 
 
+def test_so_does_a_container_that_is_detached():
+    put({"serve.sh": "docker run -d shop:1 --fast\n"})
+    assert "Fill in stop" in service(plan_from("serve.sh"))["commands"]["stop"]
+
+
 def test_a_script_that_cannot_be_edited_still_gives_a_plan_that_says_why():
     put({"serve.sh": 'CMD=$(cat command)\neval "$CMD"\n'})
     assert toggles(plan_from("serve.sh")) == []

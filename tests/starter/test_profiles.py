@@ -37,6 +37,7 @@ def drafted(script, *options):
             "http://127.0.0.1:9001/v1",
             "my-big",
         ),
+        (f': "${{P:=9006}}"\n{VLLM} --port "$P"', "http://127.0.0.1:9006/v1", "/m"),
         ("sglang serve org/m --host 10.0.0.5 --port=9002", "http://10.0.0.5:9002/v1", "org/m"),
         (f"{VLLM} --host 0.0.0.0 --served_model_name a b", "http://127.0.0.1:8000/v1", "a"),
         (f"{VLLM} --ssl-certfile c.pem --host ::1", "https://[::1]:8000/v1", "/m"),

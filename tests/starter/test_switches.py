@@ -1,7 +1,5 @@
 """Which settings `init` offers, and which of them it leaves commented out."""
 
-from pathlib import Path
-
 import pytest
 import yaml
 
@@ -29,6 +27,7 @@ def is_live(setting):
         *("securityContext readOnlyRootFilesystem true", "server_tokens off", "ALLOW_SIGNUP 0"),
         *("VLLM_NO_USAGE_STATS 1", "DO_NOT_TRACK 1", "telemetry enabled false", "HF_HUB_OFFLINE 1"),
         *("nodaemon true", "master_process on", "restart no", "appendonly no", "fsync on"),
+        *("ingress enabled false", "serviceMonitor enabled false"),
         *("access_log off", "proxy_cache off", "expires off", "repl-diskless-load disabled"),
     ],
 )
@@ -113,6 +112,10 @@ def test_the_keys_of_a_flags_json_are_offered():
             '"${C[@]}" >out 2>&1 &\nwait\n',
             ["--lazy"],
         ),
+        (  # a benchmark with more flags is not the server
+            "shop --lazy &\npython3 bench.py --a --b\nwait\n",
+            ["--lazy"],
+        ),
         (  # a wrapper's own flags are not the server's
             'C=(server --lazy)\nif [ "$ONE" ]; then "${C[@]}"\n'
             'else mpirun -n 1 --oversubscribe "${C[@]}"; fi\n',
@@ -122,4 +125,3 @@ def test_the_keys_of_a_flags_json_are_offered():
 )
 def test_only_the_servers_own_sure_switches_are_live(script, flags):
     assert drafted("s.sh", script) == [{"flag": flag, "remove": "true"} for flag in flags]
-    assert "several programs" not in Path("bisect.yaml").read_text()

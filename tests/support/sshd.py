@@ -10,7 +10,9 @@ from tests.support.waiting import eventually
 
 
 def make_key(path, kind="ed25519"):
-    subprocess.run([program("ssh-keygen"), "-q", "-t", kind, "-N", "", "-f", path], check=True)
+    subprocess.run(
+        [program("ssh-keygen"), "-q", "-t", kind, "-N", "", "-f", path], check=True, timeout=60
+    )
     return " ".join(path.with_suffix(".pub").read_text().split()[:2])
 
 
@@ -72,4 +74,4 @@ class Sshd:
 
     def __exit__(self, *_):
         self._process.terminate()
-        self._process.wait()
+        self._process.wait(60)

@@ -113,9 +113,12 @@ class ServerCommand:
 
     def _variable(self, name: str) -> str | None:
         try:
-            return self._editor.read_env(name)
+            given = [value for value in self._editor.env_values(name) if value]
         except EditError:  # such as `$1`, which is no variable
             return None
+        # After `: ${X:=1}` the script has the value, even if the server is not given it.
+        is_default = len(given) == 1 and given[0].startswith(f"${{{name}:=")
+        return given[0] if is_default else self._editor.read_env(name)
 
     def _first_value(self, flag: str) -> str:
         value, first = self.flags[flag], self._after(flag)

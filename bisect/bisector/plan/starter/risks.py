@@ -39,7 +39,8 @@ _RISKS = (
             r"insecure unsafe untrusted trust\w* privileged? anonymous guest admin public cors "
             r"allow\w* permit\w* expose\w* autoindex server_tokens dev_mode debug$ debug_command "
             r"module_command host_(network|pid|ipc) automount\w* local_infile symbolic_links "
-            r"skip_grant\w* as_root custom_logit_processor mcp_proxy bind_all listen_all"
+            r"skip_grant\w* as_root custom_logit_processor mcp_proxy bind_all listen_all "
+            r"ingress webhooks? pprof web_?ui"
         ),
         True,
     ),
@@ -58,7 +59,8 @@ _RISKS = (
         _phrases(
             r"\w*telemetry analytics usage_(stats|statistics|report\w*|data) track$ tracking "
             r"otel otlp sentry wandb phone_home (crash|error)_report\w* reporting metrics "
-            r"check_for_updates update_check"
+            r"check_for_updates update_check \w*monitor(ing)? prometheus grafana graphite collectd "
+            r"statsd opentsdb datadog"
         ),
         True,
     ),
@@ -69,8 +71,8 @@ _DATA = _phrases(
     r"\w*fsync appendonly doublewrite full_page_writes synchronous_commit sync_binlog "
     r"flush_log_at\w* \w*checksums? stop_writes del_sync_files"
 )
-# Many servers take these for "go to the background" or "stay in the foreground".
-_SHORT_START_FLAGS = frozenset(("-d", "-D", "-f", "-F", "-db", "-W", "-Ws"))
+# Many servers take these for "go to the background" or "stay in the foreground". `-c` is sh's.
+_SHORT_START_FLAGS = frozenset(("-c", "-d", "-D", "-f", "-F", "-db", "-W", "-Ws"))
 
 _AMOUNT = _phrases(
     r"^n num max min size$ count$ port$ id$ rank$ level$ version$ timeout$ limit$ interval$ "
@@ -140,17 +142,20 @@ def _matches(path: Sequence[str]) -> list[tuple[_Risk, bool]]:
     return found
 
 
-def is_switch(name: str, is_variable: bool) -> bool:
+def is_switch(name: str, among_words: bool = False) -> bool:
     """Whether a 0 or 1 under this name means off or on, and is not a count.
 
-    Variables are mostly switches. A flag or key has to say that it is one.
+    Variables are mostly switches. A flag or key has to read like one, and `among_words`, in a file
+    that writes its switches as yes and no, it has to say so outright.
     """
     words = _spaced(name)
     if _AMOUNT.search(words):
         return False
     if _SWITCH.search(words):
         return True
-    return not _QUANTITY.search(words) and (is_variable or bool(_FEATURE.search(words)))
+    is_variable = name.isupper() and not name.startswith("-")
+    is_feature = not among_words and bool(_FEATURE.search(words))
+    return (is_variable or is_feature) and not _QUANTITY.search(words)
 
 
 def is_choice(name: str) -> bool:

@@ -27,16 +27,15 @@ def state_of(value: str) -> bool | None:
     return word not in _OFF if word in _OPPOSITES else None
 
 
-def offer(path: Sequence[str], value: str, form: Form, digits: bool = True) -> Iterator[Offer]:
-    """The toggle for one setting, unless it is a secret. `path` ends in the setting's name.
-
-    Without `digits`, 0 and 1 are numbers whatever the name says.
-    """
+def offer(
+    path: Sequence[str], value: str, form: Form, among_words: bool = False
+) -> Iterator[Offer]:
+    """The toggle for one setting, unless it is a secret. `path` ends in the setting's name."""
     name, word = path[-1], value.strip("\"'")
     if is_secret(name, value) or not all(map(fits_a_plan, path)):
         return
     opposite = _OPPOSITES.get(word.lower())
-    if word.isdigit() and not (digits and risks.is_switch(name, name.isupper() and name[0] != "-")):
+    if word.isdigit() and not risks.is_switch(name, among_words):
         opposite = None
     if word.lower() in _OFF and not word.isdigit() and risks.is_choice(name):
         opposite = None
@@ -99,12 +98,11 @@ def in_config(config: ConfigFile, file: str, left_out: list[str]) -> Iterator[Of
 
 def _in_settings(config: ConfigFile, place: Form, left_out: list[str]) -> Iterator[Offer]:
     entries = [entry for entry in settings(config) if not entry.is_item]
-    # Where a file says yes and no, its 0 and 1 are numbers; but variables are written either way.
     words = {entry.value.lower() for entry in entries} & (_OPPOSITES.keys() - {"0", "1"})
     for entry in entries:
         path, form = (*entry.path[:-1], entry.name), {**place, "key": entry.key}
         if entry.value:
-            found = offer(path, entry.value, form, digits=not words or entry.name.isupper())
+            found = offer(path, entry.value, form, among_words=bool(words))
         elif entry.name.startswith(_BARE_SWITCHES) and not is_secret(entry.name):
             removal = {**form, "remove": "true"}
             found = iter([Offer(entry.name, removal, "present", risks.risk_of(path))])

@@ -31,7 +31,7 @@ suspects:
     flag: --flash-attn
     to: off
     also_remove: [--cache-type-v] # a quantised V cache does not start without it
-    read_back: {line: flash_attn +=, has: = disabled} # 9222 logs it only with --verbose
+    read_back: {line: flash_attn +=, has: = disabled} # 9222 does not log it by default
   continuous_batching:
     flag: --no-cont-batching
     costly: true

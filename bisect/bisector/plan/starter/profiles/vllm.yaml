@@ -3,7 +3,7 @@
 title: vLLM
 checked: [0.11.2, 0.19.0, 0.27.1, 0.35.0]
 package: vllm
-command: '\bvllm[ .]serve\b|vllm\.entrypoints\.(openai\.api_server|cli\.main)|vllm/vllm-openai'
+command: '\bvllm[ .]serve\b|vllm\.entrypoints\.(openai\.api_server|cli\.main)|vllm[\w-]*:\S+ (\S+ )?--'
 
 default_port: 8000
 conversations: 64
