@@ -59,7 +59,7 @@ def draft_from(machine: Machine, source: str, good: File | None, choice: Profile
     if good:
         _compare(draft, file, good, unit)
     elif not draft.toggles:
-        draft.remarks.append(f"{source} has no on/off setting that could be offered as a toggle.")
+        draft.remarks.append(f"{source} has no on/off setting that could be made a live toggle.")
     return draft
 
 
