@@ -38,6 +38,7 @@ def test_each_setting_is_listed_once_by_its_shortest_key(name, text, expected):
         ("a.yaml", "command: s old --a 1\n", "command: s new --a 1\n", {"command": "s new --a 1"}),
         ("a.yaml", "a: {n: 1}\n", "a: {n: 1}\nn: 2\n", {".n": "2"}),
         ("a.yaml", "x-a: &a {n: 1}\nb: *a\n", "x-a: &a {n: 2}\nb: *a\n", {"n": "2"}),
+        ("a.json", '{"b": {}}', '{"b": []}', {"b": "[]"}),
         ("my.cnf", "[a]\n[b]\nn=1\n", "[a]\nn=2\n[b]\nn=1\n", {"a.n": "2"}),
     ],
 )

@@ -143,7 +143,7 @@ def _meaning(paths: Paths, node: Node) -> object:
         is_string = has_type and bool(node.quote) and values.is_literal(node.value)
         return (node.value if node.format.typed else " ".join(node.value.split()), is_string)
     parts = sorted(_parts(paths, node), key=lambda each: each.name or "")
-    return [_words(paths, node), *((part.name, _meaning(paths, part)) for part in parts)]
+    return [node.kind, _words(paths, node), *((part.name, _meaning(paths, part)) for part in parts)]
 
 
 def _words(paths: Paths, node: Node) -> list[str]:
