@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-from bisector.editing import keylines
 from bisector.editing.config import templates
+from bisector.editing.config.formats import scanner
 from bisector.editing.config.formats.json import Json
 from bisector.editing.config.formats.jvm import JvmOptions
 from bisector.editing.config.formats.lines import Env, Lines, Postgresql, Properties
@@ -118,7 +118,7 @@ def _sectioned(lines: list[str], sections: set[str], extension: str) -> Iterator
 
 
 def _is_nginx(text: str, lines: list[str]) -> bool:
-    looks = keylines.has_directives(text) or re.match(
+    looks = scanner.has_directives(text) or re.match(
         r"(?:http|events|server|(?:upstream|location|map) .*)\s*\{", lines[0]
     )
     assigns = any(re.match(r"(?!location)[\w.-]+\s*=\s", line) for line in lines[:3])

@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
 
-from bisector.editing import keylines
 from bisector.editing.config import layout, values
+from bisector.editing.config.formats import scanner
 from bisector.editing.config.tree import Format, New, Node
 from bisector.editing.document import USE_FIND, EditError, Splice
 
@@ -171,7 +171,7 @@ class Lines(LineFormat):
 
     def parse(self) -> Node:
         root = self.whole()
-        for found in keylines.scan_lines(self.source):
+        for found in scanner.scan_lines(self.source):
             span = (found.value_start, found.value_end)
             node = root.adopt(self.entry(found.key, found.start, found.key_end, span, found.end))
             if found.block:
@@ -190,7 +190,7 @@ class Lines(LineFormat):
         # Whether `;` ends a setting depends on the file's other lines.
         root = super().alone(line)
         for node in root.children:
-            if keylines.has_directives(self.text) and node.raw.endswith(";"):
+            if scanner.has_directives(self.text) and node.raw.endswith(";"):
                 node.value_end -= 1
         return root
 

@@ -1,4 +1,4 @@
-"""Finds the live settings in a config file, without being told its format."""
+"""Finds the live settings in the lines of a file whose format is not known."""
 
 import re
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 _QUOTED = r""""(?:[^"\\\n]|\\.)*"|'[^'\n]*'"""
 _HEAD = re.compile(
-    r"""[ \t]*(?P<prefix>(?:export|-)[ \t]+(?=[\w"']))?
+    r"""[ \t]*(?:(?:export|-)[ \t]+(?=[\w"']))?
     (?:(?P<quote>["'])(?P<quoted>[^"'\n]+)(?P=quote)|(?P<plain>[\w$@][^\s=:;#{}"',]*))""",
     re.VERBOSE,
 )
@@ -24,8 +24,6 @@ _PIECE = re.compile(rf"(?<!\w)(?:{_QUOTED})|\$\{{\w+\}}|\\.|.")
 _COMPLETE = re.compile(rf"{_QUOTED}|[\d.]+[A-Za-z]*|on|off|true|false")
 _DIRECTIVE = re.compile(r"^[ \t]*[a-z][\w-]*[ \t][^=#\n][^#\n]*;[ \t}]*(?:#.*)?\r?$", re.MULTILINE)
 _NESTED = re.compile(r"(?:[ \t]*(?:#.*)?\r?\n)*([ \t]*)(\S\s?)")
-_JSON = re.compile(r'(?:\s|//.*\n)*(?:\[\s*)?\{(?:\s|//.*\n)*(?:"|\}\s*$)')
-_JSON_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|//.*|/\*[\s\S]*?\*/|[{}\[\]:,]|[^\s{}\[\]:,"]+')
 
 
 @dataclass(frozen=True)
@@ -39,12 +37,7 @@ class Setting:
     value_start: int
     value_end: int
     end: int  # after any `;` or `,`, before any comment
-    prefix: str = ""
     block: bool = False  # its value is a nested block, or goes on over more lines
-
-
-def is_json(text: str) -> bool:
-    return _JSON.match(text) is not None
 
 
 def has_directives(text: str) -> bool:
@@ -52,11 +45,8 @@ def has_directives(text: str) -> bool:
     return _DIRECTIVE.search(text) is not None
 
 
-def scan(text: str) -> Iterator[Setting]:
-    return _scan_json(text) if is_json(text) else scan_lines(text)
-
-
 def scan_lines(text: str) -> Iterator[Setting]:
+    """Every live setting, in order. The later lines of a long value are passed over."""
     directives = has_directives(text)
     position = 0
     while position < len(text):
@@ -109,8 +99,7 @@ def _setting_at(text: str, position: int, line_end: int, directives: bool) -> Se
             ":" in separator[0] and _has_nested_lines(text, start, line_end)
         )
     value_end = value_start + len(value)
-    prefix = head["prefix"] or ""
-    return Setting(key, value, start, key_end, value_start, value_end, end, prefix, block)
+    return Setting(key, value, start, key_end, value_start, value_end, end, block)
 
 
 def _value_stop(text: str, separator: re.Match[str], line_end: int, directives: bool) -> int:
@@ -181,25 +170,3 @@ def _skip_continuation(text: str, setting: Setting, line_end: int) -> int:
         return line_end
     skipped = re.compile(lines).match(text, line_end)
     return skipped.end() if skipped else line_end
-
-
-def _scan_json(text: str) -> Iterator[Setting]:
-    tokens = [t for t in _JSON_TOKEN.finditer(text) if not t[0].startswith(("//", "/*"))]
-    closers: dict[int, int] = {}
-    opened: list[int] = []
-    for index, token in enumerate(tokens):
-        if token[0] in ("{", "["):
-            opened.append(index)
-        elif token[0] in ("}", "]") and opened:
-            closers[opened.pop()] = index
-    for index, (key, colon, first) in enumerate(zip(tokens, tokens[1:], tokens[2:], strict=False)):
-        last = closers.get(index + 2, index + 2)
-        if colon[0] != ":" or last + 1 == len(tokens):
-            continue
-        value_end, following = tokens[last].end(), tokens[last + 1]
-        value = text[first.start() : value_end]
-        end = following.end() if following[0] == "," else value_end
-        name = key[0].strip('"')
-        yield Setting(
-            name, value, key.start(), key.end(), first.start(), value_end, end, block="\n" in value
-        )
