@@ -31,7 +31,8 @@ class Argv(LaunchEditor):
 
     def edited(self, splices: Sequence[Splice]) -> list[str]:
         """The list after any set of this object's edits."""
-        return shlex.split(spliced(self.document.text, splices))[len(self._head) :]
+        words = command_words(Document(spliced(self.document.text, splices)), 0)
+        return [word.known for word in words[len(self._head) :]]
 
     def words(self) -> list[str]:
         return super().words()[len(self._head) :]

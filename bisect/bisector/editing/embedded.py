@@ -30,6 +30,7 @@ class Piece:
     pinned: str = ""  # why it may not be edited, if so
     origin: str = ""  # the text that an expansion draws on
     depth: int = 0  # through how many variables it arrives
+    closes: bool = False  # it marks the end of a variable's text
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ class Embedded(Document):
         if splice.start not in self._offsets or splice.end not in self._offsets:
             raise self._refuse(splice, "the edit would fall inside an expansion")
         if splice.start == splice.end:
-            position, piece = self._place(splice.start)
+            position, piece = self._place(splice)
             pieces, spans = [piece], [(position, position)]
         else:
             pieces = self.between(splice.start, splice.end)
@@ -95,8 +96,15 @@ class Embedded(Document):
                 spans.append((piece.start, piece.end))
         return spans
 
-    def _place(self, offset: int) -> tuple[int, Piece]:
-        """Where to write text that is added at `offset`: outside any variable, if that can be."""
+    def _place(self, added: Splice) -> tuple[int, Piece]:
+        """Where to write added text: outside any variable, so that all variants share it."""
+        offset, rest = added.start, self.text[added.start :]
+        if added.text.startswith(" "):  # a new word may as well follow the blanks that come next
+            reach = range(offset, len(self.text) - len(rest.lstrip(" \t")) + 1)
+            pairs = zip(self.pieces, self._offsets, strict=False)
+            if ends := [piece for piece, start in pairs if piece.closes and start in reach]:
+                end = min(reversed(ends), key=lambda piece: piece.depth)
+                return end.start, end
         places = [
             (piece.end if start < offset else piece.start, piece)
             for piece, start in zip(self.pieces, self._offsets, strict=False)

@@ -48,7 +48,7 @@ class Server:
 
 _VLLM = Server(
     "vLLM",
-    r"vllm(?![a-z])",
+    r"vllm(?![a-z]|[_-](?:router|proxy))",
     folds_underscores=True,
     dotted_keys=True,
     aliases="""

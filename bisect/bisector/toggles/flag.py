@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from bisector.editing.config.paths import shown as shown_key
 from bisector.editing.config.tree import Key
 from bisector.editing.document import Document, EditError
-from bisector.editing.script.launch import LaunchEditor, LaunchScript
+from bisector.editing.script.launch import LaunchScript
 from bisector.toggles.launch import Opened, open_launch
 from bisector.toggles.toggle import Delivery, Effect, Ground, Setting, Target, shown
 
@@ -43,7 +43,7 @@ class FlagChange:
             label,
             "present" if found == "" else shown(launch.shown(found), "absent"),
             "present" if self.bare else shown(self.to, "absent"),
-            warning=self._doubt(editor),
+            warning=self._doubt(launch),
             identity=identity,
         )
 
@@ -65,18 +65,19 @@ class FlagChange:
 
     def _open(self, ground: Ground) -> Opened:
         launch = open_launch(ground, self.target)
-        is_script = self.target.launch and launch.file  # it may have moved to any folder by then
-        if launch.editor.read_flag(self.flag) is None and not (
-            is_script and launch.editor.runs[:1] != "/"
-        ):
-            self._check_passed_on(ground, launch.editor.runs)
+        if script := self._script_given_it(launch):
+            self._check_passed_on(script, launch.editor.runs)
         return launch
 
-    def _check_passed_on(self, ground: Ground, program: str) -> None:
-        """Refuses a flag that would be handed to a script, and go no further."""
-        script = ground.script(self.target, program)
-        if script is None:
-            return
+    def _script_given_it(self, launch: Opened) -> Document | None:
+        """The shell script that the command runs, if the flag would be new to it."""
+        editor = launch.editor
+        may_have_moved = self.target.launch and launch.file and not editor.runs.startswith("/")
+        if editor.read_flag(self.flag) is not None or may_have_moved:
+            return None
+        return launch.ground.script(self.target, editor.runs)
+
+    def _check_passed_on(self, script: Document, program: str) -> None:
         if not _READS_ARGUMENTS.search(script.text):
             reason = "which does not pass on its arguments"
         elif _sets_flag(script, self.flag):
@@ -88,18 +89,32 @@ class FlagChange:
             f"Give {self.target.service} `launch: {{file: {program}}}`."
         )
 
-    def _doubt(self, editor: LaunchEditor) -> str | None:
-        server, removes = editor.server, self.to is None and not self.bare
-        if owner := editor.owner(self.flag):
-            return f"{self.flag} is edited as an option of {owner}, and not of the server."
-        if removes and server.usual(self.flag) in server.on_by_default:
+    def _doubt(self, launch: Opened) -> str | None:
+        editor, flag = launch.editor, self.flag
+        server, given = editor.server, editor.flag_values(flag)
+        if owner := editor.owner(flag):
+            return f"{flag} is edited as an option of {owner}, and not of the server."
+        removes = self.to is None and not self.bare
+        if removes and server.usual(flag) in server.on_by_default:
             return (
-                f"{server.name} has {self.flag} on by default, so removing it may change nothing. "
-                f"To turn it off, add --no-{server.usual(self.flag)[2:]}."
+                f"{server.name} has {flag} on by default, so removing it may change nothing. "
+                f"To turn it off, add --no-{server.usual(flag)[2:]}."
             )
-        given = editor.flag_values(self.flag)
-        if self.key is not None and None in given and len(given) > 1:
-            return f"{self.flag} is given only in a branch, and its key is changed only there."
+        if given != [None]:
+            in_a_branch = self.key is not None and None in given
+            return (
+                f"{flag} is given only in a branch, and is changed there." if in_a_branch else None
+            )
+        if editor.runs_a_script and not self._script_given_it(launch):
+            return f"{flag} is handed to the script {editor.runs}. Check that it passes it on."
+        elsewhere = re.search(
+            rf"(?m)^[^#\n]*(?<![\w-]){re.escape(flag)}(?![\w.)|-])", editor.document.text
+        )
+        if elsewhere and flag.startswith("--"):
+            line = editor.document.line_of(elsewhere.end())
+            return (
+                f"{flag} is on line {line}, but is not seen to reach {editor.runs}. Check the diff."
+            )
         return None
 
 

@@ -238,10 +238,12 @@ class Expander:
             texts = self.texts(start, start + len(found[3]), scope, wanted, piece.escape)
             variants = [[replace(each, certain=False) for each in text] for text in texts]
         variants = self._text_in(name, scope, wanted) if name else variants
-        if not any(wanted.search("".join(p.text for p in text)) for text in variants or ()):
+        plain = ("".join("x" if p.expands else p.text for p in text) for text in variants or ())
+        if not any(map(wanted.search, plain)):
             return [[replace(piece, origin=self._origin(piece.text, scope))]]
         pinned = self._why_pinned(name) if name else ""
-        before, after = (Piece("", at, at, piece.escape) for at in (piece.start, piece.end))
+        before = Piece("", piece.start, piece.start, piece.escape)
+        after = Piece("", piece.end, piece.end, piece.escape, closes=True)
         return [
             [
                 before,

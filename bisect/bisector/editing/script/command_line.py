@@ -13,7 +13,7 @@ from bisector.editing.script.quoting import as_words, blank_before
 from bisector.editing.script.words import NAME, Home, Texts, Word
 from bisector.editing.script.wrappers import Invocation
 
-_MORE_THAN_A_VALUE = re.compile(r"\S\s+\S|^\s*--?[A-Za-z]")
+_MORE_THAN_A_VALUE = re.compile(r"\s|^--?[A-Za-z]")
 
 
 class Variable(Protocol):
@@ -77,7 +77,7 @@ class CommandLine:
             parts.append(word_texts(word, _MORE_THAN_A_VALUE))
         last = self.written[-1]
         if text and self.call.program.name in ("eval", "ssh") and text[-1].home is not Home.COMMAND:
-            parts.append([[Piece("", last.end, last.end, as_words)]])
+            parts.append([[Piece("", last.end, last.end, as_words, closes=True)]])
         return combine(parts) if text else []
 
     def _with_origins(self, pieces: list[Piece]) -> list[Piece]:
@@ -102,6 +102,6 @@ def _as_part_of(word: Word, piece: Piece) -> Piece:
         piece,
         certain=piece.certain and word.certain,
         pinned=piece.pinned or word.pinned,
-        origin=piece.origin or (word.origin if piece.expands else ""),
+        origin=piece.origin or (word.origin if piece.expands and word.home is Home.STRING else ""),
         depth=piece.depth + (word.home is not Home.COMMAND),
     )

@@ -10,7 +10,7 @@ from bisector.editing.embedded import Embedded
 from bisector.editing.script import json_flags
 from bisector.editing.script.command_line import CommandLine
 from bisector.editing.script.environment import Environment
-from bisector.editing.script.flags import Flags
+from bisector.editing.script.flags import Flags, fits
 from bisector.editing.script.picking import candidates, holding, pick
 from bisector.editing.script.syntax import Syntax
 from bisector.editing.script.uses import FlagUses
@@ -169,9 +169,11 @@ class Editor:
 
     def set_flag(self, name: str, value: str | None, move: bool = False) -> Splices:
         """Gives the flag a value, or adds it with none."""
-        # Variants of one text share its end, so a flag that one of them lacks moves in all.
+        # Variants of one text share its end, so a flag that moves in one of them moves in all.
         ends = [each.line.written[-1].end for each in self._nested]
-        inner_move = move or (len(set(ends)) < len(ends) and None in self.flag_values(name))
+        shared = len(set(ends)) < len(ends)
+        stays = not shared or self.owner(name)
+        inner_move = move or not (stays or all(fits(c, name, value) for c in self.commands))
         return self.each_flags(
             name, lambda flags, deep: flags.set(name, value, inner_move if deep else move)
         )
@@ -203,7 +205,7 @@ def _editor_of(line: CommandLine, script: Embedded, command: str | None) -> Edit
     launches = pick(syntax, command if picks_inside else None)
     for launch in launches:
         program = launch.call.program
-        unseen = any(piece.expands for piece in script.between(program.start, program.end))
+        unseen = all(p.expands or p.text == '"' for p in script.between(program.start, program.end))
         if unseen and (not launch.call.words[1:] or re.search(r"\s[|&>;]", program.origin)):
             reason = f"{line.call.name} runs {program.source}, whose text cannot be followed"
             raise refusal(script, program.start, reason)

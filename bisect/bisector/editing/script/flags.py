@@ -32,19 +32,27 @@ class Flags:
             each: None if move else _in_place(each, uses[each], name, value) for each in uses
         }
         moving = _moving([each for each in uses if in_place[each] is None], uses)
-        return tuple(
-            splice
-            for each in uses
-            for splice in (
-                _move_to_end(each, uses[each], name, value) if each in moving else in_place[each]
-            )
-            or ()
-        )
+        splices = [splice for each in uses if each not in moving for splice in in_place[each] or ()]
+        if moving:  # in one style, so that variants which share their end add the same text
+            is_list = any(use.is_list for each in moving for use in uses[each])
+            items = [] if value is None else _items(moving[0], value, is_list)
+            joins = not move and all(each.joins_values for each in moving)
+            joined = joins and len(items) == 1 and name.startswith("--")
+            for each in moving:
+                words = [each.line.written[-1].quoting(item, "") for item in (name, *items)]
+                text = (" " if move else _gap(each)) + ("=" if joined else " ").join(words)
+                splices += _move_to_end(each, uses[each], name, text)
+        return tuple(splices)
 
     def remove(self, name: str) -> Splices:
         """Removes the flag, with its value, wherever it is given."""
         anywhere = any(each.of(name) for each in self.commands)
         return tuple(splice for each in self.commands for splice in _remove(each, name, anywhere))
+
+
+def fits(command: FlagUses, name: str, value: str | None) -> bool:
+    """Whether the flag can be given this value where it stands."""
+    return _in_place(command, _editable(command, name, value is None), name, value) is not None
 
 
 def _editable(command: FlagUses, name: str, bare: bool | None) -> list[Use]:
@@ -119,7 +127,15 @@ def _items(command: FlagUses, value: str, is_list: bool) -> list[str]:
     return (value.split() or [value]) if is_list or known else [value]
 
 
-def _move_to_end(command: FlagUses, uses: list[Use], name: str, value: str | None) -> Splices:
+def _gap(command: FlagUses) -> str:
+    """What goes before a new flag: a continued line, if the last flag has one of its own."""
+    written = command.line.written
+    model = next((word for word in reversed(written) if is_flag(word)), written[-1])
+    gap = re.search(r"\r?\n[ \t]*\Z", command.line.document.text[model.gap : model.start])
+    return f" \\{gap[0]}" if gap else " "
+
+
+def _move_to_end(command: FlagUses, uses: list[Use], name: str, text: str) -> Splices:
     line = command.line
     if line.call.name in _STARTS_ANOTHER_DEFINITION:
         reason = f"{line.call.name} starts a server whose flags are written elsewhere"
@@ -127,23 +143,17 @@ def _move_to_end(command: FlagUses, uses: list[Use], name: str, value: str | Non
     if uses and uses[0].owner:
         reason = uses[0].flag.pinned or f"{name} is an option of {uses[0].owner}, in a variable"
         raise command.refuse(uses[0].flag, reason)
-    last = line.written[-1]
-    position = last.end
+    position = line.written[-1].end
     if command.after_dashes:
         dashes = command.after_dashes[0]
         if dashes.home is not Home.COMMAND:
             raise command.refuse(dashes, "a new flag would have to go before this --")
         position = dashes.gap
-    items = [] if value is None else _items(command, value, any(use.is_list for use in uses))
-    joined = len(items) == 1 and name.startswith("--") and command.joins_values
-    text = ("=" if joined else " ").join(last.quoting(each, "") for each in (name, *items))
-    model = next((word for word in reversed(line.written) if is_flag(word)), last)
-    gap = re.search(r"\r?\n[ \t]*\Z", line.document.text[model.gap : model.start])
     if command.server.last_wins:  # so a use that another program shares can stay
         uses = [use for use in uses if not any(word.pinned for word in use.words)]
     return (
         *(splice for use in uses for splice in _delete(command, use.words)),
-        *line.document.change(position, position, (f" \\{gap[0]}" if gap else " ") + text),
+        *line.document.change(position, position, text),
     )
 
 
@@ -163,16 +173,24 @@ def _remove(command: FlagUses, name: str, found_anywhere: bool) -> Splices:
 def _is_surely_value(command: FlagUses, use: Use) -> bool:
     """A bare flag can be followed by an operand, or by a variable with more flags."""
     word = use.values[0]
-    namesake = re.split("[-_]", use.name)[-1].lower() in word.source.lower()
+    namesake = _is_named_after(word, use.name)
     if not command.adjacent(use.flag, word):
         own_line = word.home is Home.ARRAY and use.flag.home is Home.ARRAY and not use.following[1:]
         looks_like_one = is_number(word) or (word.likely or word.known).startswith("{")
         if looks_like_one or (namesake and not word.literal) or use.owner:
             return True
         return _one_word_a_line(command) and not own_line
-    if word.known or word.literal or word.source.startswith('"'):
+    if word.known or word.literal or word.source.startswith(('"', "$(", "`")):
         return True
     return bool(word.origin != word.source or re.search(r":?-[^}]", word.source) or namesake)
+
+
+def _is_named_after(variable: Word, flag: str) -> bool:
+    """As $SIZE, $MAX_BATCH and $MBS are after --max-batch-size."""
+    parts = re.findall("[a-z]+", flag.lower())
+    initials = "".join(part[0] for part in parts)
+    names = re.findall("[a-z]{2,}", variable.source.lower())
+    return any(initials.startswith(n) or any(p.startswith(n) for p in parts) for n in names)
 
 
 def _one_word_a_line(command: FlagUses) -> bool:

@@ -39,7 +39,10 @@ def _texts(command: FlagUses, use: Use) -> list[Embedded]:
         raise command.refuse(use.flag, f"{use.name} has no JSON value that can be followed")
     head = len(use.name) + 1 if use.joined else 0
     variants = ([piece for piece in text if piece.text] for text in word_texts(word, _HOLDS_JSON))
-    return [Embedded.of(command.line.document, pieces[head:]) for pieces in variants]
+    texts = [Embedded.of(command.line.document, pieces[head:]) for pieces in variants]
+    if not any(text.text for text in texts):
+        raise command.refuse(use.flag, f"{use.name} has no JSON value that can be followed")
+    return [text for text in texts if text.text]  # a variable may be left to the caller to set
 
 
 def _parse(text: Embedded, digit: str) -> ConfigFile:

@@ -42,6 +42,11 @@ class LaunchEditor(ABC):
         runs = self._editor.commands[0].line.call.runs
         return runs.likely or runs.value
 
+    @property
+    def runs_a_script(self) -> bool:
+        """Whether `runs` is a shell script, which may start the server in a way of its own."""
+        return self._editor.commands[0].line.call.runs_a_script
+
     def words(self) -> list[str]:
         """The whole command, wrappers included, with source text where a word is not literal."""
         return self._editor.words()
@@ -86,7 +91,11 @@ class LaunchEditor(ABC):
         """None removes the variable."""
         editor = self._editor
         splices = editor.remove_env(name) if value is None else editor.set_env(name, value)
-        return self._checked(name, splices, lambda after: set(after.env_values(name)) == {value})
+
+        def holds(after: "Editor") -> bool:
+            return set(after.env_values(name)) == {value} or (not value and after.keeps_env(name))
+
+        return self._checked(name, splices, holds)
 
     def set_flag(self, name: str, value: str | None) -> Splices:
         """None removes the flag, with its value."""

@@ -14,7 +14,7 @@ from bisector.editing.script import quoting
 from bisector.editing.script.arguments import Expander
 from bisector.editing.script.command_line import CommandLine
 from bisector.editing.script.route import Step, ends_script, exclusive, in_background, route_to
-from bisector.editing.script.scope import Scope, Scopes
+from bisector.editing.script.scope import Scopes
 from bisector.editing.script.syntax import Syntax, ancestors, descendants
 from bisector.editing.script.variables import ScriptVariables
 from bisector.editing.script.words import Home, Texts, Word, command_words, refusal
@@ -153,23 +153,37 @@ class _Reader:
         launches = []
         for words in expander.expand(written, scope):
             if call := unwrap(words, self._wrappers, program_at):
-                fed = self._heredoc(expander, node, scope) if _reads_a_script(call) else None
+                fed = self._fed(expander, node, call)
                 launches.append(
                     Launch(syntax.document, written, call, variables, node, steps, heredoc=fed)
                 )
         return [launch for launch in launches if _may_be_server(syntax, launch)]
 
-    def _heredoc(self, expander: Expander, node: Node, scope: Scope) -> Texts | None:
-        statement = node.parent if node.parent and node.parent.child(0) == node else node
-        parts = {each.type: each for each in descendants(statement)}
-        if "heredoc_body" not in parts or "heredoc_end" not in parts:
+    def _fed(self, expander: Expander, node: Node, call: Invocation) -> Texts | None:
+        """The here-document that it runs: its own, or one that was saved as the script it runs."""
+        if _reads_a_script(call):
+            return self._heredoc(expander, node)
+        if not call.runs_a_script:
             return None
-        document = self._syntax.document
-        start = document.line_start(parts["heredoc_body"].start_byte)
-        end = document.line_start(parts["heredoc_end"].start_byte)
-        if re.fullmatch(r"\w+", self._syntax.text(parts["heredoc_start"])):
+        words = " ".join(word.source for word in call.words)
+        for writer in self._syntax.commands:
+            if writer.start_byte < node.start_byte and self._syntax.name(writer) in ("cat", "tee"):
+                line = self._syntax.document.text[writer.start_byte :].partition("\n")[0]
+                saved = re.search(r"""(?:(?<![\d&])>|\btee)\s*"?([^\s"<>&]+)""", line)
+                named = saved and re.search(rf"{re.escape(saved[1])}(?![\w./-])", words)
+                if named and (texts := self._heredoc(expander, writer)):
+                    return texts
+        return None
+
+    def _heredoc(self, expander: Expander, node: Node) -> Texts | None:
+        heredoc, text = self._syntax.heredoc(node), self._syntax.document.text
+        if heredoc is None:
+            return None
+        start, end = heredoc.start, heredoc.end
+        if heredoc.expands:
+            scope = self._scopes.at(route_to(self._syntax, node))
             return partial(expander.texts, start, end, scope, escape=quoting.in_heredoc)
-        pieces = [Piece(document.text[at], at, at + 1, str) for at in range(start, end)]
+        pieces = [Piece(text[at], at, at + 1, str) for at in range(start, end)]
         return lambda _: [pieces]
 
 
@@ -181,7 +195,7 @@ def _reads_a_script(call: Invocation) -> bool:
     """Whether it is a shell that takes its script from standard input."""
     if call.program.name == "ssh":
         return all(re.fullmatch(r"(\S*sh)?( ?-\w+)*", word.value) for word in call.text)
-    reads_input = "-s" in [word.value for word in call.target] or call.runs.known[:1] in "-"
+    reads_input = "-s" in [word.value for word in call.target] or call.runs.known[:1] == "-"
     return call.program.name in SHELLS and not call.text and (reads_input or not call.target)
 
 

@@ -23,6 +23,8 @@ _GRAMMAR_GAPS: tuple[tuple[re.Pattern[bytes], bytes | Callable[[re.Match[bytes]]
     (re.compile(rb"(?<=\s)`#[^`\n]*`"), lambda comment: b"." * len(comment[0])),
     (re.compile(rb"(\bfor \w+) (do\b)"), rb"\1;\2"),
 )
+_HEREDOC = re.compile(r"""(?<!<)<<-?[ \t]*(?P<quote>['"\\]?)(?P<word>[A-Za-z_][\w-]*)['"]?""")
+_REST_OF_COMMAND = re.compile(r"(?:\\\n|[<>]&|&>|[^\n;|&])*")
 _OTHER_LANGUAGE = re.compile(r"#!.*\b(python|perl|ruby|node|fish|t?csh|pwsh)[\d.]*\b")
 
 
@@ -31,6 +33,25 @@ class Effects:
     reads: set[str] = field(default_factory=set)
     writes: set[str] = field(default_factory=set)
     unseen: bool = False  # it runs code that is not in this file, and so may write anything
+
+
+@dataclass(frozen=True)
+class Heredoc:
+    """Where the lines of a here-document are."""
+
+    start: int
+    end: int
+    after: int  # the end of its closing word
+    expands: bool
+
+
+def _heredoc(document: Document, opening: re.Match[str]) -> Heredoc | None:
+    line_end = re.compile(r"(?<!\\)\n").search(document.text, opening.end())
+    closer = re.compile(rf"(?m)^\t*{re.escape(opening['word'])}$")
+    closing = line_end and closer.search(document.text, line_end.end())
+    if not line_end or not closing:
+        return None
+    return Heredoc(line_end.end(), closing.start(), closing.end(), not opening["quote"])
 
 
 def descendants(node: Node) -> Iterator[Node]:
@@ -56,7 +77,11 @@ class Syntax:
         narrow = re.sub(r"[^\x01-\x7f]", ".", document.text).encode("ascii")
         for pattern, stand_in in _GRAMMAR_GAPS:
             narrow = pattern.sub(stand_in, narrow)
-        self._tree = Parser(Language(tree_sitter_bash.language())).parse(narrow + b"\n")
+        parser = Parser(Language(tree_sitter_bash.language()))
+        self._tree = parser.parse(narrow + b"\n")
+        self._hidden: dict[int, Heredoc] = {}  # by the place of their <<
+        if self._tree.root_node.has_error:  # the grammar rejects much that may follow a <<EOF
+            self._tree = parser.parse(self._without_heredocs(narrow) + b"\n")
         self.nodes = list(descendants(self._tree.root_node))
         if self._tree.root_node.has_error:
             broken = (node for node in self.nodes if node.has_error)
@@ -68,6 +93,23 @@ class Syntax:
             if node.type == "function_definition":
                 self.functions.setdefault(self.name(node), []).append(node)
         self._effects: dict[int, Effects] = {}
+
+    def _without_heredocs(self, narrow: bytes) -> bytes:
+        masked, at = bytearray(narrow), 0
+        while opening := _HEREDOC.search(self.document.text, at):
+            at = opening.end()
+            if heredoc := _heredoc(self.document, opening):
+                self._hidden[opening.start()] = heredoc
+                masked[opening.start() : at] = b"<".ljust(len(opening[0]), b".")
+                at = heredoc.after
+                masked[heredoc.start : at] = re.sub(rb".", b" ", narrow[heredoc.start : at])
+        return bytes(masked)
+
+    def heredoc(self, command: Node) -> Heredoc | None:
+        """The here-document that the command reads, if it has one."""
+        rest = _REST_OF_COMMAND.match(self.document.text, command.end_byte)
+        opening = _HEREDOC.search(self.document.text, command.end_byte, rest.end() if rest else 0)
+        return _heredoc(self.document, opening) if opening else None
 
     def text(self, node: Node) -> str:
         return self.document.text[node.start_byte : node.end_byte]
@@ -122,6 +164,8 @@ class Syntax:
             # In arithmetic, and after `-v` in a test, a bare word names a variable.
             if any(above.type in _ARITHMETIC for above in ancestors(node)):
                 effects.reads.add(self.text(node))
+        elif node.type == "file_redirect" and (hidden := self._hidden.get(node.start_byte)):
+            effects.reads.update(re.findall(rf"\$\{{?({NAME})", text[hidden.start : hidden.end]))
         elif node.type in _DECLARATIONS:
             for argument in map(self.text, node.named_children):
                 if named := re.match(rf"""["']?({NAME})(?:\+?=|\[|["']?$)""", argument):

@@ -82,7 +82,7 @@ class Word:
     @property
     def space(self) -> str:
         """What separates two words that are written in this one's place."""
-        return self.quoting(" ", "") if self.home is Home.STRING else " "
+        return self.quoting(" ", "") if self.home is Home.STRING and self.splits else " "
 
     def spell(self, value: str, like: str = "") -> str | None:
         """`value` as one word in this one's place, or None if that place cannot hold it."""

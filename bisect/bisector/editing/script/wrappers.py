@@ -151,6 +151,12 @@ class Invocation:
         """The word that best names what is run: the module or script, or else the program."""
         return self.target[-1] if self.target else self.program
 
+    @property
+    def runs_a_script(self) -> bool:
+        """Whether it runs a file of shell commands."""
+        by_shell = self.program.name in SHELLS and bool(self.target)
+        return not self.text and (by_shell or self.runs.name.endswith(".sh"))
+
     @cached_property
     def server(self) -> Server:
         """The known server that it starts. An image counts only if its entry point is used."""
@@ -159,8 +165,10 @@ class Invocation:
             return server_named(runs.likely or runs.value, runs.origin)
         name = runs.name
         named = "" if name.endswith((".sh", ".py")) else name
-        positional = self.image and not self.target and "/" in runs.value.strip('"/.')
-        return server_named(named, self.image.value if self.image and positional else "")
+        # What follows the image may be a model's name, for the entry point.
+        is_model = not self.target and re.fullmatch(r"\w[\w.-]*/[\w.-]+|.*MODEL.*", runs.value)
+        image = self.image if is_model else None
+        return server_named(named, (image.likely or image.value) if image else "")
 
 
 def is_assignment(word: Word) -> bool:

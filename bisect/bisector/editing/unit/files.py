@@ -139,7 +139,7 @@ class Unit(Document):
         places = dict.fromkeys(self.file_at(splice.start) for splice in splices)
         if len(places) > 1:
             paths = " and ".join(file.path for file, _ in places)
-            raise EditError(f"the edit would change both {paths}. {USE_FIND}")
+            raise EditError(f"the edit would change both {paths}. {USE_FIND}", self.line_of(0))
         file, start = next(iter(places))
         own = (file.document.change(s.start - start, s.end - start, s.text) for s in splices)
         return file, tuple(splice for each in own for splice in each)

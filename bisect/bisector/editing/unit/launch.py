@@ -1,23 +1,24 @@
 """A unit's `ExecStart` and environment as a launch that can be edited."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import takewhile
 
 from bisector.editing.document import Document, EditError, Splice
-from bisector.editing.embedded import Piece
+from bisector.editing.embedded import Embedded, Piece
 from bisector.editing.script.command_line import CommandLine
 from bisector.editing.script.editor import Editor
 from bisector.editing.script.launch import LaunchEditor, Splices
-from bisector.editing.script.quoting import split_words
-from bisector.editing.script.words import NAME, Word, is_flag, refusal
+from bisector.editing.script.words import NAME, Home, Word, is_flag, refusal
 from bisector.editing.script.wrappers import unwrap
 from bisector.editing.unit import words
 from bisector.editing.unit.files import Unit
 from bisector.editing.unit.words import Directive
 
 _PREFIXES = re.compile(r"[-@:+!|]*")
+_HELD_WORD = re.compile(r"""(?:"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|\\.|\S)+""", re.DOTALL)
 _REFERENCE = re.compile(rf"\$(?:({NAME})|\{{({NAME})\}})")
 
 
@@ -87,32 +88,55 @@ def _expand(unit: Unit, word: Word) -> list[Word]:
     held = unit.assignments.get(word.source.strip("\"'$")) if word.spreads else None
     if held is None:
         return [word]
-    found = split_words(unit, held.pieces, held.pieces[0].start if held.pieces else 0)
+    found = list(_split(unit, held.pieces))
     if len(found) == 1 and not is_flag(found[0]):
-        return [replace(word, spreads=False)]
-    return _with_quotes_read(found)
+        return [replace(word, spreads=False, likely=found[0].value)]
+    return found
 
 
-def _with_quotes_read(found: Sequence[Word]) -> list[Word]:
-    """systemd honours quotes in a variable that it splits, so a quoted stretch is one word."""
-    joined: list[Word] = []
-    for word in found:
-        last = joined[-1] if joined else None
-        if last and any(last.known.count(mark) % 2 for mark in _opening(last.known)):
-            known = f"{last.known} {word.known}"
-            joined[-1] = replace(last, end=word.end, known=known, source=known, texts=None)
-        else:
-            joined.append(word)
-    return [
-        replace(word, known=word.known.replace(mark, ""))
-        if (mark := _opening(word.known))
-        else word
-        for word in joined
-    ]
+def _split(unit: Unit, pieces: Sequence[Piece]) -> Iterator[Word]:
+    """The words of a variable's value. Unlike a shell, systemd honours the quotes in it."""
+    value = Embedded.of(unit, pieces)
+    gap = pieces[0].start if pieces else 0
+    for found in _HELD_WORD.finditer(value.text):
+        written = value.between(*found.span())
+        own = list(_unquoted(written))
+        start, end = written[0].start, written[-1].end
+        known = "".join(piece.text for piece in takewhile(lambda p: not p.expands, own))
+        yield Word(
+            *(start, end, unit.text[start:end], gap, known),
+            literal=not any(piece.expands for piece in own),
+            home=Home.STRING,
+            quoting=partial(_quote_held, written[0]),
+            texts=partial(_as_it_is, own),
+        )
+        gap = end
 
 
-def _opening(text: str) -> str:
-    return next((char for char in text if char in "\"'"), "")
+def _unquoted(pieces: Sequence[Piece]) -> Iterator[Piece]:
+    mark, rest = "", iter(pieces)
+    for piece in rest:
+        if piece.text in ((mark,) if mark else ("'", '"')):
+            mark = "" if mark else piece.text
+            continue
+        if piece.text == "\\":
+            piece = replace(next(rest, piece), start=piece.start)
+        yield replace(piece, escape=partial(_escape_held, piece, mark))
+
+
+def _escape_held(place: Piece, mark: str, text: str) -> str:
+    return place.escape(re.sub(rf"[\\{mark}]" if mark else r"""[\\'"\s]""", r"\\\g<0>", text))
+
+
+def _quote_held(place: Piece, value: str, like: str) -> str:
+    if re.fullmatch(r"""[^\\'"\s]+""", value):
+        return place.escape(value)
+    mark = '"' if "'" in value else "'"
+    return place.escape(mark + re.sub(rf"[\\{mark}]", r"\\\g<0>", value) + mark)
+
+
+def _as_it_is(pieces: list[Piece], wanted: re.Pattern[str]) -> list[list[Piece]]:
+    return [pieces]
 
 
 def _filled(unit: Unit, pieces: Sequence[Piece], wanted: re.Pattern[str]) -> list[Piece]:
@@ -135,7 +159,8 @@ def _filled(unit: Unit, pieces: Sequence[Piece], wanted: re.Pattern[str]) -> lis
             inner = [replace(p, depth=1) for p in held.pieces]
             if not first.expands:
                 inner = [replace(p, escape=partial(_plain_only, p)) for p in inner]
-            before, after = (Piece("", x, x, first.escape) for x in (first.start, last.end))
+            before = Piece("", first.start, first.start, first.escape)
+            after = Piece("", last.end, last.end, first.escape, closes=True)
             filled += [before, *inner, after]
         else:
             filled.append(whole)
