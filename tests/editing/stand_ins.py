@@ -30,6 +30,7 @@ _PROGRAMS = {
     "docker": "shift" + _APART.format(valued="--name|--gpus|-p|--shm-size") + "shift\n"
     '[[ $1 = -* ]] && set -- server "$@"\n' + _START,
     "ssh": 'shift; exec /usr/bin/env -i PATH="$PATH" bash -c "$*"\n',
+    "profiler": 'shift; exec "$@"\n',
     "note_down": "",
     "ray": 'echo "$RAY_MODE" >ray.seen\n',
 }
@@ -45,6 +46,9 @@ class Shell:
             (folder / name).write_text(f"#!/bin/{shell}\n{body}")
             (folder / name).chmod(0o755)
 
+    def env(self, **more):
+        return {"PATH": f"{self.folder}:{os.defpath}", **more}
+
     def run(self, script, shell="bash", **env):
         """The arguments and the variables that the server gets."""
         seen = self.folder / "server.seen"
@@ -53,7 +57,7 @@ class Shell:
         done = subprocess.run(
             [shell, "launch.sh"],
             cwd=self.folder,
-            env={"PATH": f"{self.folder}:{os.defpath}", **env},
+            env=self.env(**env),
             capture_output=True,
             stdin=subprocess.DEVNULL,
         )

@@ -1,6 +1,7 @@
 """Scripts as LLM teams write them: after an edit, what does the server really get?"""
 
 import shlex
+import subprocess
 
 import pytest
 
@@ -123,6 +124,8 @@ def shell(tmp_path_factory):
         ("""[ "$D" ] || D='{"n":1}'\nserver --d "$D" """, "--d:n=2", """--d '{"n":2}'""", None),
         ("server --ranks $((2 * 4)) --max-batch-size $MBS", "!--max-batch-size", "--ranks 8", None),
         ('N=${N:-1}\nserver --d "{\\"n\\":$N}" --n $N', "--d:n=2", """--d '{"n":2}' --n 1""", None),
+        ("profiler run vllm serve m -tp 2", "--tensor-parallel-size=1", "m -tp 1", None),
+        ("B=8\necho 'A=\"--b $B\"' >lib.sh\n. ./lib.sh\nserver $A", "B=1", "--b 1", None),
         ("server --ranks $((2 * 4)) --warm", "!--ranks", "--warm", None),
         ("B=8\nN=$((B * 2))\nserver --n $N", "B=1", "--n 2", None),
         ('if true; then B=8; A="--b $B"; fi\nserver $A', "B=1", "--b 1", None),
@@ -156,9 +159,18 @@ def test_a_variable_gets_past_every_wrapper(shell, script, big):
     assert shell.run(flipped(script, "!MODE"), BIG=big) == (arguments, {})
 
 
-def test_rays_workers_get_the_variable_too(shell):
-    script = flipped("ray start --head\nexec vllm serve m", "RAY_MODE=1")
+@pytest.mark.parametrize(
+    "script",
+    [
+        "ray start --head\nexec vllm serve m",
+        'if [ -z "$WORKER" ]; then vllm serve m; else ray start --block; fi',
+    ],
+)
+def test_rays_workers_get_the_variable_too(shell, script):
+    script = flipped(script, "RAY_MODE=1")
+    (shell.folder / "ray.seen").unlink(missing_ok=True)
     assert shell.run(script)[1] == {"RAY_MODE": "1"}
+    subprocess.run(["bash", "launch.sh"], cwd=shell.folder, env=shell.env(WORKER="1"), check=True)
     assert (shell.folder / "ray.seen").read_text() == "1\n"
 
 

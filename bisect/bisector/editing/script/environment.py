@@ -212,6 +212,8 @@ class Environment:
             image = options.get("--container-image") or options.get("--container-name")
             if listed or image or _SBATCH_EXPORT.search(self._document.text):
                 yield _Barrier(layer, listed[-1] if listed else word, False)
+        elif kind == "systemd-run" and "--scope" not in options:
+            yield _Barrier(layer, word, False)
         elif kind in SANDBOXES:
             yield _Barrier(layer, word, False)  # the image's own value wins over the host's
 

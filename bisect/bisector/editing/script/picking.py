@@ -215,6 +215,8 @@ def _may_be_server(syntax: Syntax, launch: Launch) -> bool:
         return False
     if call.name == "eval" and re.match(r'eval\s+"?\$\(', syntax.text(launch.node)):
         return False  # eval "$(conda shell.bash hook)"
+    if any(name in _HOUSEKEEPING or _MESSAGE.fullmatch(name) for name in call.wrappers):
+        return False
     verb = call.arguments[0].value if call.arguments else ""
     if _MESSAGE.fullmatch(call.name) or verb in _CHORES.get(call.name, "").split():
         return False
@@ -239,6 +241,7 @@ def holding(found: Sequence[Launch], command: str) -> list[Launch]:
 def _without_setup(found: Sequence[Launch]) -> list[Launch]:
     """Drops other programs that have ended before an `exec`, or before a known server starts."""
     found = [launch for launch in found if launch.call.name not in _HOUSEKEEPING] or found
+    found = [launch for launch in found if launch.call.name != "ray"] or found
     execs = found and "exec" in found[-1].call.wrappers
     last = found[-1] if execs else next((each for each in found if each.server), None)
     if last is None:

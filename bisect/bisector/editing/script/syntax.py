@@ -191,6 +191,8 @@ class Syntax:
 def _check_is_shell(document: Document) -> None:
     if document.encoding.startswith("utf-16"):
         raise EditError("the script is saved as UTF-16, which no shell reads. Save it as UTF-8.")
+    if "\r" in document.text.strip() and "\n" not in document.text:
+        raise EditError("the file's lines end in CR alone. Save it with LF.")
     if crlf := _CRLF.search(document.text):
         raise EditError(
             "the script has Windows (CRLF) line ends, which a shell takes as part of each line's "

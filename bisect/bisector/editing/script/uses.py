@@ -128,7 +128,8 @@ class FlagUses:
             spellings = re.sub(r"(?<=\w)(?:\\-|_)", "[-_]", spellings)
         mention = re.compile(rf"(?<![\w.])(?<![^:]-)(?:{spellings})(?![\w-])")
         # A short name turns up in any text, such as the -c of a command that works out a value.
-        words = (w for w in self.words if w.spreads or (name.startswith("--") and not w.likely))
+        everything = (self.line.call.program, *self.words)
+        words = (w for w in everything if w.spreads or (name.startswith("--") and not w.likely))
         return next((w for w in words if not w.known and mention.search(w.origin)), None)
 
     def check_spelling(self, name: str) -> None:

@@ -21,6 +21,7 @@ _EXPORTS = re.compile(r"export +\w|(?:declare|typeset|local)(?: +-\w+)* +-\w*x")
 _RESTRICTS = re.compile(r"readonly|(?:declare|typeset|local)(?: +-\w+)* +-\w*[rilunaA]")
 _EXPORT_ALL = re.compile(r"\bset +(?:([-+])\w*a\w*|([-+])o +allexport)\b")
 _RAY_START = re.compile(r"(?s)(?!echo|printf).*\bray start\b")
+_SOURCES_A_SCRIPT = re.compile(r"(?:source|\.) (?!.*(?:conda|profile|activate)).*\.(?:ba)?sh\b")
 _ONLY_LOOK = {"[", "test", ":", "echo", "printf", "exit", "return"}
 
 
@@ -50,12 +51,20 @@ class ScriptVariables:
         return ScriptVariable(self._syntax, self._steps, self._scope, name)
 
 
-def _starts_workers(syntax: Syntax, step: Step) -> bool:
-    """Ray's workers get their environment from `ray start`, and not from the server."""
-    return step.node is not None and any(
-        node.type == "command" and _RAY_START.match(syntax.text(node))
-        for node in syntax.reached(step.node)
-    )
+def _before_workers(syntax: Syntax, steps: Sequence[Step]) -> list[int]:
+    """The steps that may lead to `ray start`: Ray's workers get their environment from it."""
+    starts = {node for node in syntax.commands if _RAY_START.match(syntax.text(node))}
+    statements = [
+        node.start_byte
+        for node in syntax.nodes[0].named_children
+        if starts and starts.intersection(syntax.reached(node))
+    ]
+    return [
+        index
+        for index, step in enumerate(steps)
+        if (step.joiner and step.start in statements)
+        or (starts and step.node and starts.intersection(syntax.reached(step.node)))
+    ]
 
 
 class ScriptVariable:
@@ -107,8 +116,9 @@ class ScriptVariable:
         users = [
             index
             for index, step in enumerate(self._steps)
-            if self._uses(step) or _starts_workers(self._syntax, step) or index == self._launch
+            if self._uses(step) or self._is_sourced_after_it(index) or index == self._launch
         ]
+        users = sorted([*users, *_before_workers(self._syntax, self._steps)])
         first_users = {self._last_writer(index): index for index in reversed(users)}
         around = [
             splice
@@ -134,6 +144,12 @@ class ScriptVariable:
         commands = (node for node in descendants(step.node) if node.type == "command")
         acts = any(self._syntax.name(node) not in _ONLY_LOOK for node in commands)
         return acts or step.effects.writes != {self._name}
+
+    def _is_sourced_after_it(self, index: int) -> bool:
+        """A script that is sourced after the variable was set may build the command from it."""
+        node, writer = self._steps[index].node, self._last_writer(index)
+        sources = node is not None and _SOURCES_A_SCRIPT.match(self._syntax.text(node))
+        return bool(sources and writer >= 0 and self._assignment(self._steps[writer]))
 
     def _set_within(self, step: Step, value: str) -> Iterator[Splice]:
         """A branch or a function that sets the variable may go on to use it."""

@@ -14,6 +14,7 @@ SANDBOXES = ("apptainer", "singularity")
 SHELLS = ("sh", "bash", "dash", "zsh", "ksh", "ash")
 _ASSIGNMENT = re.compile(rf"{NAME}\+?=")
 _PYTHON = re.compile(r"python[\d.]*|pypy[\d.]*|.*\$\{?(?i:\w*PYTHON|PY).*")
+_SURE_START = re.compile(r"python[\d.]* -m|(?:vllm|sglang) serve")
 _RUNS_TEXT = re.compile(r"-[A-Za-z]*c[A-Za-z]*")
 _IMAGE = re.compile(r"\$\{?\w*(IMAGE|IMG|TAG|SIF|CONTAINER)|\w/[\w./-]+:\w", re.IGNORECASE)
 _ENGINE_OPTION = re.compile(
@@ -81,6 +82,7 @@ _WRAPPERS = {
     "gosu": _Wrapper(operands=1),
     "sudo": _Wrapper("-u -g -D --user --group --chdir"),
     "doas": _Wrapper("-u"),
+    "systemd-run": _Wrapper("-u -p -E --unit --property --setenv --uid --slice --description"),
     "runuser": _Wrapper("-u -g --user --group"),
     "screen": _Wrapper("-S -dmS -dmLS -LdmS -c -t -Logfile", clusters=False),
     "uv": _Wrapper(
@@ -168,6 +170,8 @@ class Invocation:
         # What follows the image may be a model's name, for the entry point.
         is_model = not self.target and re.fullmatch(r"\w[\w.-]*/[\w.-]+|.*MODEL.*", runs.value)
         image = self.image if is_model else None
+        held = runs.origin if re.fullmatch(rf'"?\$\{{?{NAME}\}}?"?', runs.value) else ""
+        named = named if runs.likely or not held else f"{named} {held}"
         return server_named(named, (image.likely or image.value) if image else "")
 
 
@@ -272,6 +276,10 @@ def _after_unknown_wrapper(words: Sequence[Word], index: int, program_at: int | 
         if later.start == program_at:
             return at
         if later.name in SHELLS and _text(later.name, words[at + 1 :]):
+            return at
+        after = words[at + 1].value if at + 1 < len(words) else ""
+        # A held command may be handed to a logger, so it counts only if it is written here.
+        if later.home is word.home and _SURE_START.fullmatch(f"{later.name} {after}"):
             return at
         prefix = all(not each.literal and not each.known for each in words[index:at])
         if prefix and (_starts_command(later) or server_named(later.name).name) and later.literal:
