@@ -99,7 +99,7 @@ class Trial:
         self._command(RUN, is_killed=True)
         was_killed = any(fact.startswith("killed") for fact in self.facts)
         assert was_killed or self.web.events("Restarted"), self._story("nothing was tried")
-        if self.rng.random() < 0.5:
+        if self.rng.random() < 0.8:
             self._wait_for_the_keepers()
         if self.rng.random() < 0.3:
             self._command(self.rng.choice([RUN, ["restore"]]), is_killed=True)
