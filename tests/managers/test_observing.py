@@ -239,3 +239,12 @@ def test_a_custody_that_vanished_is_not_taken_for_a_restore(awkward):
 
     assert toy.running()["TOY_MODE"] == "1"
     assert "no keeper left word of a restore" in toy.bisect("restore").exits(4).said
+
+
+@slow
+def test_a_copy_that_had_to_be_ended_is_told_of_once(awkward):
+    toy = awkward(Commands, leaves_a_worker=True)
+    toy.plan["search"]["confidence"] = 0.8
+    toy.assert_finds_the_cause()
+
+    assert ["The stop of web left" in note["message"] for note in toy.events("Noted")] == [True]

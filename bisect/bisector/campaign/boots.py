@@ -77,12 +77,15 @@ class Boots:
     def _restart(self, boot: str, rig: Rig, services: Sequence[Service]) -> Failure | None:
         clock = self._session.pulse.clock
         began = clock.now()
+        heard = set(rig.lease.remarks)
         try:
             failure = rig.restart(services)
         except BaseException:
             self._journal.add_if_possible(e.Restarted(boot, clock.now() - began, ready=False))
             raise
         self._journal.add(e.Restarted(boot, clock.now() - began, ready=failure is None))
+        for remark in sorted(rig.lease.remarks - heard):
+            self._journal.add(e.Noted(remark, warning=True))
         return failure
 
     def _end_unstarted(self, boot: str, failure: Failure) -> None:

@@ -45,6 +45,7 @@ class Lease:
         self._over = threading.Event()
         self._campaign = ledger_path.parent.absolute()
         self.changed: set[str] = set()  # the hosts that were sent any action
+        self.remarks: set[str] = set()  # what their keepers did that a person should hear of
         epoch = f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{os.urandom(4).hex()}"
         holdings = {
             host: Holding(
@@ -113,7 +114,10 @@ class Lease:
         """Sent once: if the link drops, the outcome is unknown and only a restore can follow."""
         if actions:
             self.changed.add(host)
-            self._fleet.link(host).ask(m.Do(self.ledger.holdings[host].custody, actions), NO_LIMIT)
+            request = m.Do(self.ledger.holdings[host].custody, actions)
+            self.remarks.update(
+                cast(tuple[str, ...], self._fleet.link(host).ask(request, NO_LIMIT))
+            )
 
     def job(
         self, host: str, program: Exec, patterns: Sequence[m.Pattern] = (), keep: int = 65536

@@ -23,7 +23,7 @@ _ASSIGNMENT = re.compile(rf"""(?<![\w.#-])-{{0,2}}{_NAME}\\?["']?[ \t]*+(?::-|[=
 _FLAG = re.compile(r"(?<![\w-])--(?P<name>[\w.-]{2,80}+)[ \t]++(?!-)")
 _DIRECTIVE = re.compile(rf"(?m)^[-+ \t#]*+{_NAME}[ \t]++")  # `name value`, alone on its line
 _VALUE = re.compile(
-    r"""(["'])(?:(?!\1).)++\1"""
+    r"""(?:"[^"\n]++"|'[^'\n]++')"""
     r"""|["'][^"'\n]*(?=\.\.\.)"""  # cut before its closing quote
     r"""|(?:Bearer |Basic )?[^\s"',;&]++"""
 )

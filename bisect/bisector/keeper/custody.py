@@ -59,6 +59,7 @@ class Custody:
         }
         self.undos = {undo.name: undo for undo in self.arm.undos}
         self.histories: dict[str, object] = {}  # by service, as far as this request has read them
+        self.remarks: list[str] = []  # what this request did that a person should hear of
         self.accepting = False  # this request takes what is not as found for the new state
 
     def _from_login(self, name: str) -> str:

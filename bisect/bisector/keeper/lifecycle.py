@@ -119,8 +119,12 @@ class Restart:
         earlier = {p: job for p, job in copies.launches().items() if job.ticks < self._cutoff()}
         left = processes.alive(history.old)
         if left:
-            ending = ", ".join(map(processes.named, left))
-            own_log.write(self._custody.folder, f"{self._service.name} left running: {ending}")
+            ending = ", ".join(sorted({processes.name_of(each.pid) for each in left}))
+            remark = f"The stop of {self._service.name} left {ending} running."
+            self._custody.remarks.append(
+                f"{remark} bisect ends what it started, by force if need be."
+            )
+            own_log.write(self._custody.folder, remark)
         for record, job in earlier.items():
             jobs.end_record(record, job, grace)
         if self._service.main_pid:

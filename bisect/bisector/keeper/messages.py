@@ -196,6 +196,8 @@ class Renew:
 
 @dataclass(frozen=True)
 class Do:
+    """Carries out actions in order. Answered by any remarks for people."""
+
     custody: str
     actions: tuple[Action, ...]
 

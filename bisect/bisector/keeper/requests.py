@@ -110,7 +110,7 @@ def _prove(request: m.Prove, gone: Gone) -> None:
                 raise m.Refused("denied", f"{refusal} {advice}") from refusal
 
 
-def _do(request: m.Do, gone: Gone) -> None:
+def _do(request: m.Do, gone: Gone) -> tuple[str, ...]:
     custody, context = _open(request.custody, gone)
     performer = Performer(custody, context)
     with custody.alone():
@@ -118,6 +118,7 @@ def _do(request: m.Do, gone: Gone) -> None:
             if context.unwanted():
                 raise ended()
             performer.perform(action)
+    return tuple(custody.remarks)
 
 
 def _verify(request: m.Verify, gone: Gone) -> None:
