@@ -115,6 +115,8 @@ def test_a_copy_of_the_file_that_the_service_reads_is_told(survey, tmp_path):
     toggle = {"file": "app.conf", "key": "cache", "to": "off"}
     assert "live/app.conf, and this is another file" in warning(survey(service, it=toggle))
     assert warning(survey(service, it={**toggle, "file": "live/app.conf"})) is None
+    (tmp_path / "live/serve.sh").write_text(f"exec sh {tmp_path}/serve.sh\n")
+    assert warning(survey({**service, "launch": "serve.sh"}, it={"flag": "--fused"})) is None
 
 
 @pytest.mark.parametrize(

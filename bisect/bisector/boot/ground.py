@@ -82,10 +82,12 @@ class HostGround:
             unit = self._load(target.place, posixpath.basename(file.path), [file.path])
         if unit is None:
             return None
+        if not unit.files:
+            raise EditError(f"the files of {unit.name} cannot be read. Set `sudo` on its host.")
         if file and file.path not in (each.path for each in unit.files):
             loaded = " and ".join(each.path for each in unit.files if not each.is_environment)
             raise EditError(
-                f"systemd loads {loaded or 'no file'} for {unit.name} (its FragmentPath), and not "
+                f"systemd loads {loaded} for {unit.name} (its FragmentPath), and not "
                 "this file, so an edit would change nothing. Remove `launch`: a unit needs none."
             )
         for start in unit.in_force("ExecStart")[-1:]:

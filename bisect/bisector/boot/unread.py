@@ -24,7 +24,7 @@ def check_read(ground: HostGround, service: Service, target: Target, effect: Eff
         return None  # it may put the file in its place
     target = Target(target.service, service.place, target.launch)
     unit = ground.loaded_unit(target)
-    if unit and is_unit(document):
+    if unit and unit.files and is_unit(document):
         return _check_unit(target, unit, effect)
     if other := _namesake(ground, target, unit, file):
         said = f"{service.name} is started with {other}, and this is another file"
@@ -79,17 +79,18 @@ def _namesake(ground: HostGround, target: Target, unit: Unit | None, file: FileI
         text = " ".join(unit.value(each) for each in unit.in_force("ExecStart"))
         if any(file.path in unit.value(each) for each in unit.directives):
             return None
-    named = list(_existing(ground, target, text, posixpath.basename(file.path)))
+    named = list(_existing(ground, target, text, file))
     return named[0].path if named and file not in named else None
 
 
-def _existing(ground: HostGround, target: Target, text: str, name: str) -> Iterator[FileId]:
+def _existing(ground: HostGround, target: Target, text: str, file: FileId) -> Iterator[FileId]:
+    name = posixpath.basename(file.path)
     for path in re.findall(
         rf"""(?<![^\s=:"'@+!-])/(?:[\w.+@-]+/)*{re.escape(name)}(?![\w.-])""", text
     ):
         found, document = ground.peek(target.place, path)
-        if document is not None:
-            yield found
+        if document is not None and (found == file or file.path not in document.text):
+            yield found  # one that names the edited file may run or include it
 
 
 def _only_comments(document: Document, effect: Effect) -> bool:
