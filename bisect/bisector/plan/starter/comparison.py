@@ -10,6 +10,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import combinations
 
+import yaml
+
 from bisector.editing.config import listing
 from bisector.editing.config.file import ConfigFile
 from bisector.editing.document import Document, EditError, Splice, overlap, spliced
@@ -68,7 +70,8 @@ class Comparison:
             return
 
         def is_good(text: str) -> bool:
-            return listing.same_settings(ConfigFile.of(Document(text), path), good)
+            same = listing.same_settings(ConfigFile.of(Document(text), path), good)
+            return same and not (good.format.typed and _data_differs(text, self._good.text))
 
         with suppress(EditError):
             found = listing.differences(bad, good)
@@ -160,6 +163,15 @@ class Comparison:
                 draft.offers.append(Offer(label, form, shown, harm, change.name))
                 if harm:
                     draft.remarks.append(f"{label} differs too, but is commented out: {harm}.")
+
+
+def _data_differs(a: str, b: str) -> bool:
+    """A second opinion on YAML and JSON, to which an object in a string is not that object."""
+    try:
+        old, new = ([*yaml.load_all(text, yaml.BaseLoader)] for text in (a, b))
+        return old != new and all(isinstance(each, dict | list) for each in (*old, *new))
+    except (yaml.YAMLError, RecursionError):
+        return False
 
 
 def _of_key(file: str, difference: listing.Difference, path: Sequence[str] | None) -> _Change:
