@@ -1,4 +1,4 @@
-"""Worlds beyond the fourteen, each awkward in one way that real services are.
+"""Worlds that are each awkward in one way that real services are.
 
 They have no targets. The tests play a few seeds of each, and the benchmark many.
 """

@@ -46,9 +46,16 @@ def wins(name, count):
 @given(
     suspects=st.integers(1, 4),
     rule=st.builds(
-        Rule, st.integers(5, 60), st.integers(1, 5), st.none(), *[st.floats(0.01, 0.99)] * 2
+        Rule,
+        st.integers(5, 60),
+        st.integers(1, 5),
+        st.none(),
+        *[st.floats(0.01, 0.99)] * 2,
+        st.sampled_from([0, 50]),
     ),
-    runs=st.lists(st.builds(Run, st.integers(0, 7), st.integers(7, 40)), max_size=4),
+    runs=st.lists(
+        st.builds(Run, st.integers(0, 7), st.integers(7, 40), seconds=st.just(20)), max_size=4
+    ),
     status=st.sampled_from(["done", "interrupted", "no_start"]),
 )
 def test_no_outcome_pays_on_average_when_it_says_nothing_of_the_lot(suspects, rule, runs, status):

@@ -50,14 +50,17 @@ class Analysis:
 
     @cached_property
     def seen(self) -> Evidence:
+        """The boots as arrays."""
         return Evidence(self.problem, self.symptom, self.history)
 
     @cached_property
     def obstacles(self) -> Obstacles:
+        """The flips that waste a boot."""
         return Obstacles(self.seen)
 
     @cached_property
     def budget(self) -> ErrorBudget:
+        """The bets of the whole campaign."""
         return ErrorBudget(self.problem, self.campaign)
 
     @cached_property
@@ -87,6 +90,7 @@ class Analysis:
 
     @cached_property
     def belief(self) -> Belief:
+        """The posterior, without the cures that their own trials have refuted."""
         refuted = np.zeros((len(self.weights), 2), dtype=bool)
         for trial in self.fell_short:
             refuted[self.seen.index[trial.toggle], int(trial != self.alone(trial.toggle))] = True
@@ -94,6 +98,7 @@ class Analysis:
 
     @cached_property
     def designer(self) -> Designer:
+        """What chooses flips among the toggles that are still in the search."""
         return Designer(self.seen, self.obstacles, self.weights > 0)
 
     @cached_property
@@ -172,6 +177,7 @@ class Analysis:
         return np.asarray(flipped @ self.seen.against < _CLEARED)
 
     def steps(self, toggle: str) -> int:
+        """The position of its full flip."""
         return int(self.seen.steps[self.seen.index[toggle]])
 
     def is_whole(self, trial: Trial) -> bool:
@@ -193,6 +199,7 @@ class Analysis:
         return {**others, **self.obstacles.lacking({**others, toggle: 1})}
 
     def narrowing(self, causes: Causes, toggle: str) -> Narrowing:
+        """Where along an ordered member of these causes the failure ends."""
         if (causes, toggle) not in self._narrowings:
             narrowing = Narrowing(self.seen, causes, toggle, self.company(causes, toggle))
             self._narrowings[causes, toggle] = narrowing

@@ -110,8 +110,11 @@ class Obstacles:
         for fewer in (*halves, *but_one):
             untried = not any({toggle, *fewer} <= flips for flips in refused)
             # One failed start of the toggle alone may have been chance.
-            if len(fewer) < len(company) and (
-                untried if fewer else refused.count(frozenset([toggle])) < 2
+            is_new = {toggle, *fewer} not in self._started
+            if (
+                is_new
+                and len(fewer) < len(company)
+                and (untried if fewer else refused.count(frozenset([toggle])) < 2)
             ):
                 return {name: company[name] for name in fewer}
         return None

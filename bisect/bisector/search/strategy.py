@@ -1,23 +1,16 @@
 """Which boot comes next, or that none should: reproduce, explore, confirm, then tidy up."""
 
 import math
-from itertools import compress, takewhile
+from itertools import takewhile
 
-import numpy as np
-
+from bisector.search import probes
 from bisector.search.analysis import FINISH, SEEN_TO_REDUCE, Analysis
-from bisector.search.belief import Causes, Rivals
-from bisector.search.bet import arm
 from bisector.search.confirming import Confirmation, repeat_bet
-from bisector.search.explanations import NOBODY
 from bisector.search.history import Flips
-from bisector.search.masking import CLEARLY
-from bisector.search.maths import Bools, Floats
 from bisector.search.moves import Start, Verdict
-from bisector.search.obstacles import SURE
 from bisector.search.problem import Problem
-from bisector.search.symptoms.symptom import CURED, MOST_CRASHES, REDUCED
-from bisector.search.verdict import SEEN_TO_WORSEN, best_verdict, verdict
+from bisector.search.symptoms.symptom import MOST_CRASHES, REDUCED
+from bisector.search.verdict import best_verdict, verdict
 
 _QUIET_BOOTS = 5  # even if 3 boots in 10 are lucky, five in a row are so once in 400
 _QUIET_STARTS = 12  # where a start is the attempt: enough for one that fails 3 times in 10
@@ -27,7 +20,6 @@ _NO_CURE, _NO_CURE_LATE, _PATIENCE = 0.97, 0.9, 5
 _NO_REDUCER = (0.85, 0.95)  # belief needed to say that no flip so much as lowers the rate
 _NAMED = 0.78  # and to stop looking for the one that does
 _NO_SECOND_CAUSE = 0.85  # belief needed to put what a cure leaves down to something unlisted
-_DRIFT_BOOTS = 6  # where the symptom drifts, as found is measured again after this many
 # Once a cause is confirmed, naming a reducer is only worth a few boots and a little downtime.
 _REDUCER_BOOTS, _REDUCER_SECONDS = 6, 60
 _DROPPED_CLAIMS = 3  # after which the search gives up
@@ -39,7 +31,7 @@ def decide(at: Analysis, seconds_left: float) -> Start | Verdict:
         return _reproduce(at)
     if len(at.campaign) >= _most_boots(at.problem):
         return best_verdict(at, seconds_left, _no_fit(at))
-    if move := repeat_bet(at) or _find_company(at) or _try_suspect(at):
+    if move := repeat_bet(at) or probes.find_company(at) or _try_suspect(at):
         return move
     if at.claim:
         claim = Confirmation(at, at.claim, seconds_left)
@@ -51,7 +43,7 @@ def decide(at: Analysis, seconds_left: float) -> Start | Verdict:
             return claim.next_boot()
         note = "The likeliest causes cannot be flipped as they would have to be to confirm them."
         return best_verdict(at, seconds_left, note)
-    if at.partial and not _uncleared(at, (at.partial.toggles,)).any():
+    if at.partial and not probes.uncleared(at, (at.partial.toggles,)).any():
         return verdict(at, "no_cure")
     if note := _reason_to_give_up(at):
         return best_verdict(at, seconds_left, note)
@@ -72,21 +64,6 @@ def _reproduce(at: Analysis) -> Start | Verdict:
     if len(watched) - len(judged) >= 2 or sum(boot.refused for boot in at.history) >= 3:
         return verdict(at, "inconclusive", note="The repro judged nothing on the service as found.")
     return Start({})
-
-
-def _find_company(at: Analysis) -> Start | None:
-    """Learn which other flip a toggle needs in order to start, unless it is cleared already."""
-    any_refused = any(boot.refused for boot in at.history)
-    for i in np.flatnonzero(~at.cleared) if any_refused else ():
-        name = at.seen.names[i]
-        flip = {name: at.steps(name)}
-        if (company := at.obstacles.smaller_company(name)) is not None:
-            return Start({**company, **flip})
-        if at.obstacles.start.alone[i] >= SURE:
-            tried = [boot for boot in at.history if flip.items() <= boot.flips.items()]
-            if any(boot.runs for boot in tried) and all(boot.flips != flip for boot in tried):
-                return Start(flip)
-    return None
 
 
 def _try_suspect(at: Analysis) -> Start | Verdict | None:
@@ -112,6 +89,7 @@ def _try_suspect(at: Analysis) -> Start | Verdict | None:
 
 
 def _explore(at: Analysis) -> Start | Verdict | None:
+    """With no claim to confirm: look for one, or make sure that there is none."""
     belief = at.belief
     no_cure = belief.chance_of("nothing", "reducer")
     flipped = {name for boot in at.history for name in boot.flips}
@@ -124,7 +102,7 @@ def _explore(at: Analysis) -> Start | Verdict | None:
         return verdict(at, "inconclusive", note=f"{note} {_if_warm(at)}")
     if belief.chance_of("gone") > 0.5:
         return Start({})  # if it is gone, this is the restore as well
-    if no_cure > 0.7 and (split := _split_the_offsets(at)):
+    if no_cure > 0.7 and (split := probes.split_the_offsets(at)):
         return split
 
     reducers = belief.blame("reducer")
@@ -139,18 +117,22 @@ def _explore(at: Analysis) -> Start | Verdict | None:
     if no_cure < (_NO_CURE if patient else _NO_CURE_LATE) or (patient and not is_settled):
         if no_cure > 0.9 and nothing > 0.3 and len(at.seen.as_found) < 2:
             return Start({})  # the baseline may be the odd one, and this is the restore as well
-        if _needs_control(at, no_cure):
+        if probes.needs_control(at, no_cure):
             return Start({})
-        if no_cure > 0.7 and not is_named and (move := _leave_out_the_leader(at, reducers)):
+        if no_cure > 0.7 and not is_named and (move := probes.leave_out_the_leader(at, reducers)):
             return move
         # Halving the reducers also shows whether there is one, so it need not be asked first.
         halve = no_cure > 0.7 and reducers.sum() > 0.25 and not is_named
-        rivals = _one_of(reducers / reducers.sum(), [], REDUCED) if halve else belief.rivals()
-        if (move := _halve_the_cures(at) or _most_telling(at, rivals)) or no_cure < 0.5:
+        rivals = probes.one_of(reducers / reducers.sum(), [], REDUCED) if halve else belief.rivals()
+        if (move := probes.halve_the_cures(at) or probes.most_telling(at, rivals)) or no_cure < 0.5:
             return move
-    if move := _clear_the_rest(at, ()) or _repeat_the_clean(at) or _name_the_harm(at):
+    if (
+        move := probes.clear_the_rest(at, ())
+        or probes.repeat_the_clean(at)
+        or probes.name_the_harm(at)
+    ):
         return move
-    if is_named and (move := _twice_in_a_row(at, at.seen.names[int(reducers.argmax())])):
+    if is_named and (move := probes.twice_in_a_row(at, at.seen.names[int(reducers.argmax())])):
         return move
     if at.held_back.any():
         return at.designer.widest(at.held_back.astype(float))
@@ -161,16 +143,6 @@ def _explore(at: Analysis) -> Start | Verdict | None:
         )
         return verdict(at, "inconclusive", note=note)
     return verdict(at, "no_cure")
-
-
-def _halve_the_cures(at: Analysis) -> Start | None:
-    """Where any one cure will do, the other parts of its cause are not worth a boot."""
-    chances = at.usable_cures
-    if at.problem.goal == "causes" or at.belief.one_cause < 0.6 or chances.sum() < 0.5:
-        return None
-    if any(boot.refused for boot in at.history) or not at.seen.sound.all():
-        return None  # the likeliest toggles may be the very ones that waste a boot
-    return at.designer.halving(chances, at.belief.rivals(), _channel(at))
 
 
 def _reason_to_give_up(at: Analysis) -> str:
@@ -201,71 +173,21 @@ def _if_warm(at: Analysis) -> str:
     return "If it only shows once the service is warm, set `min_attempts` or `soak` above that."
 
 
-def _needs_control(at: Analysis, no_cure: float) -> bool:
-    """Whether the doubt is now about the service as found, which no flip can settle."""
-    latest = at.history[-3:]
-    if all(boot in at.seen.masking.masked + at.seen.masking.worsened for boot in latest):
-        return True  # the machine may have got worse, not the toggles
-    if at.symptom.drifts and all(boot.flips for boot in at.history[-_DRIFT_BOOTS:]):
-        return True
-    blame = at.belief.blame("reducer") + at.belief.blame("causes")
-    leaders = {at.seen.names[i] for i in np.flatnonzero(blame > 0.8)}
-    return no_cure > 0.1 and any(all(name in b.flips for b in latest) for name in leaders)
-
-
-def _leave_out_the_leader(at: Analysis, reducers: Floats) -> Start | None:
-    """A toggle that is in nearly every boot cannot be told from a rate that is simply lower."""
-    order = np.argsort(-reducers, kind="stable")
-    flipped = at.seen.positions[order[:1]] > 0
-    if flipped.sum() < 3 or flipped.mean() < 0.65:
-        return None
-    rivals = np.zeros(len(reducers))
-    rivals[order[1::2]] = reducers[order[1::2]]
-    return at.designer.widest(rivals)
-
-
 def _tidy_up(at: Analysis, confirmed: Confirmation) -> Start | None:
     """A confirmed toggle may be only part of the cause, and another may be seen to reduce."""
     in_doubt = (
         at.belief.chance_of("causes") - at.belief.claims.get(confirmed.causes, 0) > 1 - FINISH
     )
-    if in_doubt and (move := _most_telling(at, at.belief.rivals())):
+    if in_doubt and (move := probes.most_telling(at, at.belief.rivals())):
         return move
-    if move := _clear_the_rest(at, confirmed.causes) or _name_the_harm(at):
+    if move := probes.clear_the_rest(at, confirmed.causes) or probes.name_the_harm(at):
         return move
     reducers = at.reducers(confirmed.causes)
     spent = 1 + sum(1 for _ in takewhile(lambda boot: not boot.wager, reversed(at.history)))
     cheap = spent <= _REDUCER_BOOTS and spent * at.problem.restart_seconds <= _REDUCER_SECONDS
     if cheap and reducers.sum() > 0.4 and reducers.max() < SEEN_TO_REDUCE:
-        return _most_telling(at, _one_of(reducers, [], REDUCED))
+        return probes.most_telling(at, probes.one_of(reducers, [], REDUCED))
     return None
-
-
-def _clear_the_rest(at: Analysis, causes: Causes) -> Start | None:
-    """Test each toggle that only its low prior has kept out of suspicion."""
-    rest = _uncleared(at, causes)
-    if not rest.any():
-        return None
-    partners = [at.seen.index[name] for cause in causes[:1] for name in cause]
-    return _most_telling(at, _one_of(0.4 * rest / rest.sum(), partners, CURED))
-
-
-def _uncleared(at: Analysis, causes: Causes) -> Bools:
-    rest: Bools = (at.weights > 0) & ~at.cleared
-    rest[[at.seen.index[name] for cause in causes for name in cause]] = False
-    return rest
-
-
-def _name_the_harm(at: Analysis) -> Start | None:
-    """Some flip has made boots worse: halve the toggles that it may be."""
-    chances = at.obstacles.harm.alone
-    if at.problem.goal != "causes" or chances.sum() < 0.5 or chances.max() >= SEEN_TO_WORSEN:
-        return None
-    order = np.argsort(-chances, kind="stable")
-    half = np.zeros(len(chances))
-    half[order[: 1 + np.searchsorted(chances[order].cumsum(), 0.45 * chances.sum())]] = 1
-    move = at.designer.widest(half)
-    return move if all(move.flips != boot.flips for boot in at.history) else None
 
 
 def _cured_again_and_again(at: Analysis) -> Flips | None:
@@ -278,56 +200,6 @@ def _cured_again_and_again(at: Analysis) -> Flips | None:
         if is_cure and not any(trial.toggle in flips for trial in at.fell_short):
             return flips
     return None
-
-
-def _repeat_the_clean(at: Analysis) -> Start | None:
-    """Before a clean boot is put down to luck, see whether the same flips are clean again."""
-    seen = at.seen
-    for boot in compress(seen.boots, seen.sound):
-        once = sum(other.flips == boot.flips for other in at.history) == 1
-        if boot.applied and once and seen.symptom.doubt(seen.as_found, [boot]) < 0.15:
-            return Start(boot.flips)
-    return None
-
-
-def _twice_in_a_row(at: Analysis, reducer: str) -> Start | None:
-    """A cure looks like a reducer if the boot before it carries over, until it follows itself."""
-    trial = at.alone(reducer)
-    first, second = at.first_and_second(trial)
-    tries = sum(arm(boot.flips) == trial.passes for boot in at.history)
-    if second or tries > 3 or not at.symptom.has_remainder(first):
-        return None
-    return Start(dict(trial.passes))
-
-
-def _split_the_offsets(at: Analysis) -> Start | None:
-    """One flip's gain can be cancelled by another's loss. Where that is likely, part every pair."""
-    usable = np.flatnonzero(at.weights)
-    harm = any(at.seen.masking.worsening(boot, margin=0.4) > CLEARLY for boot in at.seen.boots)
-    if len(usable) < 2 or not (harm or at.symptom.drifts):
-        return None
-    flipped = at.seen.positions[usable] > 0
-    _, group, sizes = np.unique(flipped, axis=0, return_inverse=True, return_counts=True)
-    half = np.zeros(len(at.weights))
-    for together in np.flatnonzero(sizes > 1):
-        half[usable[group.ravel() == together][::2]] = 1
-    move = at.designer.widest(half)
-    return move if move.flips and all(move.flips != boot.flips for boot in at.history) else None
-
-
-def _one_of(chances: Floats, partners: list[int], effect: int) -> Rivals:
-    """The rivals in which one of the toggles, or else none, acts along with `partners`."""
-    toggles = [[[*partners, toggle]] for toggle in (*np.flatnonzero(chances), NOBODY)]
-    weights = np.append(chances[chances > 0], max(1 - chances.sum(), 0))
-    return Rivals(weights, np.array(toggles), np.full(len(weights), effect))
-
-
-def _most_telling(at: Analysis, rivals: Rivals) -> Start | None:
-    return at.designer.best(rivals, _channel(at))
-
-
-def _channel(at: Analysis) -> Floats:
-    return at.symptom.channel(at.seen.cells(at.belief.nuisances, flipped=True))
 
 
 def _fewest_boots(problem: Problem) -> int:

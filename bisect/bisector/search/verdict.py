@@ -36,6 +36,8 @@ def verdict(
     # A search that stops at its first cure may still have seen the failure with every other flip.
     alone = confirmed and at.belief.claims.get(confirmed.causes, 0) >= FINISH
     is_whole = bool(alone) and not {"inconclusive", "untested"} & {*found.findings.values()}
+    for trial in confirmed.trials if confirmed else ():
+        is_whole &= not at.symptom.has_remainder(at.arms(trial)[1])
     effective = ("cause", "reduces", "delays", "worsens")
     others = [name for name, finding in found.findings.items() if finding in effective]
     ratios = {
