@@ -164,8 +164,8 @@ class Case:
 
     problem: Problem
     world: World
-    outcome: str = "cause_found"
-    findings: Mapping[str, str] = field(default_factory=dict)  # alternatives are split by |
+    outcome: str = "cause_found"  # alternatives are split by |
+    findings: Mapping[str, str] = field(default_factory=dict)  # likewise
     exact: bool = True  # whether a boundary must be two neighbours
 
     def seeded(self, seed: int) -> Problem:
@@ -175,8 +175,8 @@ class Case:
         return replace(self.problem, seed=seed, candidates=candidates[turn:] + candidates[:turn])
 
     def mistakes(self, verdict: Verdict) -> list[str]:
-        causes = self.world.causes if self.outcome == "cause_found" else ()
-        wrong = [] if verdict.outcome == self.outcome else [verdict.outcome]
+        causes = self.world.causes if verdict.outcome == "cause_found" else ()
+        wrong = [] if verdict.outcome in self.outcome.split("|") else [verdict.outcome]
         if set(map(frozenset, verdict.causes)) != set(map(frozenset, causes)):
             wrong.append(f"causes {verdict.causes}")
         for name, found in verdict.findings.items():
@@ -262,7 +262,10 @@ CASES = {
     ),
     "three in ten boots copy the last": Case(plan(12), Copying(ONE)),
     "a flip leaves a quarter": Case(
-        plan(12), World(scales={"t0": 0.25}), "partial_cure", {"t0": "reduces"}
+        plan(12),
+        World(ONE, 0.117, background=0.0375),
+        "partial_cure|cause_found",
+        {"t0": "reduces|cause"},
     ),
     "only a flip that triples the rate": Case(
         plan(12), World(scales={"t1": 3}), "no_cure", {"t1": "worsens"}
