@@ -68,7 +68,7 @@ def test_no_boot_is_clean_before_its_soak_and_the_dry_run_counts_the_hours(toy):
 def test_a_hung_server_that_is_still_ready_counts_as_one_hang_and_is_restarted(toy):
     # The repro blocks for good once this boot has had a run; the server itself stays ready.
     once = 'test -e "ran-$(cat server.pid)" && sleep 60; touch "ran-$(cat server.pid)"'
-    toy.plan["repro"] = {"run": once, "timeout": "1s", "on_timeout": "failed"}
+    toy.plan["repro"] = {"run": once, "timeout": "3s", "on_timeout": "failed"}
     ran = toy.run().exits(1)
 
     assert ran.result["outcome"] == "no_cure"

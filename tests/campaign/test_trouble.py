@@ -59,8 +59,10 @@ def test_failing_to_start_can_be_the_symptom(toy):
 
 
 def test_a_hang_can_be_the_symptom(toy):
-    toy.fails_if("cache == 'on' and __import__('time').sleep(600)")
-    toy.plan["repro"] |= {"timeout": "1500ms", "on_timeout": "failed"}
+    # A boot's first run passes, so the hang is seen to take two runs and not a whole timeout.
+    ran = '"ran-$(cat server.pid)"'
+    hang = f"test -e {ran} && grep -q 'cache on' server.conf && sleep 600; touch {ran}"
+    toy.plan["repro"] = {"run": hang, "timeout": "3s", "on_timeout": "failed"}
 
     toy.assert_finds_the_cause()
 

@@ -188,3 +188,8 @@ def test_wild_boots_end_soon(seed):
     campaign = simulate(plan(12, seed=seed), World(spread=1))
     assert not campaign.verdict.causes
     assert campaign.restarts <= 45
+
+
+def test_lowering_the_goal_keeps_what_is_confirmed():
+    campaign = simulate(plan(4), World((("t1", "t2"),), rate=0.5))
+    assert Search(plan(4, goal="fix")).next(campaign.history).causes == (("t1", "t2"),)

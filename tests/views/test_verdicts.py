@@ -103,3 +103,13 @@ def test_a_partial_cure_says_what_it_leaves_and_is_no_fix():
     assert "about 35% of the failure is left (25% to 50%)" in opening(state)
     assert found["partial"] == {"toggles": ["a"], "leaves": 0.35, "low": 0.25, "high": 0.5}
     assert (found["outcome"], found["causes"], found["fix"]) == ("partial_cure", [], None)
+
+
+def test_a_flip_whose_boot_was_cut_short_is_not_said_never_to_have_been_made():
+    story = c.Story(replace(c.OUTLINE, toggles=TOGGLES, triggers={}, hypotheses={}))
+    story.boot("a", None, status="interrupted")
+    text = markdown_report(story.stop())
+
+    assert "`a`: flipped, but never measured." in text
+    assert "`b`: never flipped." in text
+    assert text.count("never flipped") == text.count("flipped, but never measured") == 2

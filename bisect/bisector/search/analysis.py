@@ -110,10 +110,17 @@ class Analysis:
         # Boots part-way along a toggle say little about the claim, so it may sag while they run.
         narrowing = any(at < self.steps(name) for name, at in self.history[-1].flips.items())
         bar, cure_bar = (0.5, 0.5) if narrowing else (TAKE_UP, _FIRST_CURE)
-        if self.problem.goal == "fix" and (cure := self._first_cure(bar, cure_bar)):
+        under_way = last.causes if last and claims.get(last.causes, 0) >= DROP else None
+        # What several parts have won together does not count for one of them alone.
+        is_joint = last and under_way and len(last.trials) > 1
+        if (
+            self.problem.goal == "fix"
+            and not is_joint
+            and (cure := self._first_cure(bar, cure_bar))
+        ):
             return ((cure,),)
-        if last and claims.get(last.causes, 0) >= DROP:
-            return last.causes
+        if under_way:
+            return under_way
         likely = (causes for causes, chance in claims.items() if chance >= bar)
         return next(likely, None) or self._strong_effect()
 

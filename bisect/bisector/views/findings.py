@@ -42,6 +42,12 @@ def toggles(state: State) -> dict[str, str]:
     }
 
 
+def unmeasured(state: State) -> list[str]:
+    """Untested toggles that were flipped all the same, in a boot that was cut short."""
+    flipped = {name for boot in state.real_boots() for name in boot.start.flips}
+    return [name for name, said in toggles(state).items() if said == "untested" and name in flipped]
+
+
 def unverified(state: State) -> list[str]:
     """Toggles that are cleared with no proof that their flip took effect."""
     proven = {name for b in state.boots.values() if b.verified for name in b.verified.applied}

@@ -73,6 +73,7 @@ class Evidence:
         self._state = state
         self._findings = by_interest(state)
         self._unverified = set(findings.unverified(state))
+        self._unmeasured = set(findings.unmeasured(state))
         self._boots: dict[str, list[BootRecord]] = defaultdict(list)
         for boot in state.real_boots():
             is_cured = cured(state, boot)
@@ -153,6 +154,8 @@ class Evidence:
 
     def _seen(self, name: str) -> Phrase:
         finding, boots = self._findings[name], self._boots[name]
+        if name in self._unmeasured:
+            return say("flipped, but never measured")
         if finding in _MEANING:
             return styled(_MEANING[finding])
         if boots:

@@ -24,6 +24,8 @@ def unknowns(state: State) -> list[Block]:
         return [name for name, finding in said.items() if finding in words]
 
     toggles = {} if state.outline.change else findings.toggles(state)
+    cut_short = [] if state.outline.change else findings.unmeasured(state)
+    toggles = {name: said for name, said in toggles.items() if name not in cut_short}
     if partial := findings.partial_cure(state):
         toggles = {name: said for name, said in toggles.items() if name not in partial.toggles}
     audits = {name: str(read.answer.status) for name, read in state.audits.items()}
@@ -33,6 +35,7 @@ def unknowns(state: State) -> list[Block]:
             findings.hypotheses(state), "inconclusive", "untested"
         ),
         **{template: having(toggles, finding) for finding, template in _TOGGLES.items()},
+        "{}: flipped, but never measured.": cut_short,
         _UNVERIFIED: findings.unverified(state),
         _BRACKET: findings.brackets(state),
         "{}: whether the failure needs it.": having(findings.triggers(state), "inconclusive"),
