@@ -125,3 +125,28 @@ def test_a_log_with_a_part_missing_decides_only_what_that_part_could_not_change(
     append(log, "all is fine now, and this line is longer than those that were lost\n")
 
     assert answer().status == status
+
+
+def test_a_log_is_not_whole_while_the_servers_errors_go_to_another_file(boot, stack):
+    log, answer = boot(expect={"lacks": "out of memory"})
+    assert answer().status == "pass"
+    script = "exec >>web.log 2>>web.err; echo out of memory >&2; exec sleep 600"
+    server = stack.enter_context(subprocess.Popen(script, shell=True, cwd=log.parent))
+    stack.callback(server.kill)
+    eventually(lambda: log.with_suffix(".err").exists() and log.with_suffix(".err").read_text())
+
+    assert (answer().status, "web.err" in answer().detail) == ("unknown", True)
+
+
+def test_a_log_that_a_start_empties_and_then_adds_the_same_lines_to_is_read_whole(
+    observe, tmp_path
+):
+    plan, observer = observe({"log": "web", "count": "error"})
+    log, web = tmp_path / "web.log", plan.services["web"]
+    log.write_text("banner\nerror\n")
+    observer.mark_log(web)
+    log.write_text("")
+    observer.see_if_emptied(web)
+    append(log, "banner\nerror\nmore\n")
+
+    assert observer.check("it")[0].samples == (1,)

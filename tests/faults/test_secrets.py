@@ -55,6 +55,14 @@ def test_no_secret_reaches_the_folder_its_history_or_the_terminal(toy):
         "curl -u ops:hunter2 http://llm.example/",
         '{"api_key": "hunter2 and mo...',
         "postgres://app:hunter2...",
+        "redis-cli -p 7000 -a hunter2 ping",
+        "mysql -u app -phunter2 shop",
+        "curl -s --user ops:hunter2 http://llm.example/",
+        "requirepass hunter2 # for now",
+        "CONFIG SET requirepass hunter2",
+        "['serve', '--api-key', 'hunter2']",
+        'proxy_set_header Authorization "Basic hunter2";',
+        "Authorization: Token hunter2",
     ],
 )
 def test_a_value_with_a_secrets_name_is_hidden(line):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.mishaps import FalseClaim, Trial
+from tests.support.mishaps import RUN, FalseClaim, Trial
 
 
 @pytest.mark.slow
@@ -20,4 +20,4 @@ def test_the_observer_notices_a_false_claim(tmp_path):
         trial.web.plan["allow"] = "read_only"
 
         with pytest.raises(FalseClaim):
-            trial.run()
+            trial.command(RUN)

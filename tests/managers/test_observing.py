@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.awkward import AS_FOUND, Commands, CommandsWithRunCheck, Systemd
+from tests.support.awkward import AS_FOUND, Commands, CommandsWithRunCheck, RestartCommand, Systemd
 from tests.support.machine import processes_in, program
 from tests.support.toy import key
 from tests.support.waiting import eventually
@@ -73,12 +73,12 @@ def test_a_service_comes_back_with_the_variable_that_it_was_found_with(awkward):
     toy = awkward(Commands)
     toy.sh("sh stop.sh")
     eventually(lambda: not toy.copies())
-    toy.sh("TOY_MODE=by-hand TOY_OTHER=1 sh start.sh")
+    toy.sh("TOY_MODE=by:hand TOY_OTHER=1 sh start.sh")
     eventually(toy.running)
     toy.plan["toggles"] |= {name: {"env": f"TOY_{name}", "to": 0} for name in ("MODE", "SUSPECT")}
     result = toy.run(env={**os.environ, "TOY_SUSPECT": "1"}).exits(0).result
 
-    assert toy.copies() == [{**AS_FOUND, "TOY_MODE": "by-hand"}]
+    assert toy.copies() == [{**AS_FOUND, "TOY_MODE": "by:hand"}]
     assert [note for note in result["unobserved"] if note.endswith("no toggle sets: TOY_OTHER.")]
 
 
@@ -91,7 +91,7 @@ def test_a_flag_that_does_not_read_back_as_found_is_exit_4(awkward):
     toy.plan["toggles"]["size"] = {"flag": "--size", "to": 3}
     ran = toy.run_until_flipped().end(signal.SIGTERM).exits(4)
 
-    assert "--size is 2, not absent" in ran.said
+    assert 'has --size="2", and was found with no --size' in ran.said
     assert "was accepted" in toy.bisect("restore", "--accept-edits").exits(0).said
     assert toy.bisect("status", "--json").result["restored"] is False
 
@@ -248,3 +248,88 @@ def test_a_copy_that_had_to_be_ended_is_told_of_once(awkward):
     toy.assert_finds_the_cause()
 
     assert ["The stop of web left" in note["message"] for note in toy.events("Noted")] == [True]
+
+
+@slow
+@pytest.mark.parametrize("how", ["restart", "stopped"])
+def test_a_draining_copy_is_not_taken_for_a_proxy(awkward, how):
+    toy = awkward(RestartCommand if how == "restart" else Commands, drains=4)
+    toy.set_quirks(loads=5 if how == "restart" else 0)
+    if how == "stopped":  # which passes while the old copy still holds its port
+        toy.service["commands"]["stop"] = "sh stop.sh; rm server.pid"
+        toy.plan["checks"]["no_pid"] = {"run": "test ! -e server.pid"}
+        toy.service["stopped"] = ["no_pid"]
+    command = toy.run_until_flipped()
+    toy.set_quirks()
+
+    assert command.end(signal.SIGTERM).exits(3).result["restored"] is True
+    assert {run["boot"] for run in toy.events("Sampled")} == {"boot-00"}
+    toy.assert_as_found()
+
+
+@slow
+def test_behind_a_proxy_every_restart_by_a_supervisor_is_waited_for(awkward, port, stack):
+    toy, front = awkward(Commands, drains=2), port()
+    (toy.folder / "haproxy.cfg").write_text(
+        "defaults\n timeout connect 1s\n timeout client 9s\n timeout server 9s\n retries 0\n"
+        f"listen front\n bind 127.0.0.1:{front}\n server app 127.0.0.1:{toy.port}\n"
+    )
+    toy.sh(f"{program('haproxy')} -D -f haproxy.cfg")
+    toy.sh("sh stop.sh")
+    eventually(lambda: not toy.copies())
+    toy.sh(f"while sleep 1; do {toy.command}; done >/dev/null 2>&1 &")
+    eventually(toy.running)
+    toy.service["commands"] = {"restart": "sh stop.sh"}
+    toy.plan["checks"]["answers"] = {"http": f"http://127.0.0.1:{front}/"}
+    toy.assert_finds_the_cause()
+
+    flips = {event["boot"]: event["flips"] for event in toy.events("BootStarted")}
+    seen = {(bool(flips[run["boot"]]), run["run"]["failed"]) for run in toy.events("Sampled")}
+    assert seen == {(True, 0), (False, 30)}
+
+
+@slow
+def test_a_colleagues_session_in_the_tmux_that_start_launched_is_left_alone(awkward, stack):
+    toy = awkward(Commands)
+    tmux = f"{program('tmux')} -S tmux.socket"
+    toy.service["commands"]["start"] = f"{tmux} new-session -d 'exec {toy.command}'"
+    command = toy.run_until_flipped()
+    toy.sh(f"{tmux} new-session -d -s training 'sleep 600'")
+
+    assert command.end(signal.SIGTERM).exits(3).result["restored"] is True
+    assert "training" in toy.sh(f"{tmux} list-sessions")
+    toy.assert_as_found()
+
+
+@slow
+def test_a_graceful_restart_keeps_its_old_copy_until_the_restore(awkward):
+    toy = awkward(RestartCommand, retires=True)
+    toy.service |= {
+        "commands": {"restart": "sh stop.sh; sleep 0.5; sh start.sh"},
+        "ready_within": "6s",
+    }
+    wait = "test $(ls copies | wc -l) -lt 3 || { touch third; sleep 600; }"
+    toy.plan["repro"]["run"] = f"{wait}; {toy.plan['repro']['run']}"
+    command = toy.launch("run", "plan.yaml", "--json", "--seed", 1)
+    eventually((toy.folder / "third").exists)
+    assert len(toy.copies()) == 2
+
+    assert command.end(signal.SIGTERM).exits(3).result["restored"] is True
+    toy.assert_as_found()
+
+
+@slow
+def test_a_value_that_is_worked_out_at_each_start_is_no_fault_and_a_secret_stays_hidden(awkward):
+    toy = awkward(Commands)
+    toy.sh("sh stop.sh")
+    eventually(lambda: not toy.copies())
+    (toy.folder / "serve.sh").write_text(f"exec {toy.command} --api-key hunter2-$$\n")
+    (toy.folder / "start.sh").write_text("sh serve.sh >/dev/null 2>&1 &\n")
+    toy.start()
+    toy.service["launch"] = "serve.sh"
+    toy.plan["toggles"]["fixed"] = {"flag": "--api-key", "to": 0}
+    result = toy.run_until_flipped().end(signal.SIGTERM).exits(3).result
+
+    assert result["restored"] is True
+    assert 'web has --api-key="[redacted]", and was found with' in result["unobserved"][0]
+    assert "hunter2" not in " ".join(result["unobserved"])

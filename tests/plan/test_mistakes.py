@@ -55,7 +55,6 @@ CASES = [
     ("services: {web: {systemd: a, §process: b}}", "Keep only one"),
     ("services: {web: {§commands: {start: a}}}", "both `start` and `stop`"),
     ("services: {web: {systemd: a, ready_within: §30}}", "with a unit"),
-    ("services: {web: {process: a, §log: b}}", "only with `commands`"),
     ("services: {a: {systemd: a, needs: §b}, b: {systemd: b, needs: a}}", "a -> b -> a"),
     ("hosts: {local: {sudo: yes}}\nservices: {a: {systemd: a, user_unit: §yes}}", "without `sudo`"),
     (

@@ -96,19 +96,20 @@ class Trial:
 
     def run(self):
         """Raises FalseClaim or NotReached."""
-        self._command(RUN, is_killed=True)
+        self.command(RUN, is_killed=True)
         was_killed = any(fact.startswith("killed") for fact in self.facts)
         assert was_killed or self.web.events("Restarted"), self._story("nothing was tried")
         if self.rng.random() < 0.8:
             self._wait_for_the_keepers()
         if self.rng.random() < 0.3:
-            self._command(self.rng.choice([RUN, ["restore"]]), is_killed=True)
-        code = self._command(["restore"])
+            self.command(self.rng.choice([RUN, ["restore"]]), is_killed=True)
+        code = self.command(["restore"])
         # With exit 2 there is no campaign: it was killed before it had made its folder.
         if code not in (0, 2) or self._faults() or self._custodies():
             raise NotReached(self._story(f"restore exited with {code}"))
 
-    def _command(self, arguments, is_killed=False):
+    def command(self, arguments, is_killed=False):
+        """Runs one command, checks whatever it claims, and returns its exit code."""
         rng, crash, timer = self.rng, crashing.Crash(), None
         most = _WRITES[len(self.services)] if arguments == RUN else 15
         earlier = set(self.web.home.glob("trap-*"))
@@ -166,7 +167,8 @@ class Trial:
             claims.append(result(state)["restored"])
         with suppress(FileNotFoundError):
             claims.append(json.loads((campaign / "result.json").read_text())["restored"])
-        if any(claims) and self._faults():
+        # A killed keeper may leave a hidden, empty file. Only the restore has to have removed it.
+        if any(claims) and any(faults.keys() - {"litter"} for faults in self._faults()):
             raise FalseClaim(self._story(f"{when}, and the claims were {claims}"))
 
     def _faults(self):

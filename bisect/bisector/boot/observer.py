@@ -9,7 +9,7 @@ from bisector.checks.spec import LogSource
 from bisector.custody.pulse import Pulse
 from bisector.hosts.fleet import Fleet
 from bisector.keeper.actions import Exec, Fetch, LogFile, LogMark, Source
-from bisector.keeper.logs import from_its_start
+from bisector.keeper.logs import from_its_start, was_emptied
 from bisector.model.answer import Answer
 from bisector.model.errors import HostError
 from bisector.plan.plan import Plan
@@ -104,6 +104,12 @@ class Observer:
         if service.log and (mark := self._mark(service)):
             path = service.place.path(service.log)
             self._logs[service.name] = LogFile(path, from_its_start(mark), through=(mark,))
+
+    def see_if_emptied(self, service: Service) -> None:
+        """Just after a start: one that empties the log may then write the same lines again."""
+        log = self._logs.get(service.name)
+        if log and log.since and (mark := self._mark(service)) and was_emptied(log.since, mark):
+            self._logs[service.name] = replace(log, since=replace(log.since, size=0))
 
     def follow_log(self, service: Service) -> None:
         """Notes how far a log file has come, so that it is noticed if that part goes missing."""

@@ -11,6 +11,8 @@ from bisector.toggles.toggle import FileId
 
 
 class Placement:
+    """The setup that is on the hosts' disks, whatever the services run on."""
+
     def __init__(self, estate: Estate, lease: Lease) -> None:
         self._estate = estate
         self._lease = lease

@@ -11,25 +11,36 @@ from bisector.boot.placement import Placement
 from bisector.boot.setup import Estate, Setup
 from bisector.checks.spec import LogSource
 from bisector.custody.lease import Lease
-from bisector.keeper.actions import Action, Confirm, Doubt, Forgive, Owe, Tries, Vouch
+from bisector.keeper.actions import (
+    BACKLOG,
+    BLIP,
+    Action,
+    Confirm,
+    Doubt,
+    Forgive,
+    Owe,
+    Tries,
+    Vouch,
+)
 from bisector.model.durations import show_duration
 from bisector.model.errors import Declined, Stop
 from bisector.plan.plan import Plan
 from bisector.services.service import Instance, Service
-
-BLIP = 3.0  # how long a service that should be ready is given to prove it
-_BACKLOG = 30.0  # and one that is known to run, to work off what a load left it
 
 Condition = Literal["as found", "flipped", "down"]
 
 
 @dataclass(frozen=True)
 class Failure:
+    """Why a boot did not start."""
+
     why: str
     service: Service | None = None
 
 
 class Rig:
+    """The services under one lease, and which setup each of them runs on."""
+
     def __init__(self, plan: Plan, estate: Estate, lease: Lease, observer: Observer) -> None:
         self._plan = plan
         self._estate = estate
@@ -204,10 +215,11 @@ class Rig:
         self._observer.mark_log(service)
         try:
             self.lease.do(host, *start)
+            self._observer.see_if_emptied(service)
             why = self._observer.wait_until_ready(service)
             if why is None:
                 self._observer.follow_log(service)
-                confirm = [] if manager.owned else [Confirm(service.name)]
+                confirm = [] if manager.owned else [Confirm(service.name, flipped=tuple(flipped))]
                 warm_up = [service.warm_up.at(service.place)] if service.warm_up else []
                 self.lease.do(host, *confirm, *warm_up)
             elif self._observer.instance(service).alive is not False:
@@ -242,7 +254,7 @@ class Rig:
                 lost[name] = "crashed"
             elif now.alive is None and self._observer.wait_until_ready(service, BLIP):
                 lost[name] = "crashed or hung"
-            elif now.alive and suspicious and self._observer.wait_until_ready(service, _BACKLOG):
+            elif now.alive and suspicious and self._observer.wait_until_ready(service, BACKLOG):
                 lost[name] = "hung"
         self.conditions.update(dict.fromkeys(lost, "down"))
         return lost

@@ -44,6 +44,7 @@ class Estate:
     locks: Mapping[str, tuple[str, ...]]  # by host
     followers: Mapping[str, tuple[Exec, ...]]  # by service: what to start again after it
     deliveries: Mapping[str, Sequence[Delivery]]  # by service: the variables and flags that flip
+    computed: Mapping[str, tuple[str, ...]]  # and those of them that are expansions as found
     links: Mapping[tuple[str, str], FileId]  # where each path leads, by host and path
 
     def hashes(self, setup: Setup) -> dict[str, dict[str, str | None]]:

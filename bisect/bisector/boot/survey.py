@@ -1,7 +1,7 @@
 """The plan held against its targets. Any boot's setup is a pure function of this and its flips."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from bisector.boot.ground import HostGround
@@ -120,8 +120,22 @@ class Survey:
                 for name, service in self._plan.services.items()
             },
             dict(delivered),
+            {service: tuple(self._computed(service)) for service in delivered},
             self._ground.links,
         )
+
+    def _computed(self, service: str) -> Iterator[str]:
+        """The variables and flags whose value as found is an expansion, such as $RANDOM."""
+        for each in self.toggles.values():
+            for change, setting, effect in zip(
+                each.toggle.changes, each.settings, each.effects, strict=True
+            ):
+                if (
+                    change.target.service == service
+                    and effect.delivery
+                    and {*"$`"} & {*setting.found}
+                ):
+                    yield effect.delivery.name
 
     def full(self, names: Iterable[str]) -> Flips:
         return {name: self.toggles[name].steps for name in names}

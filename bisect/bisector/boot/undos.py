@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 from bisector.boot.setup import Estate, Setup
-from bisector.checks.sources import probe
+from bisector.checks.sources import is_plain, probe
 from bisector.checks.spec import RunSource
 from bisector.custody.lease import Claim
 from bisector.custody.restoring import AFTERWARDS, RESTARTS, REVERTS
@@ -121,6 +121,12 @@ def _watched(plan: Plan, estate: Estate, service: Service) -> Watched:
         service.manager.main_pid(),
         tuple(dict.fromkeys(each.name for each in delivered if not each.is_flag)),
         tuple(dict.fromkeys(each.name for each in delivered if each.is_flag)),
+        estate.computed.get(service.name, ()),
+        tuple(
+            f"The restore of {service.name} could not judge its `stopped` check {name} in full."
+            for name in service.stopped
+            if not (probes(plan, service, [name]) and is_plain(plan.checks[name]))
+        ),
     )
 
 

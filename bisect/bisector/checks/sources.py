@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from bisector.checks.expectations import needs_value
 from bisector.checks.spec import Check, HttpSource, LogSource, PrometheusSource, RunSource
 from bisector.keeper.actions import Exec, Fetch, Probe
 from bisector.model.place import Place
@@ -31,6 +32,12 @@ def probe(check: Check, place: Place, limit: float) -> Probe | None:
     patterns = (None, None) if check.reading else (expect.matches, expect.lacks)
     source = replace(source, timeout=min(source.timeout, limit))
     return Probe(check.name, source, expect.codes, *patterns)
+
+
+def is_plain(check: Check) -> bool:
+    """True if its probe judges all that the check does."""
+    is_metric = isinstance(check.source, PrometheusSource)
+    return not (check.reading or is_metric or needs_value(check.expect))
 
 
 def describe(check: Check) -> str:

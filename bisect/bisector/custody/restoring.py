@@ -130,7 +130,7 @@ class Restorer:
         for name in reply.waiting:
             self._waiting[f"On {host}, `{name}` must come after the other hosts' undos."] = None
         self._failed |= bool(reply.failed)
-        self._tries = max(self._tries, reply.tries)
+        self._tries = reply.tries if reply.failed else max(self._tries, reply.tries)
 
     def _judge(self, unhealthy: Unhealthy | None) -> Mapping[str, str]:
         if unhealthy is None or self._done.lost or self._problems:

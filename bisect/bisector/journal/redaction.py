@@ -20,15 +20,17 @@ _NAME = r"(?P<name>[A-Za-z][\w.-]{1,80}+)"
 # Each finds a name, and ends where its value begins. The value is read only once the name is known
 # to be a secret's: reading every value would take quadratic time on text such as `a:b:c:...`.
 _ASSIGNMENT = re.compile(rf"""(?<![\w.#-])-{{0,2}}{_NAME}\\?["']?[ \t]*+(?::-|[=:])[ \t]*+\\?""")
-_FLAG = re.compile(r"(?<![\w-])--(?P<name>[\w.-]{2,80}+)[ \t]++(?!-)")
+_FLAG = re.compile(r"(?<![\w-])--(?P<name>[\w.-]{2,80}+)(?:[ \t]++|[\"'], ?)(?![\"']?-)")
 _DIRECTIVE = re.compile(rf"(?m)^[-+ \t#]*+{_NAME}[ \t]++")  # `name value`, alone on its line
 _VALUE = re.compile(
     r"""(?:"[^"\n]++"|'[^'\n]++')"""
     r"""|["'][^"'\n]*(?=\.\.\.)"""  # cut before its closing quote
-    r"""|(?:Bearer |Basic )?[^\s"',;&]++"""
+    r"""|(?:Bearer |Basic |Token )?[^\s"',;&]++"""
 )
-_LINE_END = re.compile(r"(?m);?[ \t\r]*+$")
-_NO_VALUE = re.compile(r"""["']?(?:(?:Bearer |Basic )?(?:\$|\[redacted)|(?:None|null)\b|[{\[])""")
+_LINE_END = re.compile(r"(?m);?[ \t\r]*+(?:$|#)")
+_NO_VALUE = re.compile(
+    r"""["']?(?:(?:Bearer |Basic |Token )?(?:\$|\[redacted)|(?:None|null)\b|[{\[])"""
+)
 # Alone, `key` and `pass` are ordinary words: `key: maxmemory` is how a plan names a setting.
 _ORDINARY = frozenset(("key", "pass"))
 
@@ -42,7 +44,12 @@ _PLACED = re.compile(
             rf"\bsentinel[ \t]++auth-pass[ \t]++\S++[ \t]++{_WORD}",  # Redis Sentinel
             rf"\b(?:sentinel-pass|insecure-password)[ \t]++{_WORD}",
             rf"\buser[ \t]++\S++[ \t]++password[ \t]++{_WORD}",  # HAProxy's user lists
-            r"""\b(?:stats[ \t]++auth|curl[ \t]++-u)[ \t]++["']?[^\s:]{1,200}+:([^\s"']++)""",
+            rf"\b(?i:config[ \t]++set[ \t]++(?:requirepass|masterauth))[ \t]++{_WORD}",
+            rf"\b(?:redis|valkey)-cli\b.{{0,200}}?[ \t](?:-a|--pass)[ \t]++{_WORD}",
+            rf"\b(?:mysql|mariadb)\w*+.{{0,200}}?[ \t]-p{_WORD}",
+            r"""\bAuthorization[ \t]++["']?(?:Basic|Token) ([^\s"']++)""",
+            r"""(?:\bstats[ \t]++auth|\bcurl\b.{0,200}?[ \t](?:-u|--user))"""
+            r"""[ \t]++["']?[^\s:]{1,200}+:([^\s"']++)""",
         )
     )
 )

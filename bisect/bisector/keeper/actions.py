@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from typing import Union
 
 PYTHON = "<python>"  # as argv[0]: the interpreter that runs the keeper
+BLIP = 3.0  # how long a service that should be ready is given to prove it
+BACKLOG = 30.0  # and one that is known to run, to work off what a load left it
 LONGEST_EXIT = 120.0  # how long a stopped service is waited for, unless it starts in less
 
 
@@ -143,7 +145,7 @@ class Halt:
     name: str
     stop: Exec
     probes: tuple[Probe, ...]
-    timeout: float  # for the probes to go down; 0 if they need not
+    timeout: float  # within which the probes must go down; 0 if `stopped` checks decide
 
 
 @dataclass(frozen=True)
@@ -152,6 +154,7 @@ class Confirm:
 
     name: str
     as_found: bool = False  # it must also read back as the copy that was found
+    flipped: tuple[str, ...] = ()  # otherwise, the variables and flags that should differ
 
 
 @dataclass(frozen=True)
@@ -214,6 +217,8 @@ class Watched:
     main_pid: Exec | None = None  # prints the id of its main process, if its manager knows that
     variables: tuple[str, ...] = ()  # those that toggles set
     flags: tuple[str, ...] = ()
+    computed: tuple[str, ...] = ()  # those of either that a script works out anew at each start
+    unjudged: tuple[str, ...] = ()  # sentences on the checks that a keeper cannot judge
 
     @property
     def patience(self) -> float:

@@ -14,18 +14,17 @@ from dataclasses import dataclass, field
 from typing import cast
 
 from . import clock, disk, jobs, processes, readback, sockets
-from .actions import Exec, Probe, Watched
-from .custody import OPEN, Custody
+from .actions import BACKLOG, BLIP, Confirm, Exec, Probe, Watched
+from .custody import ACCEPTED, OPEN, Custody
 from .examine import examine, failing, passes
 from .messages import Refused
 from .processes import Entry, Job
 from .readback import Portrait
 from .sockets import Listener
 
-_SPARED = "as-found"  # the copy that runs was started on the settings as found
+_VOUCHED = "vouched"  # the copy that runs was started on the settings as found
 UNTOUCHED = "untouched"  # and no file has been written since
-_BLIP = 3.0
-_BACKLOG = 30.0  # for a copy that is known to run, to work off what a load left it
+_MAY_BE_A_LIST = ("PATH", "FLAGS", "OPTS", "OPTIONS", "ARGS", "PRELOAD")
 
 
 @dataclass
@@ -44,10 +43,13 @@ class History:
     vouched: list[Entry] = field(default_factory=list)  # the copy that runs as found
     old: list[Entry] = field(default_factory=list)  # processes that this restart must end
     old_sockets: list[int] = field(default_factory=list)  # the host's listeners as it began
-    old_is_gone: bool = False  # the old copy was seen to end, or to stop answering
+    old_ended: bool = False  # in this restart, the old copy's processes or socket were seen to go
+    ready_fell: bool = False  # in this restart, `ready` was seen to fail
+    retiring: list[Entry] = field(default_factory=list)  # old copies that no longer listen
     adopted: list[Entry] = field(default_factory=list)  # a server that a supervisor started for us
     ready_falls: bool | None = None  # whether `ready` fails after a stop. None until one is made
-    answerer_stays: bool = False  # what answers `ready` outlives a restart, as a proxy does
+    is_proxied: bool = False  # the socket that `ready` asks outlives a restart
+    carried_otherwise: list[str] = field(default_factory=list)  # see Copies.carried
     restores: int = 0  # restarts made to put it back
     notes: list[str] = field(default_factory=list)  # what the latest restart could not observe
 
@@ -82,8 +84,15 @@ class Copies:
         return jobs.recorded(self._custody.path("jobs"), spawned_label(self.service.name))
 
     def launched(self) -> list[Entry]:
-        """What still runs of all that the keeper's own starts left."""
-        return [member for job in self.launches().values() for member in processes.members(job)]
+        """What still runs of all that the keeper's own starts left, but for retiring copies."""
+        members = (member for job in self.launches().values() for member in processes.members(job))
+        return [member for member in members if member not in self.history.retiring]
+
+    def disown_supervised(self) -> None:
+        """Forgets a start that launched tmux or the like, which may come to run others' jobs."""
+        for record, job in self.launches().items():
+            if any(processes.is_supervisor(each.pid) for each in processes.members(job)):
+                disk.remove(record)
 
     def managed(self) -> list[Entry]:
         """The main process that the manager names, and then the others of its session."""
@@ -102,8 +111,11 @@ class Copies:
 
     def suspects(self) -> list[Entry]:
         """Processes that could be the copy that was found, when nothing names it."""
-        ports = sockets.reached_at([*(self.history.contacts or ()), *self.history.possible])
-        return [*sockets.holders(ports), *processes.belonging_to(self.service.dir)]
+        holders = sockets.holders(sockets.reached_at(self.history.possible))
+        return list(dict.fromkeys([*holders, *self._belonging()]))
+
+    def _belonging(self) -> list[Entry]:
+        return processes.belonging_to(self.service.dir, self._custody.files)
 
     def server(self, family: list[Entry]) -> Entry | None:
         """The one process that stands for a copy: the one that answers, or else the first."""
@@ -121,19 +133,17 @@ class Copies:
         return failing(self.service.ready if probes is None else probes, self._context)
 
     def is_serving(self) -> bool:
-        """True if `ready` passes. A service with nothing to ask is not known to serve."""
-        return bool(self.service.ready) and not self.failing()
+        """True if `ready` passes, given a moment. With nothing to ask, that is not known."""
+        may_be_busy = self.answering() or self.managed() or self.launched()
+        patience = min(self.service.within, BACKLOG if may_be_busy else BLIP)
+        return bool(self.service.ready) and clock.poll(lambda: not self.failing(), patience)
 
     def _learn_contacts(self) -> None:
         """Finds out which local ports `ready` talks to. A command shows that when it passes."""
         service = self.service
         commands = tuple(probe for probe in service.ready if isinstance(probe.source, Exec))
         if self.history.contacts is None and not self.failing(commands):
-            known = (
-                (self.managed() or self.launched() or processes.belonging_to(service.dir))
-                if commands
-                else []
-            )
+            known = (self.managed() or self.launched() or self._belonging()) if commands else []
             found = sockets.contacts(service.ready, lambda p: passes(p, self._context), known)
             self.history.contacts, self.history.possible = found
 
@@ -147,16 +157,22 @@ class Copies:
         server = self.server(family)
         if server and not history.first_stop:
             history.found, history.found_is_sure = self._portrait(server), bool(family)
-        history.vouched = family[:1] if self.service.main_pid else [server] if server else []
+        if self.service.main_pid:
+            history.vouched = family[:1]
+        elif family:
+            history.vouched = [server] if server else []
+        else:  # what holds the port may be a proxy, and says nothing of the server behind it
+            belonging = self._belonging()
+            history.vouched = belonging if server else []
         history.vouched_at = clock.ticks()
         self.save()
-        for mark in (_SPARED, UNTOUCHED):
+        for mark in (_VOUCHED, UNTOUCHED):
             disk.mark(self._custody.path(f"{mark}-{self.service.name}"))
 
     def runs_as_found(self) -> bool:
         """True if the copy that was vouched for still serves, and cannot have met a flip."""
         history, name = self.history, self.service.name
-        if not self._custody.has(f"{_SPARED}-{name}"):
+        if not self._custody.has(f"{_VOUCHED}-{name}"):
             return False
         is_same = bool(history.vouched) and processes.alive(history.vouched) == history.vouched
         if not self._custody.has(f"{UNTOUCHED}-{name}"):
@@ -164,21 +180,44 @@ class Copies:
             family = processes.with_descendants(history.vouched, processes.table())
             if not is_same or any(each.ticks > history.vouched_at for each in family):
                 return False
-        if self.service.main_pid and not self.managed():
+        if (self.service.main_pid and not self.managed()) or processes.alive(history.retiring):
             return False
-        patience = min(self.service.within, _BACKLOG if is_same else _BLIP)
-        if not clock.poll(lambda: not self.failing(), patience):
+        if self.service.ready and not self.is_serving():
             return False
         return not (history.first_stop and self._read_back(self.managed() or self.launched()))
 
     # A restart
+
+    @property
+    def found(self) -> Portrait | None:
+        """The server as the campaign found it, if that process is known to have been the server."""
+        return self.history.found if self.history.found_is_sure else None
+
+    def carried(self, flipped: tuple[str, ...]) -> dict[str, str | None]:
+        """The toggled variables as the server was found with them, for a start by another login.
+
+        A script may add to a list such as PATH, and would do so twice, so those are left to it.
+        Where that guess proves wrong, `confirm` turns it round.
+        """
+        env = self.found.env if self.found else None
+        return {
+            name: env.get(name)
+            for name in self.service.variables
+            if env is not None and name not in flipped
+            if (name in env and name.endswith(_MAY_BE_A_LIST))
+            == (name in self.history.carried_otherwise)
+        }
 
     def begin_restart(self) -> None:
         """Notes the copy that is about to be stopped."""
         history = self.history
         doubt(self._custody, self.service.name)
         self._learn_contacts()
-        history.stop, history.start, history.old_is_gone = clock.ticks(), 0, False
+        self.disown_supervised()
+        history.stop, history.start = clock.ticks(), 0
+        history.old_ended = history.ready_fell = False
+        if not self._custody.has(OPEN):  # the restore leaves no old copy behind
+            history.retiring = []
         history.first_stop = history.first_stop or history.stop
         listeners = sockets.listeners()
         history.old_sockets = [each.inode for each in listeners]
@@ -203,11 +242,9 @@ class Copies:
         """Those that `ready` talks to, and that have been there since before the stop."""
         return [each for each in self.answering() if each.inode in self.history.old_sockets]
 
-    def confirm(self, as_found: bool) -> list[str]:
-        """After `ready`: raises if the copy that answers may be an old one.
-
-        With `as_found` it is also read back. Returns how it differs from the copy that was found.
-        """
+    def confirm(self, action: Confirm) -> None:
+        """After `ready`: raises if the copy that answers may be an old one, and reads it back."""
+        self.disown_supervised()
         history, name = self.history, self.service.name
         managed = self.managed()
         family = managed or self.launched()
@@ -223,9 +260,36 @@ class Copies:
             oldest = sockets.holders(answering)[:1]
             history.adopted = [each for each in oldest if each.ticks >= history.start]
         history.notes = self._unobserved(family, answering)
-        differences = self._read_back(family) if as_found else []
-        self.save()
-        return differences
+        try:
+            if action.as_found:
+                self._insist_on_as_found(family)
+            else:
+                self._remark_on(family, action.flipped)
+        finally:
+            self.save()
+
+    def _insist_on_as_found(self, family: list[Entry]) -> None:
+        differences, history = self._read_back(family), self.history
+        if differences and self._custody.accepting:
+            self._custody.mark(ACCEPTED)
+        elif differences:
+            untried = [name for name in differences if name not in history.carried_otherwise]
+            untried = [name for name in untried if name in self.service.variables and history.start]
+            history.carried_otherwise += untried
+            raise Refused(
+                "failed" if untried else "edited",  # which is tried again, or is for a person
+                f"{self.service.name} does not run as it was found: it "
+                f"{'; it '.join(differences.values())}.",
+            )
+
+    def _remark_on(self, family: list[Entry], flipped: tuple[str, ...]) -> None:
+        for note in self.history.notes:
+            self._custody.remark(note)
+        differences, _ = readback.compare(self.service, self.found, self._now(family))
+        for name in differences.keys() - {*flipped}:
+            self._custody.remark(
+                f"{self.service.name} {differences[name]}, which no flip explains."
+            )
 
     def _refuse_shared_port(self, family: list[Entry]) -> None:
         """With SO_REUSEPORT, an old copy can go on taking a share of the new one's requests."""
@@ -244,32 +308,36 @@ class Copies:
                 )
 
     def _unobserved(self, family: list[Entry], answering: list[Listener]) -> list[str]:
+        """What is missing from the proof that an old copy went and a new one answers."""
         history, name = self.history, self.service.name
         new_socket = any(each.inode not in history.old_sockets for each in answering)
-        is_new = bool(family or history.adopted or new_socket)
-        if (history.old_is_gone and is_new) or (family and self.service.main_pid):
+        answerer_is_new = new_socket or history.adopted or sockets.held_by(family, answering)
+        if answerer_is_new or (family and self.service.main_pid):
             return []
-        if history.old_is_gone:
+        if family and (history.old_ended or history.ready_fell):
+            return []
+        if history.old_ended or history.ready_fell:
             return [f"{name} was seen to stop and come back, but not the process that came back."]
-        if is_new and (new_socket or history.adopted or not answering):
-            untracked = [f"No process of {name}'s old copy was known, so its end was not seen."]
-            return [] if answering else untracked
+        if family:
+            return [f"A new copy of {name} was seen to start, but not the old one to end."]
         if answering:
             return [
                 f"What answers for {name} on port {answering[0].port} was there before its "
-                "restart, so nothing shows that it took up the settings as found."
+                "restart, and no new copy was seen, so nothing shows that it took up its settings."
             ]
         return [f"No process of {name} was seen to end or start. Its commands succeeded."]
 
-    def _read_back(self, family: list[Entry]) -> list[str]:
+    def _now(self, family: list[Entry]) -> Portrait | None:
+        server = self.server(family)
+        return self._portrait(server) if server else None
+
+    def _read_back(self, family: list[Entry]) -> dict[str, str]:
         """Compares the server with the one that was found. Adds what it notices to the notes."""
-        history, server = self.history, self.server(family)
-        now = self._portrait(server) if server else None
+        history, now = self.history, self._now(family)
         if now and history.found and (now.pid, now.ticks) == history.found[:2]:
-            return []
-        found = history.found if history.found_is_sure else None
-        differences, notes = readback.compare(self.service, found, now)
-        history.notes = list(dict.fromkeys([*history.notes, *notes]))
+            return {}  # it is the very process
+        differences, notes = readback.compare(self.service, self.found, now)
+        history.notes = list(dict.fromkeys([*history.notes, *notes, *self.service.unjudged]))
         return differences
 
 
@@ -279,7 +347,7 @@ def not_stopped(message: str) -> Refused:
 
 def doubt(custody: Custody, name: str) -> None:
     """Withdraws the word that a service runs as found, so that the restore will restart it."""
-    disk.unmark(custody.path(f"{_SPARED}-{name}"))
+    disk.unmark(custody.path(f"{_VOUCHED}-{name}"))
 
 
 def _history_file(custody: Custody, name: str) -> str:
@@ -307,6 +375,6 @@ def _revived(stored: History) -> History:
             stored.found_is_sure,
             first_stop=1,
         )
-    for name in ("vouched", "old", "adopted"):
+    for name in ("vouched", "old", "adopted", "retiring"):
         setattr(stored, name, [Entry(**each) for each in getattr(stored, name)])
     return stored

@@ -10,7 +10,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from . import clock, disk, locks, processes, wire
+from . import clock, disk, locks, own_log, processes, wire
 from .actions import Action, Exec, Undo, Watched
 from .files import Guarded, missing_folders
 from .jobs import Context
@@ -61,6 +61,11 @@ class Custody:
         self.histories: dict[str, object] = {}  # by service, as far as this request has read them
         self.remarks: list[str] = []  # what this request did that a person should hear of
         self.accepting = False  # this request takes what is not as found for the new state
+
+    def remark(self, text: str) -> None:
+        """Tells the controller's user something, and the keeper's log."""
+        self.remarks.append(text)
+        own_log.write(self.folder, text)
 
     def _from_login(self, name: str) -> str:
         return os.path.join(self.login, disk.expand(name))

@@ -10,18 +10,18 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 
 from . import actions as a
-from . import clock, disk, jobs, own_log, processes, sockets
+from . import clock, disk, jobs, processes, sockets
 from .copies import Copies, not_stopped, spawned_label
-from .custody import Custody, ended
+from .custody import OPEN, Custody, ended
 from .examine import examine, failing
 from .layout import log_of
 from .messages import Refused, Trouble
 from .processes import Entry
-from .readback import Portrait
 
 _GOING_DOWN = 3.0  # a stop command often returns before the server has let go of its port
 _IN_THE_FOREGROUND = 5.0  # a start command that still runs this long after ready is the server
 _BENEFIT_OF_DOUBT = 15.0  # how long a process that may or may not be the old copy is waited for
+_HELPERS_GRACE = 10.0  # from SIGTERM to SIGKILL
 _ADVICE = "Mend that command. If something else answers for it, give the service `stopped` checks."
 
 
@@ -86,8 +86,8 @@ class Restart:
         history, is_managed = self._history, self._service.main_pid is not None
         with self._stopping():
             servers = self._servers()
-            is_known = history.old or history.ready_falls is not None or not action.timeout
-            suspects = [] if is_known else self._copies.suspects()
+            is_first = not history.old and history.ready_falls is None and not is_managed
+            suspects = self._copies.suspects() if is_first else []
             try:
                 run_or_refuse(action.stop, self._context)
             except Refused as refusal:
@@ -101,7 +101,8 @@ class Restart:
                     raise
             else:
                 self._end_old_copy(servers, asked=True)
-            self._see_ready_fall(action, suspects)
+            if action.probes:
+                self._see_ready_fall(action, suspects)
 
     def _servers(self) -> list[Entry]:
         """Those of the old copy that a stop is meant for. The rest may be only helpers."""
@@ -112,29 +113,30 @@ class Restart:
     def _end_old_copy(self, servers: list[Entry], asked: bool) -> None:
         """Waits for it to go, if it was `asked` to. What is left is ended, if we started it."""
         copies, history, patience = self._copies, self._history, self._service.patience
-        in_time = self._gone(servers, patience if asked else 0.0)
-        if in_time:
+        grace = patience
+        if asked and servers:
+            # Either only helpers are left, or the servers have had their time.
+            grace = _HELPERS_GRACE if self._gone(servers, patience) else 2.0
+        if asked and not processes.alive(servers):
             self._gone(history.old, _GOING_DOWN)
-        grace = 2.0 if asked and not in_time else patience
-        earlier = {p: job for p, job in copies.launches().items() if job.ticks < self._cutoff()}
-        left = processes.alive(history.old)
-        if left:
-            ending = ", ".join(sorted({processes.name_of(each.pid) for each in left}))
-            remark = f"The stop of {self._service.name} left {ending} running."
-            self._custody.remarks.append(
-                f"{remark} bisect ends what it started, by force if need be."
+        if left := processes.alive(history.old):
+            names = ", ".join(sorted({processes.name_of(each.pid) for each in left}))
+            self._custody.remark(
+                f"The stop of {self._service.name} left {names} running. bisect ends what it "
+                "started, by force if need be."
             )
-            own_log.write(self._custody.folder, remark)
-        for record, job in earlier.items():
-            jobs.end_record(record, job, grace)
+        for record, job in copies.launches().items():
+            if job.ticks < self._cutoff():
+                jobs.end_record(record, job, min(grace, patience))
         if self._service.main_pid:
-            processes.end(lambda: processes.alive(filter(copies.is_ours, history.old)), grace)
+            ours = list(filter(copies.is_ours, history.old))
+            processes.end(lambda: ours, min(grace, patience))
         for survivor in processes.alive(history.old):
             raise not_stopped(
                 f"{processes.named(survivor)} of {self._service.name} is still running "
                 f"{patience:g}s after it was told to stop. End it, and mend how it is stopped."
             )
-        history.old_is_gone |= bool(history.old)
+        history.old_ended |= bool(history.old)
 
     def _cutoff(self) -> float:
         """Starts from this moment on belong to the new copy."""
@@ -146,35 +148,39 @@ class Restart:
     def _see_ready_fall(self, action: a.Halt, suspects: list[Entry]) -> None:
         """A copy that we did not start is known to be gone only once it no longer answers."""
         history = self._history
-        if not action.timeout or not action.probes:
-            history.old_is_gone |= self._service.has_stopped_checks
-            return
-        # A check that is a command may not look at the server at all, and so never fail.
-        if history.ready_falls or any(isinstance(p.source, a.Fetch) for p in action.probes):
+        # A check that is a command may not look at the server at all, and so never fail. With
+        # `stopped` checks, other replicas may rightly go on answering.
+        is_http = any(isinstance(probe.source, a.Fetch) for probe in action.probes)
+        if action.timeout and (history.ready_falls or is_http):
             if not self._goes_down(action.probes, action.timeout):
                 raise not_stopped(
                     f"{action.name} is still ready {action.timeout:g}s after "
                     f"`{action.stop.label}`. {_ADVICE}"
                 )
-            history.ready_falls = True
+            history.ready_falls = history.ready_fell = True
         elif history.ready_falls is None:
-            is_local = bool(self._copies.answering())
-            self._wait_for_found_copy([] if is_local else suspects, is_local, action.timeout)
-            history.ready_falls = self._goes_down(action.probes, _GOING_DOWN)
-        history.old_is_gone |= history.ready_falls
+            self._wait_for_found_copy(suspects)
+            history.ready_falls = history.ready_fell = self._goes_down(action.probes, _GOING_DOWN)
+        elif history.ready_falls:
+            history.ready_fell = self._goes_down(action.probes, _BENEFIT_OF_DOUBT)
 
-    def _wait_for_found_copy(self, suspects: list[Entry], is_local: bool, seconds: float) -> None:
-        """Waits for `ready` to fail, as long as there is anything here that could be answering."""
+    def _wait_for_found_copy(self, suspects: list[Entry]) -> None:
+        """Waits for `ready` to fail, while anything here could be the copy that answers."""
+        copies, patience = self._copies, self._service.patience
+        if copies.answering():
+            holders = sockets.holders(copies.answering())
+            is_likely = not self._service.has_stopped_checks or {*holders} & {*suspects}
+            seconds = patience if is_likely else min(patience, _BENEFIT_OF_DOUBT)
+            self._goes_down(self._service.ready, seconds)
+            return
 
-        def fell_or(enough: int) -> bool:
-            gone = len(suspects) - len(processes.alive(suspects))
-            return bool(self._copies.failing()) or (not is_local and gone >= enough)
+        def fell_or_ended(count: int) -> bool:
+            return len(suspects) - len(processes.alive(suspects)) >= count or bool(copies.failing())
 
-        suspects = list(dict.fromkeys(suspects))
         # Once one has ended, the stop has found its mark, and the others may be bystanders.
-        self._poll(lambda: fell_or(min(1, len(suspects))), seconds)
-        self._poll(lambda: is_local or fell_or(len(suspects)), min(seconds, _BENEFIT_OF_DOUBT))
-        self._history.old_is_gone |= len(processes.alive(suspects)) < len(suspects)
+        self._poll(lambda: fell_or_ended(min(1, len(suspects))), patience)
+        self._poll(lambda: fell_or_ended(len(suspects)), min(patience, _BENEFIT_OF_DOUBT))
+        self._history.old_ended |= len(processes.alive(suspects)) < len(suspects)
 
     def launch(self, action: a.Launch) -> None:
         """Runs the start command, or the `restart` command that does both."""
@@ -183,14 +189,33 @@ class Restart:
             servers = self._servers() if action.restarts else []
             self._note_start()
             self._run_start(action)
-            if action.restarts and history.old:
-                overlapped = bool(processes.alive(servers))
+            has_started = bool(self._new())
+            met_old_copy = bool(processes.alive(servers))
+            if action.restarts and history.old and not self._hands_over(servers):
                 self._end_old_copy(servers, asked=True)
-            else:
-                overlapped = self._outwait_answerer(action)
+            met_old_copy |= self._wait_out_old_listener(action, has_started) and has_started
         self._copies.save()
-        if overlapped and not self._new() and not history.adopted:
+        if met_old_copy and not self._new() and not history.adopted:
             self._run_start(action)  # it found its port taken
+
+    def _hands_over(self, servers: list[Entry]) -> bool:
+        """True if the old copy has given up its ports, and may go on serving its connections.
+
+        That is how a graceful `restart` works. The restore leaves no such copy behind.
+        """
+        history = self._history
+
+        def has_let_go() -> bool:
+            return not sockets.held_by(servers, sockets.listeners())
+
+        is_ours = {*history.old} <= {*self._copies.launched()}
+        if not (servers and is_ours and self._custody.has(OPEN) and self._new()):
+            return False
+        if not self._poll(has_let_go, _GOING_DOWN) or not processes.alive(servers):
+            return False
+        history.retiring += processes.alive(history.old)
+        history.old, history.old_ended = [], True
+        return True
 
     def _note_start(self) -> None:
         """Marks the moment from which processes belong to the new copy."""
@@ -204,44 +229,43 @@ class Restart:
         ours = (job for job in launches if job.ticks >= self._cutoff())
         return [member for job in ours for member in processes.members(job)]
 
-    def _outwait_answerer(self, action: a.Launch) -> bool:
-        """What held the port before the stop may still hold it, and be the old copy, or a proxy.
+    def _wait_out_old_listener(self, action: a.Launch, has_started: bool) -> bool:
+        """A socket from before the stop may still be on the port that `ready` asks.
 
-        Waits until that is clear. True if it was the old copy, and the new one met it.
+        It is the old copy's or a proxy's. This waits until it goes, and then returns True, or until
+        `ready` has failed and passes again through it, which only a proxy does.
         """
-        copies, history, was_left = self._copies, self._history, bool(self._new())
-        is_clear = history.old or history.answerer_stays or self._service.has_stopped_checks
-        stale = (
-            [] if is_clear or (history.ready_falls and not was_left) else copies.stale_listeners()
-        )
-        if not stale:
+        copies, history = self._copies, self._history
+        # With no process to go by, only `ready` shows each time that the restart has happened.
+        goes_by_ready = action.restarts and history.ready_falls and not has_started
+        stale = copies.stale_listeners()
+        if not stale or (history.is_proxied and not goes_by_ready):
             return False
-        before = sockets.holders(stale)
+        earlier = sockets.holders(stale)
 
-        def is_a_proxy() -> bool:
-            if history.ready_falls and not copies.failing():
+        def is_decided() -> bool:
+            if not copies.stale_listeners():
                 return True
-            if was_left:
-                return bool(sockets.held_by(self._new(), sockets.listeners()))
-            return any(each not in before for each in sockets.holders(stale))  # or has reloaded
+            if copies.failing():
+                history.ready_falls = history.ready_fell = True
+                return bool(history.is_proxied)
+            if has_started:  # it may take the socket over, as HAProxy can
+                return history.ready_fell or bool(sockets.held_by(self._new(), stale))
+            return history.ready_fell or not {*sockets.holders(stale)} <= {*earlier}  # a reload
 
-        patience = self._service.patience if was_left else _BENEFIT_OF_DOUBT
-        if action.restarts or was_left:
-            self._poll(
-                lambda: not copies.stale_listeners() or is_a_proxy(),
-                min(patience, self._service.patience),
-            )
+        patience = self._service.patience
+        self._poll(is_decided, patience if has_started else min(patience, _BENEFIT_OF_DOUBT))
         if not copies.stale_listeners():
-            history.old_is_gone = True
-            return was_left
-        if self._new() or (action.restarts and not was_left):
-            history.answerer_stays = True
-        elif not history.ready_falls:
-            raise not_stopped(
-                f"what answered for {action.name} on port {stale[0].port} still does, and "
-                f"`{action.start.label}` has left nothing running. {_ADVICE}"
-            )
-        return False
+            history.old_ended = True
+            return True
+        is_explained = history.ready_fell or self._service.has_stopped_checks
+        if self._new() or is_explained or (action.restarts and not has_started):
+            history.is_proxied |= not copies.failing()
+            return False
+        raise not_stopped(
+            f"what answered for {action.name} on port {stale[0].port} still does, and "
+            f"`{action.start.label}` has left nothing running. {_ADVICE}"
+        )
 
     def _run_start(self, action: a.Launch) -> None:
         was_down = bool(self._copies.failing(action.probes))
@@ -257,12 +281,12 @@ class Restart:
             last_asked = clock.uptime()
             return was_down and now - last_down > _IN_THE_FOREGROUND
 
-        found = self._history.found if self._history.found_is_sure else None
+        found = self._copies.found
         # Under a shell of its own: a server that was our child would stay a zombie once stopped.
         start = dataclasses.replace(
             action.start,
             argv=("sh", "-c", '"$@"; exit', "sh", *action.start.argv),
-            env={**_variables_as_found(found, self._service, action), **action.start.env},
+            env={**self._copies.carried(action.flipped), **action.start.env},
         )
         context = self._context._replace(
             remember_as=spawned_label(action.name),
@@ -270,17 +294,7 @@ class Restart:
             output=found.output if found else "",
         )
         run_or_refuse(start, context)
-
-
-def _variables_as_found(
-    found: Portrait | None, service: a.Watched, action: a.Launch
-) -> dict[str, str | None]:
-    """The login that runs `start` may have other values than the service was found with."""
-    if found is None or found.env is None:
-        return {}
-    values = {name: found.env.get(name) for name in service.variables if name not in action.flipped}
-    # A script may add to a list such as PATH, and would then do so twice.
-    return {name: value for name, value in values.items() if not set(value or "") & {":", " "}}
+        self._copies.disown_supervised()
 
 
 def wait(action: a.Await, context: jobs.Context) -> None:

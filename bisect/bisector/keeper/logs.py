@@ -75,6 +75,12 @@ def from_its_start(found: LogMark) -> LogMark:
     return dataclasses.replace(found, size=0, written=found.written - 1)
 
 
+def was_emptied(before: LogMark, after: LogMark) -> bool:
+    """True if the file was written from its start again between the two."""
+    is_rewritten = after.size == before.size and after.written > before.written
+    return after.inode == before.inode and (after.size < before.size or is_rewritten)
+
+
 def read(source: LogFile, feed: Callable[[bytes], None], only_last: int | None) -> str:
     """Gives the boot's lines to `feed`, oldest first. Returns why a part is missing, if one is."""
     since, current, files = source.since, newest(source.path), _files(source.path)
@@ -102,7 +108,19 @@ def read(source: LogFile, feed: Callable[[bytes], None], only_last: int | None) 
         s.st_ino for s in files.values()
     ]:
         return "it was rotated while it was being read"
-    return missing
+    return missing or _errors_elsewhere(current)
+
+
+def _errors_elsewhere(path: str) -> str:
+    """A process that prints to the log may send its errors to another file."""
+    real = os.path.realpath(path)
+    for process in processes.table():
+        if processes.link(process.pid, "fd/1") == real:
+            errors = processes.link(process.pid, "fd/2")
+            with suppress(OSError):
+                if errors != real and os.path.isfile(errors) and os.path.getsize(errors):
+                    return f"the server's errors go to {errors}. Send both to one file"
+    return ""
 
 
 def _unreadable() -> tuple[type[Exception], ...]:
@@ -156,7 +174,9 @@ def _start_of_boot(file: IO[bytes], is_current: bool, since: LogMark | None) -> 
         return since.size
     # Either it was appended to, or it was made anew and begins just as the last boot's did.
     status = os.fstat(file.fileno())
-    is_anew = status.st_ino != since.inode or _written_from_the_start(status, since.ticks)
+    now = LogMark(status.st_ino, status.st_size, "", 0, status.st_mtime_ns)
+    is_anew = now.inode != since.inode or was_emptied(since, now)
+    is_anew = is_anew or _written_from_the_start(status, since.ticks)
     return 0 if is_anew else since.size
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from . import actions as a
 from . import copies, jobs, lifecycle, own_log, wire
-from .custody import ACCEPTED, Custody
+from .custody import Custody
 from .lifecycle import Restart
 from .messages import Refused
 
@@ -32,7 +32,7 @@ class Performer:
             a.Kill: self._kill,
             a.Write: self._write,
             a.Settle: self._settle,
-            a.Confirm: self._confirm,
+            a.Confirm: lambda action: self.copies(action.name).confirm(action),
             a.Attempt: self._attempt,
         }
 
@@ -64,6 +64,8 @@ class Performer:
 
     def _kill(self, action: a.Kill) -> None:
         label = copies.spawned_label(action.name)
+        if any(service.name == action.name for service in self._custody.arm.services):
+            self.copies(action.name).disown_supervised()
         jobs.end_recorded(self._custody.path("jobs"), label, action.grace)
 
     def _write(self, action: a.Write) -> None:
@@ -75,14 +77,6 @@ class Performer:
         if self._custody.owes_any((action.undo,)):
             self.run_steps(self._custody.undos[action.undo])
             self._custody.forgive(action.undo)
-
-    def _confirm(self, action: a.Confirm) -> None:
-        differences = self.copies(action.name).confirm(action.as_found)
-        if differences and self._custody.accepting:
-            self._custody.mark(ACCEPTED)
-        elif differences:
-            said = "; ".join(differences)
-            raise Refused("edited", f"{action.name} does not run as it was found: {said}.")
 
     def _attempt(self, action: a.Attempt) -> None:
         try:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import glob
+import hashlib
 import os
 import resource
 import signal
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -20,6 +21,7 @@ MARKER = "BISECT_JOB"  # inherited, so it gives away a child that left the sessi
 # over its environment, but not over this.
 _RLIMIT_LOCKS = 10
 _MOST_LOOKS = 20
+_SUPERVISORS = ("tmux", "screen", "zellij", "supervisord", "pm2", "runsv", "s6-", "circusd")
 
 # They stand between a manager and the server, and may hold values that the server never gets.
 WRAPPERS = frozenset(
@@ -145,6 +147,11 @@ def is_wrapper(pid: int) -> bool:
     return os.path.basename((argv_of(pid) or ("sh",))[0]).lstrip("-") in WRAPPERS
 
 
+def is_supervisor(pid: int) -> bool:
+    """True for a program that runs jobs for whoever asks it to."""
+    return name_of(pid).lower().startswith(_SUPERVISORS)
+
+
 def is_keeper(pid: int) -> bool:
     return any(word.endswith(("/keeper.py", "exec(BUNDLE)")) for word in argv_of(pid))
 
@@ -166,7 +173,7 @@ def family_of(pid: int) -> list[Entry]:
 
 
 def _limit_for(token: str) -> int:
-    return 1 << 62 | int(token, 16) >> 2
+    return 1 << 62 | int.from_bytes(hashlib.sha256(token.encode()).digest()[:7], "big")
 
 
 def mark_self(token: str) -> None:
@@ -239,8 +246,8 @@ def _describe(pid: int, variables: tuple[str, ...]) -> ProcessSeen:
     return ProcessSeen(argv_of(pid), env and {n: env[n] for n in variables if n in env})
 
 
-def belonging_to(folder: str) -> list[Entry]:
-    """Programs that run in `folder`, name a file in it, or have a pid file there.
+def belonging_to(folder: str, files: Collection[str]) -> list[Entry]:
+    """Programs that run in `folder`, name a file in it or one of `files`, or have a pid file there.
 
     Shells are left out, and so are bisect's own processes and whatever started them.
     """
@@ -254,7 +261,10 @@ def belonging_to(folder: str) -> list[Entry]:
             listed.add(int(file.readline(20)))
 
     def belongs(pid: int) -> bool:
-        names_it = any(word.startswith(f"{real}/") for word in argv_of(pid))
-        return (names_it or link(pid, "cwd") == real) and not (is_wrapper(pid) or is_keeper(pid))
+        words = " ".join(argv_of(pid)).split()  # a title is one argument
+        names_it = any(word.startswith(f"{real}/") or word in files for word in words)
+        return (names_it or link(pid, "cwd") == real) and not (
+            is_wrapper(pid) or is_keeper(pid) or is_supervisor(pid)
+        )
 
     return [each for pid, each in by_pid.items() if pid in listed or belongs(pid)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 from collections.abc import Sequence
@@ -67,28 +68,28 @@ def flag_values(flag: str, argv: Sequence[str]) -> list[str]:
 
 def compare(
     service: Watched, found: Portrait | None, now: Portrait | None
-) -> tuple[list[str], list[str]]:
-    """How the toggled settings differ from those found, and what else a person should know."""
+) -> tuple[dict[str, str], list[str]]:
+    """How each toggled setting differs from as found, and what else a person should know."""
     name, notes = service.name, []
     if now and os.path.dirname(now.output) == layout.outputs():
         notes.append(f"What {name} prints now goes to {now.output}, which nothing rotates.")
     if not (found and now and (found.program, found.answers) == (now.program, now.answers)):
         why = "no process is known to be its server both as found and now"
-        return [], [*notes, f"The command line and environment of {name} were not compared: {why}."]
+        return {}, [*notes, f"The command line and environment of {name} were not compared: {why}."]
     if found.user != now.user:
         notes.append(f"{name} was found running as user {found.user}, and now runs as {now.user}.")
     if found.env is None or now.env is None:
         why = "it writes its title over them, or is another user's"
-        return [], [*notes, f"The command line and environment of {name} cannot be read: {why}."]
-    differences = [
-        f"{variable} is {_shown(now.env.get(variable))}, not {_shown(found.env.get(variable))}"
-        for variable in service.variables
-        if now.env.get(variable) != found.env.get(variable)
-    ]
-    for flag in service.flags:
-        before, after = (flag_values(flag, each.argv) for each in (found, now))
-        if before[-1:] != after[-1:]:
-            differences.append(f"{flag} is {_given(after)}, not {_given(before)}")
+        return {}, [*notes, f"The command line and environment of {name} cannot be read: {why}."]
+    pairs = {each: (found.env.get(each), now.env.get(each)) for each in service.variables}
+    pairs.update((flag, (_last(flag, found.argv), _last(flag, now.argv))) for flag in service.flags)
+    differences = {
+        setting: f"has {_shown(setting, after)}, and was found with {_shown(setting, before)}"
+        for setting, (before, after) in pairs.items()
+        if before != after
+    }
+    for setting in differences.keys() & {*service.computed}:
+        notes.append(f"{name} {differences.pop(setting)}. Its script works that out at each start.")
     others = sorted(
         variable
         for variable in {*found.env, *now.env}
@@ -107,12 +108,13 @@ def compare(
     return differences, notes
 
 
-def _shown(value: str | None) -> str:
-    return "unset" if value is None else value or "empty"
+def _last(flag: str, argv: list[str]) -> str | None:
+    return next(reversed(flag_values(flag, argv)), None)
 
 
-def _given(values: list[str]) -> str:
-    return (values[-1] or "present") if values else "absent"
+def _shown(setting: str, value: str | None) -> str:
+    """In a form in which the redactor knows a secret by its name."""
+    return f"no {setting}" if value is None else f"{setting}={json.dumps(value)}"
 
 
 def output_elsewhere(pid: int, log: str) -> str:

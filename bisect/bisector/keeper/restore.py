@@ -40,7 +40,7 @@ class _Pass:
         self._done: list[str] = []
         self._failed: list[str] = []
         self._waiting: list[str] = []
-        self._restarted = self._edited = self._edited_file = False
+        self._restarted = self._edited = self._edited_file = self._is_stuck = False
 
     def run(self) -> Restored:
         custody, request = self._custody, self._request
@@ -68,7 +68,7 @@ class _Pass:
             waiting=tuple(self._waiting),
             restarted=self._restarted,
             edited=self._edited or self._edited_file,
-            tries=custody.tries,
+            tries=2 if self._is_stuck else custody.tries,  # more are for starts that fail by chance
         )
 
     def _is_undone(self) -> bool:
@@ -107,6 +107,7 @@ class _Pass:
             except (Refused, OSError) as error:
                 kind = error.kind if isinstance(error, Refused) else "failed"
                 self._edited |= kind == "edited"
+                self._is_stuck |= kind == "not_stopped"
                 self._failed += [] if kind in ("edited", "invalid") else [undo.name]
                 self._problems.append(f"`{undo.name}` failed: {explain(error)}")
             self._restore_files()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import fcntl
 import getpass
+import itertools
 import os
 import shutil
 import subprocess
@@ -187,10 +188,10 @@ def _restore_fully(custody: Custody, may_wait: bool, others_are_done: bool) -> l
 
     def with_tries(can_wait: bool) -> Restored:
         request = Restore(custody.folder, undone=undone, can_wait=can_wait)
-        for _ in range(custody.tries):
+        for number in itertools.count(1):
             # Afresh each time: a controller may have been at work in between.
             restored = restore(Custody(custody.folder), request, is_last=not can_wait)
-            if not restored.failed:
+            if not restored.failed or number >= restored.tries:
                 break
         return restored
 

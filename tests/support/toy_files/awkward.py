@@ -44,8 +44,13 @@ if is_flipped and quirks.get("leaves_a_worker") and not os.fork():
     time.sleep(600)
 if quirks.get("drains") and not (is_flipped and quirks.get("deaf")):
     signal.signal(signal.SIGTERM, lambda *_: signal.setitimer(signal.ITIMER_REAL, quirks["drains"]))
+if is_flipped and quirks.get("retires"):  # gives up its port, and stays for its connections
+    signal.signal(signal.SIGTERM, lambda *_: (server.close(), time.sleep(600)))
 if number in quirks.get("hangs_at", ()):
     time.sleep(600)
+if quirks.get("loads"):  # with another port open meanwhile, as an LLM server has for its workers
+    inner = socket.create_server(("127.0.0.1", 0))
+    time.sleep(quirks["loads"])
 if "LISTEN_FDS" in os.environ:
     server = socket.socket(fileno=3)
 else:
