@@ -52,7 +52,7 @@ def test_a_stopped_check_that_fails_in_the_restore_is_not_passed_over(awkward):
 @slow
 def test_a_supervisors_copy_that_will_not_stop_is_reported_and_not_killed(awkward, stack):
     toy = awkward(Commands, deaf=True)
-    toy.sh("mkfifo orders; while read -r _ <orders; do sh start.sh; done >/dev/null 2>&1 &")
+    toy.sh("mkfifo orders; (while read -r _ <orders; do sh start.sh; done >/dev/null 2>&1 &)")
     toy.service["commands"]["start"] = "echo start > orders"
     toy.service["ready_within"] = "4s"
     toy.plan["checks"]["no_word"] = {"run": "sleep 0.3"}
@@ -277,7 +277,7 @@ def test_behind_a_proxy_every_restart_by_a_supervisor_is_waited_for(awkward, por
     toy.sh(f"{program('haproxy')} -D -f haproxy.cfg")
     toy.sh("sh stop.sh")
     eventually(lambda: not toy.copies())
-    toy.sh(f"while sleep 1; do {toy.command}; done >/dev/null 2>&1 &")
+    toy.sh(f"(while sleep 1; do {toy.command}; done >/dev/null 2>&1 &)")
     eventually(toy.running)
     toy.service["commands"] = {"restart": "sh stop.sh"}
     toy.plan["checks"]["answers"] = {"http": f"http://127.0.0.1:{front}/"}

@@ -49,6 +49,7 @@ class History:
     adopted: list[Entry] = field(default_factory=list)  # a server that a supervisor started for us
     ready_falls: bool | None = None  # whether `ready` fails after a stop. None until one is made
     is_proxied: bool = False  # the socket that `ready` asks outlives a restart
+    replaces: bool = False  # its `restart` has been seen to end a process behind that socket
     carried_otherwise: list[str] = field(default_factory=list)  # see Copies.carried
     restores: int = 0  # restarts made to put it back
     notes: list[str] = field(default_factory=list)  # what the latest restart could not observe

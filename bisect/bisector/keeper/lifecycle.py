@@ -187,13 +187,16 @@ class Restart:
         history = self._history
         with self._stopping() if action.restarts else nullcontext():
             servers = self._servers() if action.restarts else []
+            suspects = self._copies.suspects() if action.restarts and not history.old else []
             self._note_start()
             self._run_start(action)
             has_started = bool(self._new())
             met_old_copy = bool(processes.alive(servers))
             if action.restarts and history.old and not self._hands_over(servers):
                 self._end_old_copy(servers, asked=True)
-            met_old_copy |= self._wait_out_old_listener(action, has_started) and has_started
+            met_old_copy |= (
+                self._wait_out_old_listener(action, has_started, suspects) and has_started
+            )
         self._copies.save()
         if met_old_copy and not self._new() and not history.adopted:
             self._run_start(action)  # it found its port taken
@@ -229,19 +232,22 @@ class Restart:
         ours = (job for job in launches if job.ticks >= self._cutoff())
         return [member for job in ours for member in processes.members(job)]
 
-    def _wait_out_old_listener(self, action: a.Launch, has_started: bool) -> bool:
+    def _wait_out_old_listener(
+        self, action: a.Launch, has_started: bool, suspects: list[Entry]
+    ) -> bool:
         """A socket from before the stop may still be on the port that `ready` asks.
 
         It is the old copy's or a proxy's. This waits until it goes, and then returns True, or until
         `ready` has failed and passes again through it, which only a proxy does.
         """
         copies, history = self._copies, self._history
-        # With no process to go by, only `ready` shows each time that the restart has happened.
-        goes_by_ready = action.restarts and history.ready_falls and not has_started
+        # A command that starts nothing may return long before a supervisor has replaced the copy.
+        is_slow = action.restarts and not has_started and (history.ready_falls or history.replaces)
         stale = copies.stale_listeners()
-        if not stale or (history.is_proxied and not goes_by_ready):
+        if not stale or (history.is_proxied and not is_slow):
             return False
         earlier = sockets.holders(stale)
+        behind = [each for each in suspects if each not in earlier]
 
         def is_decided() -> bool:
             if not copies.stale_listeners():
@@ -251,6 +257,9 @@ class Restart:
                 return bool(history.is_proxied)
             if has_started:  # it may take the socket over, as HAProxy can
                 return history.ready_fell or bool(sockets.held_by(self._new(), stale))
+            if processes.alive(behind) != behind:
+                history.replaces = history.old_ended = True
+                return True
             return history.ready_fell or not {*sockets.holders(stale)} <= {*earlier}  # a reload
 
         patience = self._service.patience
