@@ -123,6 +123,7 @@ def test_a_copy_of_the_file_that_the_service_reads_is_told(survey, tmp_path):
     ("toggle", "says"),
     [
         ({"flag": "--enable-prefix-caching", "remove": True}, "add --no-enable-prefix-caching"),
+        ({"flag": "--enable-prefix-caching", "to": False}, "give `remove: true`"),
         ({"flag": "--ntasks", "to": 2}, "an option of srun"),
         ({"file": "app.conf", "find": "off", "replace": "on"}, "only a comment"),
     ],
@@ -172,3 +173,22 @@ VLLM = "/venv/bin/python /venv/bin/vllm serve m"
 def test_a_flip_is_read_back_through_spellings_and_launchers(delivery, commands, lacks):
     tree = [ProcessSeen(tuple(command.split()), {}) for command in commands]
     assert bool(undelivered(delivery, tree)) is lacks
+
+
+@pytest.mark.parametrize(
+    ("script", "found"),
+    [
+        ("X=1\nserver", "1 (not exported)"),
+        ("X=1\nexport Y=2\nsh -c 'server'", "1 (not exported)"),
+        ("X=1\nserver --size $X", "1"),
+        ("X=1\nexport Y X\nserver", "1"),
+        ("set -a\nX=1\nserver", "1"),
+        ("X=2\nX=1 server", "1"),
+        (': "${X:=1}"\nexport X\nserver', "${X:=1}"),
+        ('[ -f a ] && : "${X:=1}"\nexport X\nserver', "unset, or ${X:=1} in a branch"),
+    ],
+)
+def test_a_variable_is_shown_as_the_server_has_it(survey, tmp_path, script, found):
+    (tmp_path / "serve.sh").write_text(script)
+    surveyed = survey({"process": "sh serve.sh", "launch": "serve.sh"}, it={"env": "X", "to": 0})
+    assert surveyed.toggles["it"].settings[0].found == found

@@ -184,3 +184,33 @@ def test_a_secret_that_differs_is_named_but_not_copied(name, line):
     assert compared(name, line.format("hunter2222"), line.format("hunter3333")) == []
     text = Path("bisect.yaml").read_text()
     assert "hunter" not in text and "may hold a secret" in text
+
+
+@pytest.mark.parametrize(
+    ("bad", "good", "after"),
+    [
+        ("X=1\nexec s\n", "export X=1\nexec s\n", "export X=1\nexec s\n"),
+        ("export X=1\nexec s --n 4\n", "X=1\nexec s --n 8\n", "X=1\nexec s --n 8\n"),
+        (
+            "X=1\nexport X\nexec s -n 4\n",
+            "export X=1\nexec s -n 8\n",
+            "X=1\nexport X\nexec s -n 8\n",
+        ),
+        ("X=1\nexport X\nexec s\n", "X=1\nexec s\n", "X=1\nexec s\n"),
+        ("N=4\nexec s -n $N\n", "N=8\nexec s -n $N\n", "export N=8\nexec s -n $N\n"),
+    ],
+)
+def test_whether_a_variable_is_exported_is_a_difference(bad, good, after):
+    compared("s.sh", bad, good)
+    assert flipped("s.sh").lstrip() == after
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "guard"),
+    [
+        ("nginx.conf", "server {{\n  listen 80;\n{}}}\n", "  deny all;\n"),
+        ("a.service", "[Service]\nExecStart=/bin/a\n{}", "NoNewPrivileges=yes\n"),
+    ],
+)
+def test_a_guard_that_the_good_copy_lacks_is_not_removed_unasked(name, text, guard):
+    assert compared(name, text.format(guard), text.format("")) == []

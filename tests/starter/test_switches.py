@@ -28,6 +28,11 @@ def is_live(setting):
         *("VLLM_NO_USAGE_STATS 1", "DO_NOT_TRACK 1", "telemetry enabled false", "HF_HUB_OFFLINE 1"),
         *("nodaemon true", "master_process on", "restart no", "appendonly no", "fsync on"),
         *("ingress enabled false", "serviceMonitor enabled false"),
+        *("NGPU 1", "NCCL_IB_RETRY_CNT 1", "UV_THREADPOOL 1", "REPLICATION 1", "PUID 0"),
+        *("NOAUTH 0", "PYTHONHTTPSVERIFY 1", "GRADIO_SHARE false", "ENABLE_SIGNUP false"),
+        *("networkPolicy enabled true", "auth providers ldap opts enabled true", "init true"),
+        *("DONOTTRACK 1", "DD_TRACE_ENABLED false", "POSTHOG_DISABLED 1", "tracing enabled false"),
+        *("persistence enabled true", "zero_damaged_pages off", "innodb_force_recovery 0"),
         *("access_log off", "proxy_cache off", "expires off", "repl-diskless-load disabled"),
     ],
 )
@@ -125,3 +130,8 @@ def test_the_keys_of_a_flags_json_are_offered():
 )
 def test_only_the_servers_own_sure_switches_are_live(script, flags):
     assert drafted("s.sh", script) == [{"flag": flag, "remove": "true"} for flag in flags]
+
+
+def test_a_variable_that_nothing_gets_is_not_live():
+    script = "IDLE=1\nEAGER=1\nexec server --mode $EAGER\n"
+    assert [each["env"] for each in drafted("s.sh", script) if "env" in each] == ["EAGER"]

@@ -49,7 +49,7 @@ class Argv(LaunchEditor):
 class _Inherited:
     """Variables that are set elsewhere, such as in a container's `env`."""
 
-    is_used = is_decided = is_unset = False
+    is_used = is_decided = is_local = is_unset = False
 
     def names(self) -> list[str]:
         return []

@@ -19,6 +19,8 @@ class EnvChange:
     def setting(self, ground: Ground) -> Setting:
         if launch := self._launch(ground):
             found = launch.shown(launch.editor.read_env(self.name))
+            if found and launch.editor.is_idle(self.name):
+                found += " (not exported)"
         else:
             found = ground.environment(self.target, self.name)
         return Setting(self.name, shown(found), shown(self.to))

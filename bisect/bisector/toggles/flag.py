@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from bisector.editing.config.paths import shown as shown_key
 from bisector.editing.config.tree import Key
+from bisector.editing.config.values import is_boolean
 from bisector.editing.document import Document, EditError
 from bisector.editing.script.launch import LaunchScript
 from bisector.toggles.launch import Opened, open_launch
@@ -99,6 +100,11 @@ class FlagChange:
             return (
                 f"{server.name} has {flag} on by default, so removing it may change nothing. "
                 f"To turn it off, add --no-{server.usual(flag)[2:]}."
+            )
+        if given == [""] and self.key is None and is_boolean(self.to or ""):
+            return (
+                f"{flag} has no value now, and a server may reject {self.to} after it, or not read "
+                "it. To take the flag away, give `remove: true`."
             )
         if given != [None]:
             in_a_branch = self.key is not None and None in given

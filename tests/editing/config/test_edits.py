@@ -38,6 +38,15 @@ SET = [
     ("a.yaml", "a:\n  b: «1→2»\nc:\n  a.b: 1\n", ("a", "b"), "2"),
     ("a.yaml", "size: «1→2»\nback:\n  size: 1\n", "size", "2"),
     ("a.yaml", "a: 1\n---\na: «1→2»\n", "1.a", "2"),
+    ("a.toml", 'gpus = "«0,1→0»"\n', "gpus", "0"),
+    ("a.yaml", 'tag: "«1.9.2→1.10»"\n', "tag", "1.10"),
+    ("a.json", '{"sameSite": "«Lax→None»"}', "sameSite", "None"),
+    ("a.py", 'MODE = «"lax"→None»\n', "MODE", "None"),
+    ("a.yaml", 'kind: ConfigMap\ndata:\n  MODE: "«auto→0»"\n', "MODE", "0"),
+    ("a.yaml", 'kind: ConfigMap\ndata:\n  MODE: «auto→"0"»\n', "MODE", "0"),
+    ("a.yaml", 'kind: Other\ndata:\n  MODE: «"auto"→0»\n', "MODE", "0"),
+    ("nginx.conf", "http { gzip «on→off»; }\n", "gzip", "false"),
+    ("redis.conf", "activedefrag «no→yes»\n", "activedefrag", "true"),
     ("a.yaml", POD + "      image: «a→b»\n", "name=chat.image", "b"),
     ("a.yaml", POD + "  replicas: «1→2»\n", "kind=Deployment.spec.replicas", "2"),
     ("a.yaml", "a: &x !!str «1→2»\n", "a", "2"),
@@ -326,3 +335,8 @@ def test_aliases_that_multiply_are_not_expanded_without_end():
     levels = [f"l{n}: &l{n} [{', '.join([f'*l{n - 1}'] * 9)}]" for n in range(1, 12)]
     with pytest.raises(EditError, match="aliases make over"):
         edit("a.yaml", "\n".join(["l0: &l0 [1]", *levels]), "l1.0", "2")
+
+
+def test_a_new_annotation_is_a_string():
+    config = ConfigFile.of(Document("metadata:\n  annotations:\n    a: b\n"), "a.yaml")
+    assert config.edited([("annotations.c", "true")], append=True).endswith('    c: "true"\n')

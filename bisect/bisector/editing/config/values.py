@@ -44,8 +44,15 @@ def unquoted(text: str) -> str:
 
 def keeps_quotes(old: str, new: str) -> bool:
     """Whether `new` goes inside the quotes that `old` stood in."""
-    was_word = bool(old) and not is_literal(old)
+    # `0,1` and `1.2.3` are no words: what reads them expects text, also when it is `0` or `1.10`.
+    was_word = any(map(str.isalpha, old)) and not is_literal(old)
     return not quote_of(new) and not (is_literal(new) and was_word)
+
+
+def in_words_of(old: str, new: str) -> str:
+    """`true` or `false` as `on`/`off` or `yes`/`no`, if the old value was one of those."""
+    pair = next((each for each in (("off", "on"), ("no", "yes")) if old in each), None)
+    return pair[new.lower() == "true"] if pair and is_boolean(new) else new
 
 
 def in_quotes(text: str, quote: str) -> str:

@@ -31,6 +31,10 @@ class Variable(Protocol):
     def is_unset(self) -> bool:
         """Whether a value given from outside would be dropped."""
 
+    @property
+    def is_local(self) -> bool:
+        """Whether it is set, and not exported."""
+
     def read(self) -> list[str | None]:
         """The values that it may have. None stands for not set here."""
 

@@ -112,6 +112,18 @@ class Editor:
         inside = any(each.editor.keeps_env(name) for each in self._nested)
         return inside or any(Environment(line).stays_outside(name) for line in self._lines)
 
+    def is_local(self, name: str) -> bool:
+        """Whether a script sets the variable, and does not export it."""
+        outer = (each for each in self._nested if not each.editor.decides_env(name))
+        lines = [*self._direct, *(each.line for each in outer)]
+        inside = any(each.editor.is_local(name) for each in self._nested)
+        return inside or any(Environment(line).is_local(name) for line in lines)
+
+    def uses_env(self, name: str) -> bool:
+        """Whether a script reads the variable on its way to the server."""
+        inside = any(each.editor.uses_env(name) for each in self._nested)
+        return inside or any(line.variables.get(name).is_used for line in self._lines)
+
     def clears_env(self, name: str) -> bool:
         """Whether an inherited value is kept from the server."""
         inside = any(each.editor.clears_env(name) for each in self._nested)

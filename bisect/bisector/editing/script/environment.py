@@ -82,6 +82,12 @@ class Environment:
                 values = [listed[1]]
         return values
 
+    def is_local(self, name: str) -> bool:
+        """Whether it is only a variable of the script, which is not seen to be passed on."""
+        return self._line.variables.get(name).is_local and not any(
+            isinstance(event, _Given) for event in self._events(name)
+        )
+
     def decides(self, name: str) -> bool:
         """Whether it is no use to set the variable from outside."""
         return bool(self._events(name)) or self._line.variables.get(name).is_decided

@@ -83,6 +83,14 @@ class LaunchEditor(ABC):
         """Whether the variable only fills in a container's command, and stays outside it."""
         return self._editor.keeps_env(name)
 
+    def is_local(self, name: str) -> bool:
+        """Whether the script sets the variable, and does not export it."""
+        return self._editor.is_local(name)
+
+    def is_idle(self, name: str) -> bool:
+        """Whether the script sets the variable, and neither exports nor reads it."""
+        return self.is_local(name) and not self._editor.uses_env(name)
+
     def owner(self, flag: str) -> str:
         """The wrapper, such as `docker`, whose option the flag is. Empty if it is the server's."""
         return self._editor.owner(flag)

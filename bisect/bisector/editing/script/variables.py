@@ -22,6 +22,7 @@ _RESTRICTS = re.compile(r"readonly|(?:declare|typeset|local)(?: +-\w+)* +-\w*[ri
 _EXPORT_ALL = re.compile(r"\bset +(?:([-+])\w*a\w*|([-+])o +allexport)\b")
 _RAY_START = re.compile(r"(?s)(?!echo|printf).*\bray start\b")
 _SOURCES_A_SCRIPT = re.compile(r"(?:source|\.) (?!.*(?:conda|profile|activate)).*\.(?:ba)?sh\b")
+_COMMANDS = ("command", "declaration_command")
 _ONLY_LOOK = {"[", "test", ":", "echo", "printf", "exit", "return"}
 
 
@@ -88,7 +89,16 @@ class ScriptVariable:
         values = self._scope.get(self._name).values
         if values is None:
             return ["(worked out by the script)"]
+        if self._has_default():
+            values = tuple(filter(None, values)) or values
         return [" ".join(map(self._given, value)) if value else None for value in values]
+
+    def _has_default(self) -> bool:
+        """Whether the script's last word on it is `: "${NAME:=...}"`, which every run passes."""
+        step = self._steps[self._writers[-1]] if self._writers else None
+        if step is None or step.node is None or step.node.type != "command" or not step.certain:
+            return False
+        return bool(re.match(rf""": +"?\$\{{{self._name}:?=""", self._syntax.text(step.node)))
 
     def _given(self, part: Part) -> str:
         source = self._syntax.text(part.node)
@@ -110,6 +120,18 @@ class ScriptVariable:
     def is_unset(self) -> bool:
         """Whether the script's last word on it is `unset`."""
         return bool(self._writers) and self._unsets(self._steps[self._writers[-1]])
+
+    @property
+    def is_local(self) -> bool:
+        """Whether the script gives it a value, and has no line that may export it."""
+        if not self._writers or self.is_unset or self._steps[self._writers[-1]].effects.unseen:
+            return False
+        named = re.compile(rf"\s{re.escape(self._name)}(?![^\s=+])")
+        texts = (self._syntax.text(n) for n in self._syntax.nodes if n.type in _COMMANDS)
+        return not any(
+            _EXPORT_ALL.match(text) or (_EXPORTS.match(text) and named.search(text))
+            for text in texts
+        )
 
     def set(self, value: str) -> tuple[Splice, ...]:
         """Gives the value to the script's own uses of the variable, and to the launch."""

@@ -196,6 +196,7 @@ class _Variable:
         self._start = start
         self._name = name
         self._assignment = unit.assignments.get(name)
+        self.is_local = False
         self.is_unset = name in unit.unset
         self.is_used = re.search(rf"\$\{{?{name}\b", unit.value(start)) is not None
         self.is_decided = self.is_used or bool(self._assignment and self._assignment.in_file)

@@ -86,8 +86,8 @@ def _flag(part: Part) -> Change:
         )
     elif target.launch is None and not part.knows_command:
         field["flag"].error(
-            f"A flag is edited in the launch script, and {target.service} names none. "
-            "Give that service `launch: {file: SCRIPT}`."
+            f"A flag is edited in the launch script or unit, and {target.service} names none. "
+            "Give that service `launch: {file: SCRIPT}`, or its unit's file in place of SCRIPT."
         )
     if not field["key"]:
         field.refuse(["append"], "has no use: a flag that is absent is always added")

@@ -43,6 +43,15 @@ class ServerCommand:
         values = {name: self._variable(name) for name in self._editor.env_names()}
         return {name: value for name, value in values.items() if value and value[0] != "("}
 
+    @cached_property
+    def unexported(self) -> set[str]:
+        """Those of its variables that are only the script's own."""
+        return set(filter(self._editor.is_local, self.variables))
+
+    def is_idle(self, variable: str) -> bool:
+        """Whether the script sets the variable, and neither exports nor reads it."""
+        return self._editor.is_idle(variable)
+
     def is_bare(self, flag: str) -> bool:
         """Whether the flag has no value, in any run that gives it."""
         return not any(self._editor.flag_values(flag))

@@ -90,7 +90,8 @@ class Comparison:
             edits = [*named.edits, *((splice,) for splice in rest)]
             if not any(overlap(a, b) for a, b in combinations(edits, 2)):
                 flipped = Document(spliced(self._bad.text, [*named.splices, *rest]))
-                left = _in_scripts(flipped, self._good, picked_by)
+                toggled = [each.form["env"] for each in named.changes if "env" in each.form]
+                left = _in_scripts(flipped, self._good, picked_by, toggled)
                 _explain(left, r"\bunset \w+", flipped, self._good)  # how a variable is removed
                 if not left.changes and not self._rest(flipped, left, is_script=True):
                     self._offer([*named.changes, *self._as_text(rest, is_script=True)])
@@ -183,19 +184,27 @@ def _of_key(file: str, difference: listing.Difference, path: Sequence[str] | Non
     return _Change(path, found, form, name_of(key, path), secret)
 
 
-def _in_scripts(bad: Document, good: Document, picked_by: str | None) -> _Named:
+def _in_scripts(
+    bad: Document, good: Document, picked_by: str | None, toggled: Sequence[object] = ()
+) -> _Named:
+    """`toggled` are variables that `bad` exports only because a toggle always does."""
     old, new = (ServerCommand(LaunchScript(document, picked_by)) for document in (bad, good))
     named = _Named()
     for name in old.variables | new.variables:
         found, wanted = old.variables.get(name), new.variables.get(name)
         if _NOT_LITERAL.search(wanted or "") or " or " in (found or ""):
             continue
+        was_local, is_local = name in old.unexported, name in new.unexported
+        if is_local and not was_local and found and name not in toggled:
+            continue  # an `env` toggle cannot take an export away
         with suppress(EditError):
-            if found != wanted:
+            if found != wanted or (was_local and not is_local):
                 form = {"env": name, **_to(wanted)}
                 named.edits.append(old.edit(form))
-                named.changes.append(_Change([name], found, form))
+                shown = f"{found}, not exported" if found == wanted else found
+                named.changes.append(_Change([name], shown, form))
             _explain(named, rf"(?:\bexport +|-e +)?(?<![\w$-]){name}={_SHELL_WORD}", bad, good)
+            _explain(named, rf"(?m)\bexport +{name}(?=[ \t]*(?:[;#]|$))", bad, good)
     _compare_flags(old, new, named)
     return named
 

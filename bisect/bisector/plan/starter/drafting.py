@@ -16,12 +16,12 @@ from bisector.plan.names import made_safe
 from bisector.plan.starter import risks, scripts, switches, units
 from bisector.plan.starter.command import ServerCommand
 from bisector.plan.starter.comparison import Comparison
+from bisector.plan.starter.daemons import Daemon, daemon_named, ready_check
 from bisector.plan.starter.draft import Draft, Offer
 from bisector.plan.starter.endpoint import Endpoint
 from bisector.plan.starter.machine import File, Machine
 from bisector.plan.starter.placeholders import unfilled
 from bisector.plan.starter.profile import Profile, ProfileChoice
-from bisector.plan.starter.servers import Server, ready_check, server_named
 from bisector.plan.starter.suspects import Suspects, find_release
 from bisector.plan.starter.units import FoundUnit
 
@@ -100,7 +100,7 @@ class _Drafter:
         self._machine = machine
         self._draft = draft
         self._command: ServerCommand | None = None
-        self._server: Server | None = None
+        self._server: Daemon | None = None
         self._pinned: set[str] = set()
         self._configs: set[str] = set()
 
@@ -241,7 +241,7 @@ class _Drafter:
         draft.offers += switches.in_command(command, draft.left_out)
         port = command.setting(["--port"]) or ""
         draft.port = command.published(port) if port.isdigit() else ""
-        self._server = server_named(posixpath.basename(command.runs))
+        self._server = daemon_named(posixpath.basename(command.runs))
 
     def _environment_of(self, unit: FoundUnit) -> None:
         """Offers the unit's variables. Those that a file sets are offered as that file's keys."""
@@ -267,7 +267,7 @@ class _Drafter:
         draft = self._draft
         if file.path not in self._configs and (config := self._parsed(file)):
             self._configs.add(file.path)
-            self._server = self._server or server_named(file.name)
+            self._server = self._server or daemon_named(file.name)
             self._pinned |= risks.pinned(file.document.text)
             draft.offers += switches.in_config(config, file.seen_from(draft.folder), draft.left_out)
             self._note_port(_COMMENT.sub("", file.document.text))

@@ -29,18 +29,20 @@ _RISKS = (
         _phrases(
             r"\w*daemon\w* foreground detach\w* supervised systemd fork\w* master_(process|worker) "
             r"auto_?(re)?start restart (auto)?reload headless interactive tty stdin_open pid_?file "
-            r"background$ dry_run help$ version$ cluster_enabled$"
+            r"background$ dry_run help$ version$ cluster_enabled$ nofork ^init$ "
+            r"health_?check (live|readi)ness_?probe startup_?probe"
         ),
         None,
     ),
     _Risk(
         _SECURITY,
         _phrases(
-            r"insecure unsafe untrusted trust\w* privileged? anonymous guest admin public cors "
+            r"insecure unsafe untrusted trust\w* privilege[ds]? anonymous guest admin public cors "
             r"allow\w* permit\w* expose\w* autoindex server_tokens dev_mode debug$ debug_command "
             r"module_command host_(network|pid|ipc) automount\w* local_infile symbolic_links "
             r"skip_grant\w* as_root custom_logit_processor mcp_proxy bind_all listen_all "
-            r"ingress webhooks? pprof web_?ui"
+            r"ingress webhooks? pprof web_?ui sign_?up ^(gradio_)?share$ sudo noauth\w* "
+            r"noverify nossl host_users share_process_namespace show_database"
         ),
         True,
     ),
@@ -50,7 +52,9 @@ _RISKS = (
             r"protect\w* secur\w* m?ssl\w* m?tls\w* https hsts auth(?!ors?\b)\w* oauth\w* sasl "
             r"rbac verif(y|ication) certs? certificates? encrypt\w* csrf xsrf sandbox\w* selinux "
             r"seccomp apparmor chroot login read_?only non_root http_?only skip_networking "
-            r"acls? permissions? audit\w* firewall strict_host"
+            r"acls? permissions? audit\w* firewall strict_host \w+verify deny safe_mode "
+            r"weights_only (local|localhost|loopback)_only network_?polic(y|ies) "
+            r"same_?site sanitize\w* redact\w* hide_user_data require_?peer"
         ),
         False,
     ),
@@ -60,22 +64,25 @@ _RISKS = (
             r"\w*telemetry analytics usage_(stats|statistics|report\w*|data) track$ tracking "
             r"otel otlp sentry wandb phone_home (crash|error)_report\w* reporting metrics "
             r"check_for_updates update_check \w*monitor(ing)? prometheus grafana graphite collectd "
-            r"statsd opentsdb datadog"
+            r"statsd opentsdb datadog ^dd tracing jaeger zipkin posthog langsmith new_?relic"
         ),
         True,
     ),
     _Risk("it lets the service reach the network", _phrases("offline"), False),
+    _Risk("it bears on telemetry", _phrases("donottrack"), False),
 )
 _NEGATION = _phrases(r"no not skip disabled? ignore without bypass")
 _DATA = _phrases(
     r"\w*fsync appendonly doublewrite full_page_writes synchronous_commit sync_binlog "
-    r"flush_log_at\w* \w*checksums? stop_writes del_sync_files"
+    r"flush_log_at\w* \w*checksums? stop_writes del_sync_files zero_damaged_pages force_recovery "
+    r"skip_log_bin skip_(slave|replica)_start"
 )
 # Many servers take these for "go to the background" or "stay in the foreground". `-c` is sh's.
 _SHORT_START_FLAGS = frozenset(("-c", "-d", "-D", "-f", "-F", "-db", "-W", "-Ws"))
 
 _AMOUNT = _phrases(
     r"^n num max min size$ count$ port$ id$ rank$ level$ version$ timeout$ limit$ interval$ "
+    r"cnt$ [pe]?[ug]id$ \w*seed$ n(gpu|cpu|gl|node|thread|worker)$ "
     r"devices?$ (ms|secs?|seconds|[kmg]b|bytes)$"
 )
 _SWITCH = _phrases(r"use enabled? disabled? no is has with skip force allow")
@@ -83,6 +90,7 @@ _QUANTITY = _phrases(
     r"(tp|dp|pp|ep|np|db|gpu|cpu|seed|ttl|memory|delay|node|parallel\w*|concurren\w*|top_?[kp])$ "
     r"(batch|depth|width|len|length|factor|ratio|rate|index|idx|nproc|degree|priority|weight)$ "
     r"(backlog|retry|temp|temperature|scale|threshold|worker|thread|replica|shard|pool)$ "
+    r"(\w+pool|step|replication|buffer|queue|slot|core|epoch|iter|dev|tc|sl|u?mask)$ "
     r"\w*[^\Wsui]s$ per"
 )
 _FEATURE = _phrases(
@@ -94,7 +102,8 @@ _CHOICES = _phrases(
     r"\w+_log$(?<!slow_query_log)(?<!general_log)(?<!rewrite_log) expires$ "
     r"(proxy|fastcgi|uwsgi|scgi)_(cache|redirect|store|next_upstream|bind|cookie_\w+)$ "
     r"(open_file|open_log_file|session)_cache$ gzip_proxied$ if_modified_since$ charset$ "
-    r"lingering_close$ dav_methods$ mirror$ directio$ log_bin$ diskless_load$ policy$ backend$"
+    r"lingering_close$ dav_methods$ mirror$ directio$ log_bin$ diskless_load$ policy$ backend$ "
+    r"gtid_mode$"
 )
 _PINNED = re.compile(
     r"(?i)(?:#|//|;).*\b(?:must (?:stay|remain|be kept)|"
@@ -110,7 +119,7 @@ def risk_of(path: Sequence[str]) -> str:
     """Why a switch is not to be flipped either way, or nothing. `path` ends in its name."""
     if path[-1] in _SHORT_START_FLAGS:
         return _RISKS[0].reason
-    if _DATA.search(_spaced(path[-1])):
+    if _DATA.search(_spaced(path[-1])) or "persistence" in path[-2:]:
         return "it guards data"
     return next((risk.reason for risk, _ in _matches(path)), "")
 
@@ -136,8 +145,10 @@ def _matches(path: Sequence[str]) -> list[tuple[_Risk, bool]]:
             found.append((risk, len(_NEGATION.findall(around)) % 2 == 1))
     # In `tls.enabled` the section says what is switched. A list's item is named by its owner.
     sections = [_spaced(part) for part in path[-3:-1] if "=" not in part and " " not in part]
+    outer = [_spaced(part) for part in path[:-3] if "=" not in part and " " not in part]
     for risk in _RISKS:
-        if any(map(risk.names.search, sections)):
+        guards = risk.reason == _SECURITY and not risk.harmful_when  # `auth` covers all below it
+        if any(map(risk.names.search, sections + outer * guards)):
             found.append((risk, bool(_NEGATION.search(name))))
     return found
 

@@ -60,7 +60,9 @@ def in_command(command: ServerCommand, left_out: list[str]) -> Iterator[Offer]:
     """Toggles for a launch's variables and flags. Only edits that it can take are offered."""
     offers: list[Offer] = []
     for name, value in command.variables.items():
-        offers += offer([name], command.literal(value) or value, {"env": name})
+        idle = "the script neither exports nor reads it" if command.is_idle(name) else ""
+        for each in offer([name], command.literal(value) or value, {"env": name}):
+            offers.append(replace(each, withheld=each.withheld or idle))
     for flag, value in command.flags.items():
         if not command.is_bare(flag):
             offers += _in_value(flag, command.literal(value) or value)

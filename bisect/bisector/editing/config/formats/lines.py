@@ -34,6 +34,8 @@ class LineFormat(Format):
             value = value.removesuffix(ending)
         if node.quote and value == node.value:
             return node.raw
+        if not self._separator_of(node).strip():  # nginx, Redis and sshd know no `true`
+            value = values.in_words_of(node.value, value)
         # Redis writes an empty list as `""`, and any other as several words.
         is_list = not node.value and " " in value and not self._separator_of(node).strip()
         if node.quote and values.keeps_quotes(node.value, value) and not is_list:

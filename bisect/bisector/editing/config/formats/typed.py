@@ -35,13 +35,14 @@ class TypedFormat(Format):
     def spell(self, node: Node, value: str) -> str:
         if node.quote and value == node.value:
             return node.raw
-        if node.quote and (values.keeps_quotes(node.value, value) or _is_env_value(node)):
+        is_word = value == "None" != self.null  # as in `sameSite`; it is null only to Python
+        if node.quote and (values.keeps_quotes(node.value, value) or is_word or _takes_text(node)):
             return self.as_text(node, value)
         meant = values.truth(value)
         was_boolean = values.is_boolean(node.value) and not node.quote
         if was_boolean and meant is not None and not self.is_value(value, node):
             return self.true if meant else self.false
-        return self.as_text(node, value) if _is_env_value(node) else self.bare(value, node)
+        return self.as_text(node, value) if _takes_text(node) else self.bare(value, node)
 
     def bare(self, value: str, place: Node) -> str:
         """The value as typed if the format can read that, and otherwise as a string."""
@@ -71,6 +72,8 @@ class TypedFormat(Format):
             return New(names[0], children=self.new_items(empty, names[1:], value))
         if len(names) > 1:
             return New(names[0], children=[self.new(parent, names[1:], value)])
+        if _holds_text(parent) and not values.quote_of(value):
+            return New(names[0], self.string(value, parent, ""))
         return New(names[0], self.bare(value, parent))
 
     def new_items(self, parent: Node, names: Sequence[str], value: str) -> list[New]:
@@ -142,7 +145,23 @@ def _check_takes_flag(arguments: Node, flag: str) -> None:
             )
 
 
-def _is_env_value(node: Node) -> bool:
-    """Kubernetes takes only a string as the value of a variable."""
+def _takes_text(node: Node) -> bool:
+    """Whether Kubernetes takes only a string here, as it does for the value of a variable."""
     item = node.parent
-    return bool(node.name == "value" and item and item.parent and item.parent.name == "env")
+    if item is None or node.kind != "value":
+        return False
+    is_variable = node.name == "value" and item.parent and item.parent.name == "env"
+    return bool(is_variable) or _holds_text(item)
+
+
+def _holds_text(section: Node) -> bool:
+    """Whether it is a ConfigMap's data, or an object's labels or annotations."""
+    owner = section.parent
+    if owner is None:
+        return False
+    if section.name in ("labels", "annotations"):
+        return owner.name == "metadata"
+    kind = owner.child("kind")
+    return section.name in ("data", "stringData") and bool(
+        kind and kind.value in ("ConfigMap", "Secret")
+    )

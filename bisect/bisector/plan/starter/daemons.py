@@ -10,7 +10,7 @@ _ANSWERED = ("200", "204", "301", "302", "303", "307", "308", "400", "401", "403
 
 
 @dataclass(frozen=True)
-class Server:
+class Daemon:
     """One kind of server. `{}` stands for its config file, or in `ping` for its port."""
 
     unit: str  # as Debian names it
@@ -23,33 +23,33 @@ class Server:
 
 # By a word in the config file's or the program's name.
 _SERVERS = {
-    "redis": Server(
+    "redis": Daemon(
         "redis-server",
         "redis-server {} --daemonize no",
         port="6379",
         ping="redis-cli -p {} ping",
         pong="PONG|NOAUTH",
     ),
-    "nginx": Server("nginx", "nginx -p . -c {} -g 'daemon off;'", "nginx -t -p . -c {}"),
-    "haproxy": Server("haproxy", "haproxy -db -f {}", "haproxy -c -f {}"),
-    "postgres": Server(
+    "nginx": Daemon("nginx", "nginx -p . -c {} -g 'daemon off;'", "nginx -t -p . -c {}"),
+    "haproxy": Daemon("haproxy", "haproxy -db -f {}", "haproxy -c -f {}"),
+    "postgres": Daemon(
         "postgresql",
         "postgres -D . --config-file={}",
         port="5432",
         ping="pg_isready -h 127.0.0.1 -p {}",
     ),
-    r"mysql|mariadb|\bmy\.cnf": Server(
+    r"mysql|mariadb|\bmy\.cnf": Daemon(
         "mysql", port="3306", ping="mysqladmin -h 127.0.0.1 -P {} ping"
     ),
 }
 
 
-def server_named(name: str) -> Server | None:
+def daemon_named(name: str) -> Daemon | None:
     """The server that a file or program of this name belongs to."""
     return next((server for word, server in _SERVERS.items() if re.search(word, name)), None)
 
 
-def ready_check(server: Server | None, port: str) -> Form | None:
+def ready_check(server: Daemon | None, port: str) -> Form | None:
     """A check that waits for an answer: many servers open their port long before they can serve."""
     port = port or (server.port if server else "")
     if not port:
