@@ -16,7 +16,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from bisector.repro.load.main import run_load
+from bisector.remote.load.main import run_load
 from tests.lab.deployment import running_lab
 from tests.load.streams import delta, good_call
 
@@ -89,7 +89,7 @@ def median_seconds(action):
 
 def time_on_the_lab():
     """What a campaign pays each time: the load starts as a new process for every run."""
-    command = [sys.executable, "-c", "from bisector.repro.load.main import main; main()"]
+    command = [sys.executable, "-c", "from bisector.remote.load.main import main; main()"]
     with tempfile.TemporaryDirectory() as folder, running_lab(Path(folder)) as lab:
 
         def run(conversations):

@@ -5,11 +5,11 @@ import threading
 
 import pytest
 
-from bisector.keeper import scan
-from bisector.keeper.actions import Text
-from bisector.keeper.examine import examine
-from bisector.keeper.jobs import Context
-from bisector.keeper.messages import Pattern
+from bisector.remote.keeper import scan
+from bisector.remote.keeper.actions import Text
+from bisector.remote.keeper.examine import examine
+from bisector.remote.keeper.jobs import Context
+from bisector.remote.keeper.messages import Pattern
 
 BENCH = "printf 'Peak tok/s: 900\\ntok/s: 1,200.5\\ntok/s: 800.\\n'"
 BATCHES = "printf 'Decode graph: True\\nPrefill graph: True\\nDecode graph: False\\n'"

@@ -7,14 +7,14 @@ import pytest
 from bisector.checks.cleanliness import judge_runs
 from bisector.checks.spec import Check, Expect, JsonPath, Limit, LogSource, ReproSource
 from bisector.checks.steadiness import FEWEST, against_baseline, baseline_of
-from bisector.model.answer import Answer
+from bisector.model.check_result import CheckResult
 from bisector.model.run import Run
 
 AT_LEAST_95 = Check("speed", LogSource("web"), expect=Expect(at_least=Limit(0.95, True)))
 
 
 def noisy(rng, mean, spread):
-    return lambda: Answer("pass", "", (rng.gauss(mean, spread),))
+    return lambda: CheckResult("pass", "", (rng.gauss(mean, spread),))
 
 
 @pytest.mark.parametrize(("mean", "status"), [(100, "pass"), (88, "fail")])
@@ -36,7 +36,7 @@ def test_a_steady_reading_is_not_repeated_for_long():
 
 
 def test_an_unreadable_baseline_passes_nothing():
-    baseline = baseline_of(lambda: Answer("unknown", "no such tool"))
+    baseline = baseline_of(lambda: CheckResult("unknown", "no such tool"))
 
     assert (
         against_baseline(AT_LEAST_95, noisy(random.Random(0), 100, 1), baseline).status == "unknown"

@@ -79,7 +79,7 @@ def picture(top):
 
 def ask(top, do, prelude="", **details):
     """Runs the program as it is sent to a target, after the Python code in `prelude`."""
-    sent = program("bisector.toggles.worktree", {"do": do, "dir": str(top), **details}, ".", 60, do)
+    sent = program("bisector.remote.worktree", {"do": do, "dir": str(top), **details}, ".", 60, do)
     command = [sys.executable, *sent.argv[1:-1], prelude + sent.argv[-1]]
     return subprocess.run(command, input=sent.stdin, capture_output=True, text=True)
 

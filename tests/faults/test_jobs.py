@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from bisector.keeper import processes
+from bisector.remote.keeper import processes
 from tests.support.machine import is_alive
 from tests.support.waiting import eventually
 

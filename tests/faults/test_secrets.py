@@ -3,7 +3,7 @@ import os
 import pytest
 
 from bisector.journal.redaction import Redactor
-from bisector.keeper.excerpts import end_of, start_of
+from bisector.remote.keeper.excerpts import end_of, start_of
 from tests.support.machine import git
 from tests.support.toy import CONF, key
 

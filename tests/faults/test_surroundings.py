@@ -11,8 +11,8 @@ from typing import get_args
 import pytest
 
 from bisector.journal.folder import Folder
-from bisector.keeper import layout
 from bisector.model.errors import StopReason
+from bisector.remote.keeper import layout
 from tests.support.cli import BISECT
 from tests.support.machine import ThisMachine, git
 from tests.support.toy import Toy

@@ -8,7 +8,7 @@ import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from bisector.repro.load.main import run_load
+from bisector.remote.load.main import run_load
 
 SCRIPTS = Path(__file__).parents[2] / "plans" / "lab"
 

@@ -8,8 +8,8 @@ import pytest
 
 from bisector.lab.chat import CHAT_PATH
 from bisector.lab.client import Unanswered, fetch, post
-from bisector.repro.load.config import read_config
-from bisector.repro.load.dialogue import Dialogue
+from bisector.remote.load.config import read_config
+from bisector.remote.load.dialogue import Dialogue
 from tests.lab.deployment import running_lab
 
 OVERLAP_OFF = {"SGLANG_OPT_USE_MULTI_STREAM_OVERLAP": "0"}

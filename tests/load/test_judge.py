@@ -2,8 +2,8 @@ import re
 
 import pytest
 
-from bisector.repro.load.judge import flaws, repeated_unit
-from bisector.repro.load.stream import Reply, ToolCall
+from bisector.remote.load.judge import flaws, repeated_unit
+from bisector.remote.load.stream import Reply, ToolCall
 
 TOOLS = [
     {"function": {"name": "find", "parameters": {"required": ["id"]}}},

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bisector.repro.load.stream import MAX_SIZE, NoReply, Reply, StreamParser, ToolCall
+from bisector.remote.load.stream import MAX_SIZE, NoReply, Reply, StreamParser, ToolCall
 from tests.load.streams import DONE, call_piece, delta, event, words
 
 seeded = settings(derandomize=True, deadline=None, max_examples=25, database=None)

@@ -9,9 +9,9 @@ from bisector.boot.readback import undelivered
 from bisector.boot.survey import Survey
 from bisector.hosts.fleet import Fleet
 from bisector.journal.redaction import Redactor
-from bisector.keeper.messages import ProcessSeen
 from bisector.model.errors import PlanError
 from bisector.plan.load import load_plan
+from bisector.remote.keeper.messages import ProcessSeen
 from bisector.toggles.toggle import Delivery
 from tests.support.toy import key
 

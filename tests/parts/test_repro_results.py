@@ -1,9 +1,9 @@
 import pytest
 
-from bisector.keeper.messages import Seen
 from bisector.model.place import Place
 from bisector.model.run import Metric, Run
 from bisector.model.template import Template
+from bisector.remote.keeper.messages import Output
 from bisector.repro.command import CommandLoad
 from bisector.repro.outcome import BrokenRepro, after_crash, read_run, remark_on
 from bisector.repro.repro import Repro
@@ -31,7 +31,7 @@ def repro(**settings):
     ],
 )
 def test_a_result(code, text, run):
-    assert read_run(repro(), Seen(code, text)) == run
+    assert read_run(repro(), Output(code, text)) == run
 
 
 @pytest.mark.parametrize(
@@ -53,7 +53,7 @@ def test_a_result(code, text, run):
 )
 def test_a_broken_repro(code, text):
     with pytest.raises(BrokenRepro):
-        read_run(repro(), Seen(code, text))
+        read_run(repro(), Output(code, text))
 
 
 @pytest.mark.parametrize(
@@ -66,21 +66,21 @@ def test_a_broken_repro(code, text):
     ],
 )
 def test_output_that_is_not_read_as_counts_is_remarked_on(text):
-    assert read_run(repro(), Seen(0, text)) == Run(0, 1)
-    assert "judged by its exit code" in remark_on(Seen(0, text, size=len(text)))
-    assert not remark_on(Seen(0, text + '\n{"failed": 9, "total": 60}', size=99))
+    assert read_run(repro(), Output(0, text)) == Run(0, 1)
+    assert "judged by its exit code" in remark_on(Output(0, text, size=len(text)))
+    assert not remark_on(Output(0, text + '\n{"failed": 9, "total": 60}', size=99))
 
 
 def test_with_a_metric_the_counts_are_optional_and_the_metric_is_not():
     slow = repro(metric=Metric("ms", True, 0.2))
 
-    assert read_run(slow, Seen(0, '{"metrics": {"ms": 31}}')) == Run(0, 0, 0, {"ms": 31.0})
+    assert read_run(slow, Output(0, '{"metrics": {"ms": 31}}')) == Run(0, 0, 0, {"ms": 31.0})
     with pytest.raises(BrokenRepro, match="no number called 'ms'"):
-        read_run(slow, Seen(0, '{"metrics": {"p95": 31}}'))
+        read_run(slow, Output(0, '{"metrics": {"p95": 31}}'))
 
 
 def test_a_timeout_and_a_crash_are_errors_unless_they_are_the_symptom():
-    late, counted = Seen(timed_out=True), Run(2, 60, 10)
+    late, counted = Output(timed_out=True), Run(2, 60, 10)
 
     assert read_run(repro(), late).errors == read_run(repro(on_timeout="failed"), late).failed == 1
     assert after_crash(repro(), counted).judged == 0

@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from bisector.hosts.fleet import Fleet
-from bisector.keeper.actions import Exec
 from bisector.model.errors import HostError
 from bisector.model.place import SSH_CLIENTS, HostSpec
+from bisector.remote.keeper.actions import Exec
 from tests.support.machine import is_alive, program
 from tests.support.sshd import Sshd, make_key
 from tests.support.waiting import eventually

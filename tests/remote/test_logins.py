@@ -9,9 +9,9 @@ import pytest
 import yaml
 
 from bisector.hosts.fleet import Fleet
-from bisector.keeper.actions import Exec
 from bisector.model.errors import HostError, LinkLost
 from bisector.model.place import HostSpec
+from bisector.remote.keeper.actions import Exec
 from tests.support.cli import bisect
 from tests.support.relay import Relay
 from tests.support.sshd import Sshd, make_key

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from bisector.keeper import backups
+from bisector.remote.keeper import backups
 from tests.stored.samples import relocate
 from tests.support.cli import bisect, events
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from bisector.keeper import processes
+from bisector.remote.keeper import processes
 
 
 def program(name):

@@ -12,7 +12,7 @@ import threading
 from contextlib import ExitStack, suppress
 
 from bisector.journal.codec import replay
-from bisector.keeper import processes
+from bisector.remote.keeper import processes
 from bisector.views.result import result
 from tests.support import crashing
 from tests.support.awkward import ON_THIS_MACHINE

@@ -7,14 +7,14 @@ from dataclasses import replace
 from bisector.journal import events as e
 from bisector.journal.outline import HypothesisOutline, Outline, SettingOutline, ToggleOutline
 from bisector.journal.state import State
-from bisector.model.answer import Answer
+from bisector.model.check_result import CheckResult
 from bisector.model.run import Metric, Run
 from bisector.search.moves import Boundary, Verdict
 
 SEARCH = ("audit:triton", "audits", "baseline", "triggers", "search", "guards", "report")
 CAUSE = ("multi_stream", "eager", "bf16")
-PASS = Answer("pass", "exit 0")
-SLOWER = Answer("fail", "is under 95% of baseline", (400.0, 420.0, 440.0), (990.0, 1010.0))
+PASS = CheckResult("pass", "exit 0")
+SLOWER = CheckResult("fail", "is under 95% of baseline", (400.0, 420.0, 440.0), (990.0, 1010.0))
 
 
 def toggle(label, found, flipped, **more):
@@ -139,7 +139,7 @@ def slowdown():
     story = Story(Outline("slow", "", ("search",), ("vllm",), toggles, metric=metric))
     for index, speed in enumerate((20.0, 61.0, 22.0, 63.0)):
         mentions = 17.0 if index % 2 else 2.0
-        record = ("graph_mentions", "record", Answer("pass", f"{mentions}", (mentions,)))
+        record = ("graph_mentions", "record", CheckResult("pass", f"{mentions}", (mentions,)))
         run = Run(0, 0, metrics={"tokens_per_s": speed})
         story.boot(
             toggles.keys() if index % 2 else (),
@@ -193,9 +193,9 @@ def saying(text):
     hypotheses = {text: HypothesisOutline(text, (text,), ("triton",))}
     outline = replace(OUTLINE, name=text, question=text, toggles=toggles, hypotheses=hypotheses)
     story = Story(outline)
-    story.state = cause_found(outline, Answer("fail", text))
+    story.state = cause_found(outline, CheckResult("fail", text))
     story.tell(e.Began("apply"), e.Noted(text), e.Waiting(text), e.NodeStarted(text))
-    story.boot((text,), Run(1, 2), [(text, "record", Answer("pass", text))])
+    story.boot((text,), Run(1, 2), [(text, "record", CheckResult("pass", text))])
     return story.stop("host", text, trouble=text)
 
 

@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from bisector.boot.ground import HostGround
+from bisector.boot.originals import HostOriginals
 from bisector.boot.setup import Setup
 from bisector.editing.document import EditError, Splice
 from bisector.editing.unit.files import Unit
@@ -15,7 +15,7 @@ from bisector.toggles.toggle import Effect, FileId, Target
 
 def hand_to_managers(
     plan: Plan,
-    ground: HostGround,
+    originals: HostOriginals,
     setup: Setup,
     effects: Mapping[Target, Sequence[Effect]],
     in_place: Mapping[FileId, Sequence[Splice]],
@@ -27,18 +27,18 @@ def hand_to_managers(
     files, env = dict(setup.files), dict(setup.env)
     starts, drop_ins = {}, {}
     for target, mine in effects.items():
-        if mine and (command := ground.command(target)):
+        if mine and (command := originals.command(target)):
             splices = [splice for effect in mine for splice in effect.splices]
             starts[str(target.service)] = edited_command(command, splices)
-        elif mine and (unit := ground.loaded_unit(target)):
+        elif mine and (unit := originals.loaded_unit(target)):
             path = plan.services[str(target.service)].manager.env_file()
             drop_ins[target.service] = _drop_in(unit, str(path), target, mine, in_place)
     for name, service in plan.services.items():
         if (name in env or name in drop_ins) and (path := service.manager.env_file()):
-            file = ground.locate(service.place, path)
+            file = originals.locate(service.place, path)
             variables = service.manager.env_text(env.pop(name)) if name in env else ""
             added = (variables + drop_ins.get(name, "")).encode(errors="surrogateescape")
-            found = ground.files[file]  # an earlier fix may have left one
+            found = originals.files[file]  # an earlier fix may have left one
             files[file] = found + b"\n" + added if found else added
     return replace(setup, files=files, env=env, starts=starts)
 

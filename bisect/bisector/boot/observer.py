@@ -8,11 +8,11 @@ from bisector.checks.sources import direct_source
 from bisector.checks.spec import LogSource
 from bisector.custody.pulse import Pulse
 from bisector.hosts.fleet import Fleet
-from bisector.keeper.actions import Exec, Fetch, LogFile, LogMark, Source
-from bisector.keeper.logs import from_its_start, was_emptied
-from bisector.model.answer import Answer
+from bisector.model.check_result import CheckResult
 from bisector.model.errors import HostError
 from bisector.plan.plan import Plan
+from bisector.remote.keeper.actions import Exec, Fetch, LogFile, LogMark, Source
+from bisector.remote.keeper.logs import from_its_start, was_emptied
 from bisector.services.service import Instance, Service
 
 _MOST_MARKS = 20
@@ -34,7 +34,7 @@ class Observer:
         service: Service | None = None,
         limit: float | None = None,
         examine: Examine | None = None,
-    ) -> tuple[Answer, str]:
+    ) -> tuple[CheckResult, str]:
         """The answer and its evidence. `service` lends its place; `limit` shortens the timeout."""
         check = self._plan.checks[name]
         place = self._plan.place_of(check, service)
@@ -45,7 +45,9 @@ class Observer:
         else:
             source = direct_source(check, place)
         if source is None:
-            return Answer("unknown", "the service is not running, so there is nothing to read"), ""
+            return CheckResult(
+                "unknown", "the service is not running, so there is nothing to read"
+            ), ""
         timeout = check.timeout or source.timeout
         source = replace(source, timeout=min(timeout, limit or timeout))
         try:
@@ -55,7 +57,7 @@ class Observer:
         except HostError as error:
             if place.host in self.custodies:
                 raise  # with something at stake there, this is more than a missing answer
-            return Answer("unknown", str(error)), ""
+            return CheckResult("unknown", str(error)), ""
 
     def failing(
         self, names: Sequence[str], service: Service | None = None, limit: float | None = None

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from bisector.boot.setup import Estate, Setup
 from bisector.custody.lease import Lease
-from bisector.keeper.actions import Exec, Owe, Settle, Write
 from bisector.model.errors import Declined, Stop
+from bisector.remote.keeper.actions import Exec, Owe, Settle, Write
 from bisector.toggles.toggle import FileId
 
 

@@ -13,9 +13,9 @@ from bisector.editing.config.paths import shown as shown_key
 from bisector.editing.document import EditError
 from bisector.editing.script.launch import same_json
 from bisector.hosts.fleet import Fleet
-from bisector.keeper.messages import ProcessSeen
-from bisector.keeper.processes import WRAPPERS
 from bisector.plan.plan import Plan
+from bisector.remote.keeper.messages import ProcessSeen
+from bisector.remote.keeper.processes import WRAPPERS
 from bisector.toggles.toggle import Delivery, shown
 
 if TYPE_CHECKING:

@@ -11,7 +11,10 @@ from bisector.boot.placement import Placement
 from bisector.boot.setup import Estate, Setup
 from bisector.checks.spec import LogSource
 from bisector.custody.lease import Lease
-from bisector.keeper.actions import (
+from bisector.model.durations import show_duration
+from bisector.model.errors import Declined, Stop
+from bisector.plan.plan import Plan
+from bisector.remote.keeper.actions import (
     BACKLOG,
     BLIP,
     Action,
@@ -22,9 +25,6 @@ from bisector.keeper.actions import (
     Tries,
     Vouch,
 )
-from bisector.model.durations import show_duration
-from bisector.model.errors import Declined, Stop
-from bisector.plan.plan import Plan
 from bisector.services.service import Instance, Service
 
 Condition = Literal["as found", "flipped", "down"]

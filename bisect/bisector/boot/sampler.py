@@ -10,12 +10,12 @@ from bisector.checks.cleanliness import judge_runs
 from bisector.checks.judging import EVIDENCE
 from bisector.checks.spec import ReproSource, RunSource
 from bisector.custody.pulse import Pulse
-from bisector.keeper import excerpts
-from bisector.keeper.actions import Exec, Source
-from bisector.keeper.messages import Pattern, Seen
-from bisector.model.answer import Answer
+from bisector.model.check_result import CheckResult
 from bisector.model.run import Run
 from bisector.plan.plan import Plan
+from bisector.remote.keeper import excerpts
+from bisector.remote.keeper.actions import Exec, Source
+from bisector.remote.keeper.messages import Output, Pattern
 from bisector.repro.outcome import (
     MAX_RESULT,
     BrokenRepro,
@@ -86,7 +86,7 @@ class Sampler:
         self.rig.conditions.update(dict.fromkeys(names, "down"))
         return dict.fromkeys(names, "hung")
 
-    def check(self, name: str, seed: int, attempts: int, seconds: float) -> tuple[Answer, str]:
+    def check(self, name: str, seed: int, attempts: int, seconds: float) -> tuple[CheckResult, str]:
         """A check that loads the service. It cannot pass if the service does not survive it.
 
         One that runs the repro goes on for `attempts` and `seconds` before it calls it clean.
@@ -104,9 +104,9 @@ class Sampler:
             answer, output = self.observer.check(name, examine=leased)
             self.rig.verify()
             lost = _told(self.rig.casualties(suspicious=True))
-        return Answer("fail", f"{lost} under it") if lost else answer, output
+        return CheckResult("fail", f"{lost} under it") if lost else answer, output
 
-    def _leased(self, host: str, source: Source, patterns: Sequence[Pattern], keep: int) -> Seen:
+    def _leased(self, host: str, source: Source, patterns: Sequence[Pattern], keep: int) -> Output:
         if isinstance(source, Exec):
             return self.rig.lease.job(host, source, patterns, keep)
         return self.observer.fleet.reader(host).examine(source, patterns, keep)

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from bisector.keeper.actions import Exec
-from bisector.keeper.disk import digest
 from bisector.model.template import Template
+from bisector.remote.keeper.actions import Exec
+from bisector.remote.keeper.disk import digest
 from bisector.services.process import Process
 from bisector.services.service import Environment, Service
 from bisector.toggles.toggle import Delivery, FileId, Reversible

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from bisector.boot.ground import HostGround
 from bisector.boot.managers import hand_to_managers
+from bisector.boot.originals import HostOriginals
 from bisector.boot.setup import Estate, Setup
 from bisector.boot.unread import check_read
 from bisector.editing.document import EditError, Splice
@@ -60,27 +60,27 @@ class Survey:
     ) -> None:
         """Raises Stop if another campaign holds a target, which may then be flipped."""
         self._plan = plan
-        self._ground = HostGround(plan, fleet, instead or {})
+        self._originals = HostOriginals(plan, fleet, instead or {})
         self.toggles: dict[str, Surveyed] = {}  # triggers too
         locks = service_locks(plan, fleet)
         _refuse_if_locked(fleet, locks)
         everything = {**plan.toggles, **plan.triggers}
         mistakes = [self._take(everything[name]) for name in (everything if only is None else only)]
-        for file in (*self._ground.files, *(t for s in self.toggles.values() for t in s.trees)):
+        for file in (*self._originals.files, *(t for s in self.toggles.values() for t in s.trees)):
             locks[file.host].append(file.path)
         _refuse_if_locked(fleet, locks)
-        for text in self._ground.texts:
+        for text in self._originals.texts:
             redact.learn(text)
         if any(mistakes):
             raise PlanError([mistake for mistake in mistakes if mistake])
         self.estate = self._estate(locks, fleet)
 
     def _take(self, toggle: Toggle) -> Diagnostic | None:
-        ground = self._ground
-        ground.latest = None
+        originals = self._originals
+        originals.latest = None
         try:
-            settings = tuple(change.setting(ground) for change in toggle.changes)
-            effects = tuple(change.effect(ground, change.to) for change in toggle.changes)
+            settings = tuple(change.setting(originals) for change in toggle.changes)
+            effects = tuple(change.effect(originals, change.to) for change in toggle.changes)
             settings = tuple(map(self._if_read, toggle.changes, settings, effects))
             _check_distinct(toggle, settings)
             values = ladder(toggle, settings[0])
@@ -88,14 +88,14 @@ class Survey:
             self.setup({toggle.name: surveyed.steps})  # its own parts must fit together
         except EditError as error:
             line = f":{error.line}" if error.line else ""
-            where = f"{ground.latest.path}{line}: " if ground.latest else ""
+            where = f"{originals.latest.path}{line}: " if originals.latest else ""
             return Diagnostic(toggle.position, f"{toggle.name}: {where}{error.message}")
         return None
 
     def _if_read(self, change: Change, setting: Setting, effect: Effect) -> Setting:
         """Raises EditError if the service does not read the edit, or adds a warning."""
         service = self._plan.services.get(change.target.service or "")
-        doubt = check_read(self._ground, service, change.target, effect) if service else None
+        doubt = check_read(self._originals, service, change.target, effect) if service else None
         return replace(setting, warning=" ".join(filter(None, [setting.warning, doubt])) or None)
 
     def _estate(self, locks: Mapping[str, list[str]], fleet: Fleet) -> Estate:
@@ -111,7 +111,7 @@ class Survey:
                 for service in setup.services:
                     reads[service].update(setup.files)
         return Estate(
-            dict(self._ground.files),
+            dict(self._originals.files),
             {service: frozenset(files) for service, files in reads.items()},
             commands,
             {host: tuple(dict.fromkeys(names)) for host, names in locks.items()},
@@ -121,7 +121,7 @@ class Survey:
             },
             dict(delivered),
             {service: tuple(self._computed(service)) for service in delivered},
-            self._ground.links,
+            self._originals.links,
         )
 
     def _computed(self, service: str) -> Iterator[str]:
@@ -154,7 +154,7 @@ class Survey:
             if surveyed.values:
                 value = surveyed.values[flips[name]]
                 if flips[name] < surveyed.steps or surveyed.trees:  # a branch's name may move
-                    effects = tuple(change.effect(self._ground, value) for change in changes)
+                    effects = tuple(change.effect(self._originals, value) for change in changes)
             for index, (change, effect) in enumerate(zip(changes, effects, strict=True)):
                 service = change.target.service
                 if effect.by_manager:
@@ -171,7 +171,9 @@ class Survey:
                 if effect.delivery and service:
                     deliveries.append((name, service, effect.delivery))
                 variables.update(effect.variables)
-        files = {file: self._ground.document(file).render(edits) for file, edits in splices.items()}
+        files = {
+            file: self._originals.document(file).render(edits) for file, edits in splices.items()
+        }
         setup = Setup(
             files,
             dict(env),
@@ -181,7 +183,7 @@ class Survey:
             frozenset(service for surveyed in chosen for service in surveyed.toggle.services),
             tuple(tree for surveyed in chosen for tree in surveyed.trees),
         )
-        return hand_to_managers(self._plan, self._ground, setup, handed, splices)
+        return hand_to_managers(self._plan, self._originals, setup, handed, splices)
 
 
 def _check_distinct(toggle: Toggle, settings: Iterable[Setting]) -> None:

@@ -9,7 +9,9 @@ from bisector.checks.sources import is_plain, probe
 from bisector.checks.spec import RunSource
 from bisector.custody.lease import Claim
 from bisector.custody.restoring import AFTERWARDS, RESTARTS, REVERTS
-from bisector.keeper.actions import (
+from bisector.model.level import Level
+from bisector.plan.plan import Plan
+from bisector.remote.keeper.actions import (
     Action,
     Attempt,
     Await,
@@ -20,8 +22,6 @@ from bisector.keeper.actions import (
     Undo,
     Watched,
 )
-from bisector.model.level import Level
-from bisector.plan.plan import Plan
 from bisector.services.service import Environment, Service
 
 # A stop command may miss a server that is still starting, which would then come up flipped.

@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from bisector.boot.ground import HostGround
+from bisector.boot.originals import HostOriginals
 from bisector.editing.document import Document, EditError, spliced
 from bisector.editing.unit.files import Unit, is_unit
 from bisector.services.service import Service
@@ -14,21 +14,23 @@ _COPIES = re.compile(r"\b(?:cp|install|rsync|ln|envsubst|sed|make)\b")
 _COMMENT = re.compile(r"\s*(?:#(?!SBATCH|PBS|BSUB|!|include|define|if|pragma|undef).*)?")
 
 
-def check_read(ground: HostGround, service: Service, target: Target, effect: Effect) -> str | None:
+def check_read(
+    originals: HostOriginals, service: Service, target: Target, effect: Effect
+) -> str | None:
     """Raises EditError if nothing reads the edit. Returns a warning if that is only likely."""
     file = effect.file
     if not file or not effect.splices or effect.by_manager or file.host != service.place.host:
         return None
-    ground.latest, document = file, ground.document(file)
+    originals.latest, document = file, originals.document(file)
     if service.validate and _COPIES.search(str(service.validate)):
         return None  # it may put the file in its place
     target = Target(target.service, service.place, target.launch)
-    unit = ground.loaded_unit(target)
+    unit = originals.loaded_unit(target)
     if unit and unit.files and is_unit(document):
         return _check_unit(target, unit, effect)
-    if other := _namesake(ground, target, unit, file):
+    if other := _namesake(originals, target, unit, file):
         said = f"{service.name} is started with {other}, and this is another file"
-        if target.launch and ground.peek(target.place, target.launch.file)[0] == file:
+        if target.launch and originals.peek(target.place, target.launch.file)[0] == file:
             raise EditError(f"{said}, so the edit would change nothing. Name that one in `launch`.")
         return f"{said} ({file.path}). Check that the service reads it."
     if _only_comments(document, effect):
@@ -71,24 +73,28 @@ def _starts(unit: Unit) -> object:
     return [unit.value(each) for each in unit.in_force("ExecStart")], values
 
 
-def _namesake(ground: HostGround, target: Target, unit: Unit | None, file: FileId) -> str | None:
+def _namesake(
+    originals: HostOriginals, target: Target, unit: Unit | None, file: FileId
+) -> str | None:
     """A file of the same name that the start command names in place of this one."""
-    command = ground.command(target)
+    command = originals.command(target)
     text = command.shown() if command else ""
     if unit:
         text = " ".join(unit.value(each) for each in unit.in_force("ExecStart"))
         if any(file.path in unit.value(each) for each in unit.directives):
             return None
-    named = list(_existing(ground, target, text, file))
+    named = list(_existing(originals, target, text, file))
     return named[0].path if named and file not in named else None
 
 
-def _existing(ground: HostGround, target: Target, text: str, file: FileId) -> Iterator[FileId]:
+def _existing(
+    originals: HostOriginals, target: Target, text: str, file: FileId
+) -> Iterator[FileId]:
     name = posixpath.basename(file.path)
     for path in re.findall(
         rf"""(?<![^\s=:"'@+!-])/(?:[\w.+@-]+/)*{re.escape(name)}(?![\w.-])""", text
     ):
-        found, document = ground.peek(target.place, path)
+        found, document = originals.peek(target.place, path)
         if document is not None and (found == file or file.path not in document.text):
             yield found  # one that names the edited file may run or include it
 

@@ -15,13 +15,13 @@ from bisector.campaign.scheduler import persist
 from bisector.campaign.session import Session
 from bisector.hosts.fleet import Fleet
 from bisector.journal import events as e
+from bisector.journal import findings
 from bisector.journal.folder import Folder
 from bisector.journal.journal import Journal
 from bisector.journal.state import State
 from bisector.model.errors import NotAsFound, PlanError, Stop, UsageError
 from bisector.plan.plan import Plan
 from bisector.search.history import Flips
-from bisector.views import findings
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from bisector.campaign.outline import setting_outlines
 from bisector.hosts.fleet import Fleet
 from bisector.journal.journal import Journal
 from bisector.journal.state import State
-from bisector.keeper.disk import digest
 from bisector.plan.plan import Plan
+from bisector.remote.keeper.disk import digest
 
 _REVISIONS = "as checked out by"  # in the name of a hash that is not a file's
 _PRINTS = "evidence/as-found.json"

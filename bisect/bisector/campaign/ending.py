@@ -10,10 +10,10 @@ from bisector.hosts.fleet import Fleet
 from bisector.journal import events as e
 from bisector.journal.journal import Journal
 from bisector.journal.state import State
-from bisector.keeper import excerpts
 from bisector.model.errors import HostError, NotAsFound, Stop
 from bisector.model.place import LOCAL, HostSpec, Place
 from bisector.plan.plan import Plan
+from bisector.remote.keeper import excerpts
 from bisector.views.files import report_files
 from bisector.views.result import result
 

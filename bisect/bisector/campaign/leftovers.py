@@ -8,9 +8,9 @@ from bisector.hosts.fleet import Fleet
 from bisector.journal import events as e
 from bisector.journal.folder import Folder
 from bisector.journal.journal import Journal
-from bisector.keeper.disk import digest
 from bisector.model.errors import NotAsFound
 from bisector.plan.plan import Plan
+from bisector.remote.keeper.disk import digest
 
 _PATIENCE = 30.0
 

@@ -9,7 +9,7 @@ from bisector.campaign.boots import Boots
 from bisector.campaign.session import Session
 from bisector.checks.steadiness import against_baseline, baseline_of
 from bisector.journal import events as e
-from bisector.model.answer import Answer
+from bisector.model.check_result import CheckResult
 from bisector.model.level import Level
 
 _OUTPUTS_KEPT = 3  # of a boot's failing runs, besides its first
@@ -94,14 +94,14 @@ class Measures:
         self._journal.add(verified)
         return verified
 
-    def checks(self, names: Iterable[str], role: e.Role) -> dict[str, Answer]:
+    def checks(self, names: Iterable[str], role: e.Role) -> dict[str, CheckResult]:
         return {name: self.check(name, role) for name in names}
 
-    def check(self, name: str, role: e.Role) -> Answer:
+    def check(self, name: str, role: e.Role) -> CheckResult:
         check, boot = self._plan.checks[name], self._boots.live
         outputs: list[str] = []
 
-        def once() -> Answer:
+        def once() -> CheckResult:
             answer, output = self._read(name, len(outputs))
             outputs.append(output)
             return answer
@@ -120,11 +120,11 @@ class Measures:
         self._journal.add(e.Checked(name, role, answer, boot.id if boot else None, evidence))
         return answer
 
-    def _read(self, name: str, reading: int) -> tuple[Answer, str]:
+    def _read(self, name: str, reading: int) -> tuple[CheckResult, str]:
         level = self._plan.checks[name].level
         if level == Level.read_only:
             return self._session.observer.check(name)
         sampler = self._boots.sampler(level, f"the check {name}")
         if sampler is None:
-            return Answer("unknown", "the service is down"), ""
+            return CheckResult("unknown", "the service is down"), ""
         return sampler.check(name, self._seed(reading), *self._exposure())

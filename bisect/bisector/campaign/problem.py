@@ -5,11 +5,11 @@ from collections.abc import Collection
 from bisector.boot.conflicts import conflicts
 from bisector.boot.survey import Survey
 from bisector.campaign import costs
+from bisector.journal.findings import passed, passed_audits
 from bisector.journal.state import State
 from bisector.model.level import Level
 from bisector.plan.plan import Plan
 from bisector.search.problem import Candidate, Problem
-from bisector.views.findings import passed, passed_audits
 
 # Priors are mild on purpose: the cause is often in nobody's hypothesis.
 _UNNAMED, _NAMED, _FIRST_RANK, _SUPPORTED = 1.0, 2.0, 2.0, 2.0

@@ -12,9 +12,9 @@ from bisector.hosts.fleet import Fleet
 from bisector.journal import events as e
 from bisector.journal.folder import Folder
 from bisector.journal.journal import Journal
-from bisector.keeper import disk
 from bisector.model.errors import HostError, NotAsFound, Stop
 from bisector.plan.plan import Plan
+from bisector.remote.keeper import disk
 from bisector.search.history import Status
 
 

@@ -7,7 +7,7 @@ from packaging.version import InvalidVersion, Version
 
 from bisector.checks.readings import Unreadable, Value, show
 from bisector.checks.spec import Expect
-from bisector.keeper.scan import to_number
+from bisector.remote.keeper.scan import to_number
 
 _VERSION = re.compile(r"(?<![\w.])v?(\d+(?:\.\d+)+[\w.+]*)|^v?(\d+)$")
 

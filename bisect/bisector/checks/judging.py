@@ -5,19 +5,24 @@ from collections.abc import Callable, Sequence
 from bisector.checks.expectations import as_number, misses, needs_value
 from bisector.checks.readings import MAX_TEXT, Unreadable, pattern_of, read, show
 from bisector.checks.spec import Check, Count, LogSource, PrometheusSource
-from bisector.keeper import excerpts
-from bisector.keeper.actions import Exec, Fetch, Source, Text
-from bisector.keeper.examine import succeeded
-from bisector.keeper.messages import Pattern, Seen, Tally
-from bisector.model.answer import Answer
+from bisector.model.check_result import CheckResult
+from bisector.remote.keeper import excerpts
+from bisector.remote.keeper.actions import Exec, Fetch, Source, Text
+from bisector.remote.keeper.examine import succeeded
+from bisector.remote.keeper.messages import Output, Pattern, Tally
 
 EVIDENCE = 65536  # how much of the output's end is kept
 
-Examine = Callable[[Source, Sequence[Pattern], int], Seen]
+Examine = Callable[[Source, Sequence[Pattern], int], Output]
 
 
-def judge(check: Check, source: Source, examine: Examine, gap: str = "") -> tuple[Answer, str]:
-    """The answer, and the end of the output as evidence. `gap` is why a log is not whole."""
+def judge(
+    check: Check, source: Source, examine: Examine, gap: str = "", may_be_empty: bool = False
+) -> tuple[CheckResult, str]:
+    """The answer, and the end of the output as evidence.
+
+    `gap` is why a log is not whole. A log `may_be_empty` if it is known to be the right one.
+    """
     expect, tallied = check.expect, pattern_of(check)
     has_reading = bool(check.reading) or isinstance(check.source, PrometheusSource)
     regexes = [Pattern(regex) for regex in (expect.matches, expect.lacks) if regex]
@@ -27,8 +32,10 @@ def judge(check: Check, source: Source, examine: Examine, gap: str = "") -> tupl
     gap = gap or seen.missing
     evidence = excerpts.end_of(seen.text + seen.errors, EVIDENCE)
     try:
+        if isinstance(check.source, LogSource) and not (seen.problem or may_be_empty):
+            _refuse_empty_log(check.source, seen)
         said = _code(check, source, seen, reads_output=bool(patterns or whole))
-        if isinstance(said, Answer):
+        if isinstance(said, CheckResult):
             return said, evidence
         missed, number = [], None
         if tallied or whole:
@@ -45,11 +52,16 @@ def judge(check: Check, source: Source, examine: Examine, gap: str = "") -> tupl
             said = said if tallied or whole else _matched(check, seen.tallies)
     except Unreadable as error:
         why = f"part of the log is missing: {gap}" if gap and not seen.problem else str(error)
-        return Answer("unknown", why), evidence
+        return CheckResult("unknown", why), evidence
     detail = "; ".join(filter(None, [said, *missed]))
-    return Answer(
+    return CheckResult(
         "fail" if missed else "pass", detail, () if number is None else (number,)
     ), evidence
+
+
+def _refuse_empty_log(source: LogSource, seen: Output) -> None:
+    if not seen.text.strip():
+        raise Unreadable(f"the log of {source.service} is empty or cannot be read")
 
 
 def _stands_on_a_part(check: Check, tallies: Sequence[Tally]) -> bool:
@@ -71,15 +83,15 @@ def _stands_on_a_part(check: Check, tallies: Sequence[Tally]) -> bool:
     return bool(expect.at_least and not expect.equals and tallies[0].count >= expect.at_least.value)
 
 
-def _code(check: Check, source: Source, seen: Seen, reads_output: bool) -> Answer | str:
+def _code(check: Check, source: Source, seen: Output, reads_output: bool) -> CheckResult | str:
     """An answer if the exit or status already decides it, and otherwise how to say that code."""
     if seen.problem:
         if seen.refused and not reads_output:
-            return Answer("fail", seen.problem)
+            return CheckResult("fail", seen.problem)
         raise Unreadable(seen.problem)
     if isinstance(check.source, LogSource):
-        if seen.code or not seen.text.strip():
-            raise Unreadable(f"the log of {check.source.service} is empty or cannot be read")
+        if seen.code:
+            raise Unreadable(f"the log of {check.source.service} cannot be read")
         return "the log was read"
     said = f"HTTP {seen.code}" if isinstance(source, Fetch) else f"exit {seen.code}"
     if succeeded(source, seen.code, check.expect.codes):
@@ -92,7 +104,7 @@ def _code(check: Check, source: Source, seen: Seen, reads_output: bool) -> Answe
     if reads_output and not succeeded(source, seen.code, ()) and not check.expect.codes:
         raise Unreadable(said)
     wanted = " or ".join(map(str, check.expect.codes))
-    return Answer("fail", f"{said}; expected {wanted}" if wanted else said)
+    return CheckResult("fail", f"{said}; expected {wanted}" if wanted else said)
 
 
 def _unmatched(check: Check, tallies: Sequence[Tally]) -> list[str]:

@@ -5,8 +5,8 @@ import math
 from typing import Any
 
 from bisector.checks.spec import Check, Count, JsonPath, Number, PrometheusSource, Share
-from bisector.keeper import excerpts
-from bisector.keeper.messages import Pattern, Seen
+from bisector.remote.keeper import excerpts
+from bisector.remote.keeper.messages import Output, Pattern
 
 MAX_TEXT = 16 << 20  # for readings that need the output whole
 
@@ -29,7 +29,7 @@ def pattern_of(check: Check) -> Pattern | None:
     return None
 
 
-def read(check: Check, seen: Seen) -> tuple[Value, str]:
+def read(check: Check, seen: Output) -> tuple[Value, str]:
     """The value, and how to say it. The reading's tally is the first."""
     match check.reading:
         case Count():

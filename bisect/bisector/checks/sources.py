@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from bisector.checks.expectations import needs_value
 from bisector.checks.spec import Check, HttpSource, LogSource, PrometheusSource, RunSource
-from bisector.keeper.actions import Exec, Fetch, Probe
 from bisector.model.place import Place
+from bisector.remote.keeper.actions import Exec, Fetch, Probe
 
 HTTP_TIMEOUT = 30.0
 

@@ -7,25 +7,31 @@ from statistics import fmean, stdev
 from bisector.checks.expectations import misses
 from bisector.checks.readings import show
 from bisector.checks.spec import Check
-from bisector.model.answer import Answer
+from bisector.model.check_result import CheckResult
 
 FEWEST, MOST = 3, 9
 _CLEAR = 4.0  # standard errors from the limit; wide, because three samples estimate them badly
 _STEADY = 0.01  # a baseline's standard error, as a share of its mean
 
 
-def baseline_of(once: Callable[[], Answer]) -> Answer:
+def baseline_of(once: Callable[[], CheckResult]) -> CheckResult:
     def steady(samples: Sequence[float]) -> bool:
         return _error(samples) <= _STEADY * abs(fmean(samples))
 
     samples = _repeat(once, steady)
-    return samples if isinstance(samples, Answer) else Answer("pass", _spread(samples), samples)
+    return (
+        samples
+        if isinstance(samples, CheckResult)
+        else CheckResult("pass", _spread(samples), samples)
+    )
 
 
-def against_baseline(check: Check, once: Callable[[], Answer], baseline: Answer | None) -> Answer:
+def against_baseline(
+    check: Check, once: Callable[[], CheckResult], baseline: CheckResult | None
+) -> CheckResult:
     if baseline is None or not baseline.passed:
         why = f": {baseline.detail}" if baseline else ""
-        return Answer("unknown", f"there is no baseline to compare with{why}")
+        return CheckResult("unknown", f"there is no baseline to compare with{why}")
     found = baseline.samples
     limits = [x for x in (check.expect.at_least, check.expect.at_most) if x and x.of_baseline]
 
@@ -37,17 +43,17 @@ def against_baseline(check: Check, once: Callable[[], Answer], baseline: Answer 
         )
 
     samples = _repeat(once, decided)
-    if isinstance(samples, Answer):
+    if isinstance(samples, CheckResult):
         return samples
     missed = misses(check.expect, fmean(samples), fmean(found))
     close = [] if decided(samples) else ["within the noise of the limit"]
     detail = "; ".join([f"{_spread(samples)}, against {_spread(found)} as found", *missed, *close])
-    return Answer("fail" if missed else "pass", detail, samples, found)
+    return CheckResult("fail" if missed else "pass", detail, samples, found)
 
 
 def _repeat(
-    once: Callable[[], Answer], enough: Callable[[Sequence[float]], bool]
-) -> tuple[float, ...] | Answer:
+    once: Callable[[], CheckResult], enough: Callable[[Sequence[float]], bool]
+) -> tuple[float, ...] | CheckResult:
     """The samples, or the answer that gave none."""
     samples: list[float] = []
     while len(samples) < FEWEST or (len(samples) < MOST and not enough(samples)):

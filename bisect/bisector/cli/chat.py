@@ -11,7 +11,7 @@ import click
 from bisector.cli.options import json_option
 from bisector.model.durations import parse_duration
 from bisector.model.errors import UsageError
-from bisector.repro.load.kinds import DEFAULT_FAILS_IF, FAILURE_KINDS
+from bisector.remote.load.kinds import DEFAULT_FAILS_IF, FAILURE_KINDS
 
 
 @click.command()
@@ -44,8 +44,8 @@ def chat(headers: tuple[str, ...], requests: Path | None, as_json: bool, **given
     Exits 0 if every conversation passed, 1 if some failed, and 3 if some only had errors.
     """
     from bisector.cli.secrets import REDACT
-    from bisector.repro.load.config import ConfigError
-    from bisector.repro.load.main import run_load
+    from bisector.remote.load.config import ConfigError
+    from bisector.remote.load.main import run_load
     from bisector.views.chat import describe_load
 
     if not all(":" in header for header in headers):

@@ -12,9 +12,9 @@ from typing import NoReturn
 from bisector.campaign.controller import Controller
 from bisector.cli.secrets import REDACT
 from bisector.custody.pulse import Pulse
+from bisector.journal import findings
 from bisector.journal.state import State
 from bisector.model.clock import SystemClock
-from bisector.views import findings
 from bisector.views.files import result_text
 from bisector.views.progress import Progress
 from bisector.views.terminal import make_console, print_summary

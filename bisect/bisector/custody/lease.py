@@ -13,10 +13,10 @@ from bisector.custody.ledger import FORMAT, Holding, Ledger
 from bisector.custody.pulse import Pulse
 from bisector.hosts.fleet import Fleet
 from bisector.hosts.link import NO_LIMIT
-from bisector.keeper import messages as m
-from bisector.keeper.actions import Action, Exec, Undo, Watched
-from bisector.keeper.watchdog import user_name
 from bisector.model.errors import LinkLost, Stop
+from bisector.remote.keeper import messages as m
+from bisector.remote.keeper.actions import Action, Exec, Undo, Watched
+from bisector.remote.keeper.watchdog import user_name
 
 # Every wait pulses, and every wait has a limit. So a controller this quiet has hung.
 _HUNG_AFTER = 15.0
@@ -121,15 +121,15 @@ class Lease:
 
     def job(
         self, host: str, program: Exec, patterns: Sequence[m.Pattern] = (), keep: int = 65536
-    ) -> m.Seen:
+    ) -> m.Output:
         """Runs a load that must not outlive the lease. After a drop it is ended and run anew."""
         request = m.Examine(program, tuple(patterns), keep, self.ledger.holdings[host].custody)
-        return cast(m.Seen, self._fleet.link(host).read(request, program.timeout))
+        return cast(m.Output, self._fleet.link(host).read(request, program.timeout))
 
-    def step(self, host: str, program: Exec) -> m.Seen:
+    def step(self, host: str, program: Exec) -> m.Output:
         """A job that is sent only once, and may leave something running."""
         request = m.Examine(program, custody=self.ledger.holdings[host].custody, lasting=True)
-        return cast(m.Seen, self._fleet.link(host).ask(request, program.timeout))
+        return cast(m.Output, self._fleet.link(host).ask(request, program.timeout))
 
     def verify(self, files: Mapping[str, Mapping[str, str | None]]) -> None:
         """Raises unless the epoch stands on every host, and the files have these hashes."""

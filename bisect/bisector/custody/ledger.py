@@ -6,9 +6,9 @@ from pathlib import Path
 
 import msgspec
 
-from bisector.keeper import disk
 from bisector.model.errors import NotAsFound
 from bisector.model.place import HostSpec
+from bisector.remote.keeper import disk
 
 FORMAT = 2  # from which a keeper that finishes leaves a receipt
 

@@ -7,9 +7,9 @@ from typing import cast
 from bisector.custody.ledger import Holding, Ledger
 from bisector.hosts.fleet import Fleet
 from bisector.hosts.link import NO_LIMIT
-from bisector.keeper import disk
-from bisector.keeper import messages as m
 from bisector.model.errors import Stop
+from bisector.remote.keeper import disk
+from bisector.remote.keeper import messages as m
 
 FILES = -2  # no undo has this order, so asking for it only puts the files back
 REVERTS = -1

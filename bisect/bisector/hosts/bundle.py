@@ -7,7 +7,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from bisector.keeper.actions import PYTHON, Exec
+from bisector.remote.keeper.actions import PYTHON, Exec
 
 # Reads the bundle from the first line of standard input, and leaves the rest for the program.
 # It has no single quote or backslash, so it passes through any login shell.

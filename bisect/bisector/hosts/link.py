@@ -13,11 +13,11 @@ from tenacity import RetryCallState, Retrying, retry_if_exception_type, wait_exp
 
 from bisector.hosts.bundle import BOOTSTRAP, FLAGS, bundle
 from bisector.hosts.host import Stream, open_host
-from bisector.keeper import excerpts, wire
-from bisector.keeper.clock import uptime
-from bisector.keeper.messages import Do, Hello, Refusal, Renew, Restore
 from bisector.model.errors import Declined, HostError, LinkLost
 from bisector.model.place import HostSpec
+from bisector.remote.keeper import excerpts, wire
+from bisector.remote.keeper.clock import uptime
+from bisector.remote.keeper.messages import Do, Hello, Refusal, Renew, Restore
 
 SILENCE = 20.0  # a busy keeper sends a heartbeat every second
 _SLACK = 60.0  # on top of a request's own limit, for ending a process tree
@@ -120,7 +120,7 @@ class Link:
         stream = self._host.start_python([*FLAGS, "-c", BOOTSTRAP])
         try:
             with suppress(BrokenPipeError):  # it never started, and the next read will say why
-                stream.send(bundle("bisector.keeper").encode(), SILENCE)
+                stream.send(bundle("bisector.remote.keeper").encode(), SILENCE)
             self._exchange(stream, wire.encode(Hello()), 0.0, SILENCE)
         except BaseException as error:
             complaint = stream.complaint() if isinstance(error, OSError) else ""

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import cast
 
 from bisector.hosts.link import Link
-from bisector.keeper import messages as m
-from bisector.keeper.actions import LogMark, Source
+from bisector.remote.keeper import messages as m
+from bisector.remote.keeper.actions import LogMark, Source
 
 
 class Reader:
@@ -30,9 +30,9 @@ class Reader:
 
     def examine(
         self, source: Source, patterns: Sequence[m.Pattern] = (), keep: int = 65536
-    ) -> m.Seen:
+    ) -> m.Output:
         request = m.Examine(source, tuple(patterns), keep)
-        return cast(m.Seen, self._link.read(request, source.timeout))
+        return cast(m.Output, self._link.read(request, source.timeout))
 
     def mark_log(self, path: str) -> LogMark | None:
         return cast(LogMark | None, self._link.read(m.MarkLog(path)))

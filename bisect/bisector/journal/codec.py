@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from bisector.journal.events import EVENTS, FORMAT, Event, Opened
+from bisector.journal.events import EVENTS, FORMAT, TAGS, Event, Opened
 from bisector.journal.redaction import Redactor
 from bisector.journal.state import State
 from bisector.model.errors import UsageError
@@ -28,7 +28,7 @@ AnEvent = TypeVar("AnEvent", bound=Event)
 
 def encode(at: float, event: Event, redact: Redactor) -> bytes:
     fields = msgspec.to_builtins(_redacted(event, redact, is_text=False))
-    body = json.dumps({"event": type(event).__name__, "at": round(at, 3), **fields})[:-1].encode()
+    body = json.dumps({"event": TAGS[type(event)], "at": round(at, 3), **fields})[:-1].encode()
     return b"%s%s%d}\n" % (body, _SUM, zlib.crc32(body))
 
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal, get_args
+from typing import Literal
 
 from bisector.journal.outline import Outline
-from bisector.model.answer import Answer
+from bisector.model.check_result import CheckResult
 from bisector.model.goal import Goal
 from bisector.model.run import Run
 from bisector.search.history import Flips, Status, Wager
@@ -57,7 +57,7 @@ class NodeFinished:
 class Checked:
     check: str
     role: Role
-    answer: Answer
+    answer: CheckResult
     boot: str | None = None
     evidence: str | None = None  # a path in the campaign folder
 
@@ -242,4 +242,33 @@ Event = (
     | Restored
     | Ended
 )
-EVENTS: Mapping[str, type[Event]] = {kind.__name__: kind for kind in get_args(Event)}
+
+# The tag of each event in journal.jsonl. A class may be renamed, and its tag may not.
+EVENTS: Mapping[str, type[Event]] = {
+    "Opened": Opened,
+    "Began": Began,
+    "GoalSet": GoalSet,
+    "NodeStarted": NodeStarted,
+    "NodeFinished": NodeFinished,
+    "Checked": Checked,
+    "Checkpointed": Checkpointed,
+    "BootStarted": BootStarted,
+    "Restarted": Restarted,
+    "Sampled": Sampled,
+    "Verified": Verified,
+    "BootEnded": BootEnded,
+    "Judged": Judged,
+    "CureTried": CureTried,
+    "FixChosen": FixChosen,
+    "ChangeJudged": ChangeJudged,
+    "Keeping": Keeping,
+    "Kept": Kept,
+    "NotKept": NotKept,
+    "Waiting": Waiting,
+    "Noted": Noted,
+    "Disturbing": Disturbing,
+    "Restoring": Restoring,
+    "Restored": Restored,
+    "Ended": Ended,
+}
+TAGS = {kind: tag for tag, kind in EVENTS.items()}

@@ -8,8 +8,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from bisector.keeper import disk
 from bisector.model.errors import Stop, UsageError
+from bisector.remote.keeper import disk
 
 HOME = Path(".bisect")
 

@@ -9,9 +9,9 @@ from bisector.journal.events import Event, Noted, Opened
 from bisector.journal.folder import Folder
 from bisector.journal.redaction import Redactor
 from bisector.journal.state import State
-from bisector.keeper.excerpts import start_of
 from bisector.model.clock import Clock
 from bisector.model.errors import Stop
+from bisector.remote.keeper.excerpts import start_of
 
 Listener = Callable[[float, Event, State], None]
 

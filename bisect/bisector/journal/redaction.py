@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator
 from os.path import commonprefix
 from urllib.parse import quote
 
-from bisector.keeper.excerpts import CUT
 from bisector.model.secrets import is_secret, looks_secret
+from bisector.remote.keeper.excerpts import CUT
 
 HIDDEN = "[redacted]"
 MIN_LENGTH = 4  # hiding every "1" or "60" would garble the evidence and give the value away

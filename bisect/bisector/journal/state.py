@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from bisector.journal import events as e
 from bisector.journal.outline import Outline
-from bisector.model.answer import Answer
+from bisector.model.check_result import CheckResult
 from bisector.model.goal import GOALS, Goal
 from bisector.model.run import Run
 from bisector.search.history import Boot, Status
@@ -45,7 +45,7 @@ class State:
     finished: set[str] = field(default_factory=set)
     waiting: str | None = None
     audits: dict[str, e.Checked] = field(default_factory=dict)
-    baselines: dict[str, Answer] = field(default_factory=dict)
+    baselines: dict[str, CheckResult] = field(default_factory=dict)
     checkpoints: list[e.Checkpointed] = field(default_factory=list)
     boots: dict[str, BootRecord] = field(default_factory=dict)  # in order
     goal: Goal = "causes"

@@ -3,7 +3,7 @@
 import time
 from typing import Protocol
 
-from bisector.keeper.clock import uptime
+from bisector.remote.keeper.clock import uptime
 
 _MACHINE_STARTED = time.time() - uptime()
 

@@ -8,9 +8,9 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from bisector.keeper.actions import Exec
 from bisector.model.place import Place
 from bisector.model.template import REFERENCE, Template
+from bisector.remote.keeper.actions import Exec
 
 DEFAULT_TIMEOUT = 600.0
 

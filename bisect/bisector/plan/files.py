@@ -27,9 +27,20 @@ class File:
         return self.root.spot.source
 
 
-def open_file(path: Path, kind: Kind, problems: Problems, named_at: Spot | None = None) -> File:
+def open_file(
+    path: Path,
+    kind: Kind,
+    problems: Problems,
+    named_at: Spot | None = None,
+    text: str | None = None,
+) -> File:
+    """Parses a plan or a site, and checks its shape. `text` stands in for the file's."""
     try:
-        source = read_source(path, limits.FILE_BYTES, problems)
+        source = (
+            read_source(path, limits.FILE_BYTES, problems)
+            if text is None
+            else Source(path.name, text)
+        )
     except Unreadable as error:
         problems.fatal(named_at or Spot(Source(str(path), "")), str(error))
     root = compose(source, problems)

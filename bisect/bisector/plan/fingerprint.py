@@ -11,6 +11,11 @@ from bisector.repro.repro import Repro
 
 _LEFT_OUT = ("version", "site", "allow", "gates", "vars")
 _IN_ORDER = ("services", "toggles", "hypotheses", "steps", "stages")
+_WHOLE = ("audits", "record", "guards", "checkpoints", "change")
+_BY_NAME = ("hosts", "services", "toggles", "hypotheses", "checks", "steps")
+_FREE = ("claim", "timeout", "ready_within", "restart_takes", "takes")
+_EXPOSURE = ("min_attempts", "soak")
+_ABOUT_A_FLIP = ("applied_if", "conflicts", "disruption")
 
 
 def plan_fingerprint(plan: Field, repro: Repro | None) -> str:
@@ -24,8 +29,42 @@ def plan_fingerprint(plan: Field, repro: Repro | None) -> str:
     if sections.get("search", {}).pop("goal", None) is not None and not sections["search"]:
         del sections["search"]
     variables = {name: plan.variables.definition(name) for name in plan.variables.declared}
-    requests = repro.load.requests if repro and isinstance(repro.load, ChatLoad) else ()
-    return _hash([sections, variables, requests, _environment(plan, sections)])
+    return _hash([sections, variables, _requests(repro), _environment(plan, sections)])
+
+
+def part_fingerprints(plan: Field, repro: Repro | None) -> dict[str, str]:
+    """A hash of each part that evidence rests on, such as `repro` or `toggles.eager`.
+
+    Wording and time limits are left out. `flips.NAME` covers only what a toggle does to its target.
+    """
+    parts: dict[str, Any] = {key: _meaning(plan[key]) for key in _WHOLE}
+    for section in _BY_NAME:
+        for entry in plan[section].entries():
+            parts[f"{section}.{entry.key}"] = _without(entry, _FREE)
+    for entry in plan["toggles"].entries():
+        parts[f"flips.{entry.key}"] = _without(entry, (*_FREE, *_ABOUT_A_FLIP))
+    parts |= {key: _meaning(plan["repro"][key]) for key in _EXPOSURE}
+    parts |= {f"search.{e.key}": _meaning(e) for e in plan["search"].entries() if e.key != "goal"}
+    parts["repro"] = repro and [_without(plan["repro"], (*_FREE, *_EXPOSURE)), _requests(repro)]
+    return {name: _hash([part, _used(plan, part)]) for name, part in parts.items() if part}
+
+
+def _without(field: Field, keys: Sequence[str]) -> Any:
+    """A part's meaning. It is never empty, so that the part is known to be there."""
+    own = {each.key: _meaning(each) for each in field.entries() if each.key not in (*keys, "all")}
+    return [own, *(_without(part, keys) for part in field["all"].each())]
+
+
+def _used(plan: Field, meaning: Any) -> dict[str, str]:
+    """The variables that `meaning` refers to, with those from the environment."""
+    variables = plan.variables
+    names = {name for text in _texts(meaning) for name in variables.used_by(text)}
+    own = {name: variables.definition(name) for name in names if name in variables.declared}
+    return own | _environment(plan, meaning)
+
+
+def _requests(repro: Repro | None) -> Any:
+    return repro.load.requests if repro and isinstance(repro.load, ChatLoad) else ()
 
 
 def gates_fingerprint(plan: Field, gates: Sequence[Field]) -> str:
@@ -51,7 +90,9 @@ def _environment(plan: Field, meaning: Any) -> dict[str, str]:
 def _texts(meaning: Any) -> list[str]:
     if isinstance(meaning, str):
         return [meaning]
-    items = meaning.values() if isinstance(meaning, dict) else meaning or ()
+    if not isinstance(meaning, dict | list | tuple):
+        return []
+    items = meaning.values() if isinstance(meaning, dict) else meaning
     return [text for item in items for text in _texts(item)]
 
 

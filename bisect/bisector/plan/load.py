@@ -11,7 +11,7 @@ from bisector.model.place import LOCAL, Place
 from bisector.plan import names
 from bisector.plan.field import Field, number
 from bisector.plan.files import merged, open_file, open_named_site, top_field
-from bisector.plan.fingerprint import gates_fingerprint, plan_fingerprint
+from bisector.plan.fingerprint import gates_fingerprint, part_fingerprints, plan_fingerprint
 from bisector.plan.plan import Origin, Plan
 from bisector.plan.sections.change import read_change
 from bisector.plan.sections.checks import audit_checks, read_checks
@@ -29,6 +29,7 @@ from bisector.plan.variables import BUILT_IN, ENV, Inputs
 def load_plan(
     path: Path,
     *,
+    text: str | None = None,
     site: Path | None = None,
     settings: Mapping[str, str] = {},
     environ: Mapping[str, str] = os.environ,
@@ -41,10 +42,11 @@ def load_plan(
 
     `site` replaces the plan's own site, and drops the plan's `allow` unless `keep_allow`. `folder`
     and `site_folder` say where the files came from, when these are copies. Without `require_env`,
-    an unset `${{ env.X }}` is only a warning, and the plan is not fit to run.
+    an unset `${{ env.X }}` is only a warning, and the plan is not fit to run. `text` stands
+    in for a file at `path`.
     """
     problems, inputs = Problems(), Inputs(settings, environ, require_env)
-    plan_file = open_file(path, "plan", problems)
+    plan_file = open_file(path, "plan", problems, text=text)
     site_file = (
         open_file(site, "site", problems)
         if site
@@ -68,7 +70,7 @@ def load_plan(
     services = read_services(top["services"], hosts, checks)
     targets = read_targets(top["services"], services)
     repro_place = repro.place if repro else Place(LOCAL, hosts[LOCAL].dir)
-    toggles, triggers = ToggleReader(top, hosts, checks, targets, repro_place).read()
+    toggles, triggers = ToggleReader(top, hosts, checks, services, targets, repro_place).read()
     hypotheses, toggles = read_hypotheses(top, checks, toggles, triggers)
     audits = audit_checks(top["audits"], checks) + tuple(
         name for found in hypotheses.values() for name in found.refuted_by + found.supported_by
@@ -102,6 +104,7 @@ def load_plan(
         plan.origin,
         fingerprint=plan_fingerprint(top, repro),
         gates_fingerprint=gates_fingerprint(top, gates),
+        parts=part_fingerprints(top, repro),
     )
     return replace(
         plan, origin=origin, secrets=tuple(problems.secrets), warnings=problems.warnings()

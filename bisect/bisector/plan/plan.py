@@ -65,7 +65,7 @@ class Gates:
 
 
 @dataclass(frozen=True)
-class Change:
+class ProposedChange:
     toggles: tuple[str, ...]
     stages: Mapping[str, tuple[str, ...]]  # in order; each names its checks
 
@@ -82,6 +82,7 @@ class Origin:
     # Hashes of the meaning, so comments, layout and encoding do not count.
     fingerprint: str  # all that a resume must keep: all but `allow`, `gates` and the goal
     gates_fingerprint: str
+    parts: Mapping[str, str] = field(default_factory=dict)  # see `part_fingerprints`
 
 
 @dataclass(frozen=True)
@@ -106,7 +107,7 @@ class Plan:
     confidence: float = 0.99
     max_flips: int | None = None
     goal: Goal = "causes"
-    change: Change | None = None
+    change: ProposedChange | None = None
     secrets: tuple[str, ...] = field(default=(), repr=False)  # values for the redactor
     warnings: tuple[Diagnostic, ...] = ()
 

@@ -1,15 +1,15 @@
-"""A repro that chats with an LLM server. `load/` is the program that it sends."""
+"""A repro that chats with an LLM server. `remote/load` is the program that it sends."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from bisector.hosts.bundle import program
-from bisector.keeper.actions import Exec
 from bisector.model.errors import Stop
 from bisector.model.place import Place
 from bisector.model.template import Template
-from bisector.repro.load.kinds import DEFAULT_FAILS_IF
+from bisector.remote.keeper.actions import Exec
+from bisector.remote.load.kinds import DEFAULT_FAILS_IF
 
 MAX_CONVERSATIONS = 5000
 
@@ -62,4 +62,4 @@ class ChatLoad:
         if self.matches:
             config["matches"] = text(self.matches)
         # The load counts its own timeouts, so it is given time to report them.
-        return program("bisector.repro.load", config, place.dir, timeout + 30, "the chat load")
+        return program("bisector.remote.load", config, place.dir, timeout + 30, "the chat load")

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from bisector.keeper.actions import Exec
 from bisector.model.command import Command
 from bisector.model.place import Place
 from bisector.model.template import Template
+from bisector.remote.keeper.actions import Exec
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ import math
 from dataclasses import replace
 from typing import Any
 
-from bisector.keeper import excerpts
-from bisector.keeper.messages import Seen
 from bisector.model.errors import Stop
 from bisector.model.run import Run
+from bisector.remote.keeper import excerpts
+from bisector.remote.keeper.messages import Output
 from bisector.repro.repro import Counts, Repro
 
 MAX_RESULT = 1 << 20  # the end of the output that is looked at
@@ -18,7 +18,7 @@ _EXAMPLE = '{"failed": 9, "total": 60}'
 
 
 class BrokenRepro(Stop):
-    def __init__(self, why: str, seen: Seen) -> None:
+    def __init__(self, why: str, seen: Output) -> None:
         lines = (seen.text + seen.errors).strip().splitlines()[-8:]
         said = "\n".join(excerpts.start_of(line, 300) for line in lines)
         ending = f" Its output ends:\n{said}" if said else ""
@@ -29,7 +29,7 @@ def one_attempt(counts: Counts, kind: str) -> Run:
     return Run(int(counts == "failed"), 1, int(counts == "error"), kinds={kind: 1})
 
 
-def read_run(repro: Repro, seen: Seen) -> Run:
+def read_run(repro: Repro, seen: Output) -> Run:
     if seen.timed_out:
         return one_attempt(repro.on_timeout, "timeout")
     if seen.code is None:
@@ -44,7 +44,7 @@ def read_run(repro: Repro, seen: Seen) -> Run:
         raise BrokenRepro(str(error), seen) from error
 
 
-def remark_on(seen: Seen) -> str:
+def remark_on(seen: Output) -> str:
     """A misspelt script looks like a failure, and counts in the wrong form like a pass."""
     if seen.code is None or seen.cut or not seen.size or _last_object(seen) is not None:
         return ""
@@ -69,7 +69,7 @@ def after_crash(repro: Repro, run: Run | None) -> Run:
     return Run(0, run.total, run.total, kinds={"crash": 1})
 
 
-def _read(repro: Repro, seen: Seen) -> Run:
+def _read(repro: Repro, seen: Output) -> Run:
     result = _last_object(seen)
     if result is None:
         if repro.metric and seen.code == 0:
@@ -94,7 +94,7 @@ def _read(repro: Repro, seen: Seen) -> Run:
     return replace(run, failed=failed + timeouts, errors=errors - timeouts)
 
 
-def _last_object(seen: Seen) -> dict[str, Any] | None:
+def _last_object(seen: Output) -> dict[str, Any] | None:
     before, _, line = seen.text.strip().rpartition("\n")
     if seen.cut and not before:
         raise ValueError(f"its last line is over the limit of {MAX_RESULT >> 20} MB")

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
-from bisector.keeper.actions import Exec
 from bisector.model.level import Level
 from bisector.model.place import Place
 from bisector.model.run import Metric
+from bisector.remote.keeper.actions import Exec
 
 Counts = Literal["error", "failed"]
 

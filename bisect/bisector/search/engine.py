@@ -29,7 +29,7 @@ class Search:
 
     def next(self, history: Sequence[Boot], seconds_left: float = math.inf) -> Move:
         """What to do now: run the repro again, start another boot, or stop with a verdict."""
-        if history and history[-1].status == "live" and self._wants_more(history, seconds_left):
+        if history and history[-1].status == "live" and self.wants_more(history, seconds_left):
             return Sample()
         remainder = self._remainder_in(history)
         at = self._analysis(history, remainder)
@@ -59,7 +59,8 @@ class Search:
         whole = all(position == at.steps(name) for name, position in flips.items())
         return whole and any(trial.passes == arm(flips) for trial in trials)
 
-    def _wants_more(self, history: Sequence[Boot], seconds_left: float) -> bool:
+    def wants_more(self, history: Sequence[Boot], seconds_left: float = math.inf) -> bool:
+        """Whether the last boot, which is live, should have another run of the repro."""
         if not history[-1].runs:
             return True
         remainder = self._remainder_in(history)

@@ -37,6 +37,8 @@ class Boot:
     not_applied: frozenset[str] = frozenset()  # flips shown to have had no effect in this boot
     wager: Wager | None = None
     base: Flips = field(default_factory=dict)  # as in `Start`
+    revision: int = 0  # how often the plan had been amended when it started
+    is_hint: bool = False  # the repro, a service or a setting as found has changed since
 
     @cached_property
     def failed(self) -> int:
@@ -95,6 +97,27 @@ class Boot:
     @property
     def refused(self) -> bool:
         return self.status in ("no_start", "rejected")
+
+
+def renamed(wager: Wager, names: Mapping[str, str]) -> Wager:
+    """The same bet, with some of its toggles under other names."""
+
+    def arm(flips: Iterable[Sequence[Any]]) -> list[list[Any]]:
+        return sorted([names.get(name, name), at] for name, at in flips)
+
+    return {
+        **wager,
+        "causes": [[names.get(name, name) for name in cause] for cause in wager["causes"]],
+        "trials": [
+            {
+                "toggle": names.get(each["toggle"], each["toggle"]),
+                "fails": arm(each["fails"]),
+                "passes": arm(each["passes"]),
+            }
+            for each in wager["trials"]
+        ],
+        "arms": [arm(each) for each in wager["arms"]],
+    }
 
 
 def tally(boots: Iterable[Boot]) -> Run:

@@ -39,6 +39,7 @@ class Problem:
     cure_doubt: float = 0.01  # the chance that may remain that a cure leaves too much
     seeks_reducers: bool = True  # whether a flip that only lowers the rate is worth finding
     rejected: frozenset[frozenset[str]] = frozenset()  # cures that a guard has turned down
+    revision: int = 0  # how often the plan has been amended
 
     @property
     def restart_in_runs(self) -> float:

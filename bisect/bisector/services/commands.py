@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from bisector.hosts.reader import Reader
-from bisector.keeper.actions import LONGEST_EXIT, Action, Exec, Halt, Launch, Probe
 from bisector.model.command import Command
 from bisector.model.place import Place
+from bisector.remote.keeper.actions import LONGEST_EXIT, Action, Exec, Halt, Launch, Probe
 from bisector.services.service import Environment, Instance, Service, command_lock
 
 
@@ -44,6 +44,9 @@ class Commands:
 
     def load(self) -> tuple[Exec, ...]:
         return ()
+
+    def reload(self) -> None:
+        return None
 
     def main_pid(self) -> None:
         return None

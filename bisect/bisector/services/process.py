@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from bisector.hosts.reader import Reader
-from bisector.keeper.actions import Action, Exec, Kill, LogFile, Probe, Spawn
-from bisector.keeper.layout import log_of
 from bisector.model.command import Command
 from bisector.model.place import Place
+from bisector.remote.keeper.actions import Action, Exec, Kill, LogFile, Probe, Spawn
+from bisector.remote.keeper.layout import log_of
 from bisector.services.service import Environment, Instance, Service, command_lock
 
 
@@ -36,6 +36,9 @@ class Process:
 
     def load(self) -> tuple[Exec, ...]:
         return ()
+
+    def reload(self) -> None:
+        return None
 
     def main_pid(self) -> None:
         return None

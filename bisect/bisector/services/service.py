@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from bisector.hosts.reader import Reader
-from bisector.keeper.actions import Action, Exec, LogFile, Probe
 from bisector.model.command import Command
 from bisector.model.place import Place
+from bisector.remote.keeper.actions import Action, Exec, LogFile, Probe
 
 Environment = Mapping[str, str | None]
 
@@ -51,6 +51,9 @@ class Manager(Protocol):
         self, service: "Service", ready: tuple[Probe, ...], env: Environment
     ) -> tuple[Action, ...]: ...
 
+    def reload(self) -> Exec | None:
+        """The manager's own way to make the service read its settings again, if it has one."""
+
     def main_pid(self) -> Exec | None:
         """Prints the id of the service's main process, if the manager knows it."""
 
@@ -87,6 +90,13 @@ class Service:
     undrain: Command | None = None
     needs: tuple[str, ...] = ()
     log: str | None = None  # a file, which stands in for the manager's own log
+    reload: Command | None = None  # the plan's own, in place of the manager's
+    settle: float = 0.0  # seconds from a flip that needs no restart until the repro may run
+
+    @property
+    def reload_step(self) -> Exec | None:
+        """What makes the running service read its settings again. None if nothing does."""
+        return self.reload.at(self.place) if self.reload else self.manager.reload()
 
 
 def command_lock(command: Command, reader: Reader, place: Place) -> str:

@@ -5,9 +5,9 @@ import shlex
 from dataclasses import dataclass
 
 from bisector.hosts.reader import Reader
-from bisector.keeper.actions import Action, Attempt, Exec, Halt, Probe
 from bisector.model.errors import HostError
 from bisector.model.place import Place
+from bisector.remote.keeper.actions import Action, Attempt, Exec, Halt, Probe
 from bisector.services.service import Environment, Instance, Service
 
 # A login without pam_systemd does not say where the user's manager listens.
@@ -103,6 +103,9 @@ class Systemd:
     def _reset_start_limit(self) -> Attempt:
         """Quick restarts would run into it, and so would a start that traffic makes for us."""
         return Attempt(self._do("reset-failed"))
+
+    def reload(self) -> Exec:
+        return self._do("reload")
 
     def main_pid(self) -> Exec:
         return self._shell(

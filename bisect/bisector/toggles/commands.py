@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from bisector.model.command import Command
-from bisector.toggles.toggle import Effect, Ground, Reversible, Setting, Target
+from bisector.toggles.toggle import Effect, Originals, Reversible, Setting, Target
 
 
 @dataclass(frozen=True)
@@ -14,10 +14,10 @@ class CommandChange:
     revert: Command
     to: str | None = None
 
-    def setting(self, ground: Ground) -> Setting:
+    def setting(self, originals: Originals) -> Setting:
         return Setting(self.name, "as found", self.to or "applied")
 
-    def effect(self, ground: Ground, value: str | None) -> Effect:
+    def effect(self, originals: Originals, value: str | None) -> Effect:
         place = self.target.place
         apply, revert = (
             c.bind({"value": value or ""}).at(place) for c in (self.apply, self.revert)

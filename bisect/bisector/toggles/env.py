@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from bisector.editing.document import EditError
 from bisector.toggles.launch import Opened, open_launch
-from bisector.toggles.toggle import Delivery, Effect, Ground, Setting, Target, shown
+from bisector.toggles.toggle import Delivery, Effect, Originals, Setting, Target, shown
 
 
 @dataclass(frozen=True)
@@ -16,31 +16,31 @@ class EnvChange:
     name: str
     to: str | None
 
-    def setting(self, ground: Ground) -> Setting:
-        if launch := self._launch(ground):
+    def setting(self, originals: Originals) -> Setting:
+        if launch := self._launch(originals):
             found = launch.shown(launch.editor.read_env(self.name))
             if found and launch.editor.is_idle(self.name):
                 found += " (not exported)"
         else:
-            found = ground.environment(self.target, self.name)
+            found = originals.environment(self.target, self.name)
         return Setting(self.name, shown(found), shown(self.to))
 
-    def effect(self, ground: Ground, value: str | None) -> Effect:
-        if launch := self._launch(ground):
+    def effect(self, originals: Originals, value: str | None) -> Effect:
+        if launch := self._launch(originals):
             command = self.target.launch.command if self.target.launch else None
             delivery = Delivery(self.name, value, command=command, program=launch.editor.runs)
             splices = launch.editor.set_env(self.name, value)
             return launch.effect(splices, None if launch.editor.keeps_env(self.name) else delivery)
-        if ground.environment(self.target, self.name) == value:
+        if originals.environment(self.target, self.name) == value:
             return Effect()
         return Effect(env={self.name: value}, delivery=Delivery(self.name, value))
 
-    def _launch(self, ground: Ground) -> Opened | None:
+    def _launch(self, originals: Originals) -> Opened | None:
         """The launch to edit. None if it is enough for the manager to set the variable."""
         if self.target.launch:
-            return open_launch(ground, self.target)
+            return open_launch(originals, self.target)
         with suppress(EditError):  # what cannot be followed is left to the read-back
-            launch = open_launch(ground, self.target)
+            launch = open_launch(originals, self.target)
             if launch.editor.overrides_env(self.name):
                 return launch
         return None

@@ -9,7 +9,7 @@ from bisector.editing.config.values import is_boolean
 from bisector.editing.document import Document, EditError
 from bisector.editing.script.launch import LaunchScript
 from bisector.toggles.launch import Opened, open_launch
-from bisector.toggles.toggle import Delivery, Effect, Ground, Setting, Target, shown
+from bisector.toggles.toggle import Delivery, Effect, Originals, Setting, Target, shown
 
 _READS_ARGUMENTS = re.compile(
     r"\$\{?[@*1-9]|\bgetopts\b|\bfor \w+\s*(?:;|\bdo\b)|\bsource\b|^\s*\. ", re.M
@@ -29,8 +29,8 @@ class FlagChange:
     bare: bool = False
     key: Key | None = None
 
-    def setting(self, ground: Ground) -> Setting:
-        launch = self._open(ground)
+    def setting(self, originals: Originals) -> Setting:
+        launch = self._open(originals)
         editor = launch.editor
         identity = editor.server.usual(self.flag)
         if self.key is None:
@@ -48,8 +48,8 @@ class FlagChange:
             identity=identity,
         )
 
-    def effect(self, ground: Ground, value: str | None) -> Effect:
-        launch = self._open(ground)
+    def effect(self, originals: Originals, value: str | None) -> Effect:
+        launch = self._open(originals)
         editor = launch.editor
         if self.key is not None:
             splices = editor.set_flag_key(self.flag, self.key, value)
@@ -64,8 +64,8 @@ class FlagChange:
         delivery = Delivery(self.flag, given, True, command, editor.runs, self.key)
         return launch.effect(splices, delivery)
 
-    def _open(self, ground: Ground) -> Opened:
-        launch = open_launch(ground, self.target)
+    def _open(self, originals: Originals) -> Opened:
+        launch = open_launch(originals, self.target)
         if script := self._script_given_it(launch):
             self._check_passed_on(script, launch.editor.runs)
         return launch
@@ -76,7 +76,7 @@ class FlagChange:
         may_have_moved = self.target.launch and launch.file and not editor.runs.startswith("/")
         if editor.read_flag(self.flag) is not None or may_have_moved:
             return None
-        return launch.ground.script(self.target, editor.runs)
+        return launch.originals.script(self.target, editor.runs)
 
     def _check_passed_on(self, script: Document, program: str) -> None:
         if not _READS_ARGUMENTS.search(script.text):

@@ -1,13 +1,13 @@
-"""Checks out another revision and builds it. `worktree/` is the program that it sends."""
+"""Checks out another revision and builds it. `remote/worktree` is the program that it sends."""
 
 import json
 from dataclasses import dataclass
 
 from bisector.hosts.bundle import program
-from bisector.keeper.actions import Exec
 from bisector.model.command import DEFAULT_TIMEOUT, Command
 from bisector.model.place import Place
-from bisector.toggles.toggle import Effect, Ground, Reversible, Setting, Target
+from bisector.remote.keeper.actions import Exec
+from bisector.toggles.toggle import Effect, Originals, Reversible, Setting, Target
 
 _SHORT = 12
 
@@ -17,7 +17,7 @@ def worktree(place: Place, verb: str, **arguments: str) -> Exec:
     request = {"do": verb, "dir": ".", **arguments}
     label = " ".join(["git", verb, arguments.get("commit", "")[:_SHORT]]).strip()
     return program(
-        "bisector.toggles.worktree", request, place.dir, DEFAULT_TIMEOUT, f"{label} in {place.dir}"
+        "bisector.remote.worktree", request, place.dir, DEFAULT_TIMEOUT, f"{label} in {place.dir}"
     )
 
 
@@ -32,9 +32,9 @@ class GitChange:
     def _tree(self) -> Place:
         return Place(self.target.place.host, self.target.place.path(self.repo))
 
-    def setting(self, ground: Ground) -> Setting:
+    def setting(self, originals: Originals) -> Setting:
         tree = json.loads(
-            ground.output(self._tree.host, worktree(self._tree, "survey", to=self.to))
+            originals.output(self._tree.host, worktree(self._tree, "survey", to=self.to))
         )
         head, commits = tree["head"], tuple(tree["commits"])
         if tree["dirty"]:  # the uncommitted work is a step of its own, and may be the culprit
@@ -42,8 +42,8 @@ class GitChange:
         flipped = commits[-1] if commits else head
         return Setting(f"git {self.repo}", head, flipped, commits, tree["top"])
 
-    def effect(self, ground: Ground, value: str | None) -> Effect:
-        if not self.setting(ground).values:
+    def effect(self, originals: Originals, value: str | None) -> Effect:
+        if not self.setting(originals).values:
             return Effect()
         build = (self.build.at(self.target.place),) if self.build else ()
         settle = worktree(self._tree, "settle")  # notes what the build changed, even if cut short

@@ -10,7 +10,7 @@ from bisector.editing.document import Document, EditError, Splice, spliced
 from bisector.editing.script.launch import LaunchEditor, LaunchScript
 from bisector.editing.unit.files import Unit, is_unit
 from bisector.model.template import REFERENCE, Template
-from bisector.toggles.toggle import Delivery, Effect, FileId, Ground, Target
+from bisector.toggles.toggle import Delivery, Effect, FileId, Originals, Target
 
 if TYPE_CHECKING:
     from bisector.editing.unit.launch import UnitLaunch
@@ -21,7 +21,7 @@ class Opened:
     """A launch that is ready to be edited."""
 
     editor: LaunchEditor
-    ground: Ground
+    originals: Originals
     target: Target
     file: FileId | None = None  # None for a unit, which has several
 
@@ -34,12 +34,12 @@ class Opened:
             file = FileId(self.target.place.host, edited.path)
             in_place |= edited.is_environment  # a drop-in cannot override one
             if in_place:
-                self.ground.file(self.target.place, edited.path)
+                self.originals.file(self.target.place, edited.path)
         return Effect(file, tuple(splices), delivery=delivery, by_manager=not in_place)
 
     def shown(self, found: str | None) -> str | None:
         """A reading, with the plan's variables filled in if the command is the plan's own."""
-        command = None if self.target.launch else self.ground.command(self.target)
+        command = None if self.target.launch else self.originals.command(self.target)
         if found is None or command is None:
             return found
         for reference in REFERENCE.finditer(command.text):
@@ -48,21 +48,21 @@ class Opened:
         return found
 
 
-def open_launch(ground: Ground, target: Target) -> Opened:
+def open_launch(originals: Originals, target: Target) -> Opened:
     """The service's `launch` file, or else the command that its manager runs."""
     if target.launch:
-        file, document = ground.file(target.place, target.launch.file)
+        file, document = originals.file(target.place, target.launch.file)
         if not is_unit(document):
-            return Opened(_script(document, target.launch.command), ground, target, file)
-        unit = ground.unit(target, file)
+            return Opened(_script(document, target.launch.command), originals, target, file)
+        unit = originals.unit(target, file)
         assert unit is not None
-        return Opened(_unit(unit, target.launch.command), ground, target)
-    if command := ground.command(target):
+        return Opened(_unit(unit, target.launch.command), originals, target)
+    if command := originals.command(target):
         document = Document(REFERENCE.sub(_stand_in, command.text))
         file = FileId(target.place.host, f"the command of {target.service}")
-        return Opened(_script(document, None), ground, target, file)
-    if unit := ground.unit(target):
-        return Opened(_unit(unit, None), ground, target)
+        return Opened(_script(document, None), originals, target, file)
+    if unit := originals.unit(target):
+        return Opened(_unit(unit, None), originals, target)
     raise EditError(
         f"the command line of {target.service} is not known. Give it `launch: {{file: SCRIPT}}`."
     )

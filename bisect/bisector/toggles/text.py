@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from bisector.editing.document import replace_once
-from bisector.toggles.toggle import Effect, Ground, Setting, Target
+from bisector.toggles.toggle import Effect, Originals, Setting, Target
 
 
 @dataclass(frozen=True)
@@ -13,11 +13,11 @@ class TextChange:
     find: str
     to: str  # `replace`
 
-    def setting(self, ground: Ground) -> Setting:
+    def setting(self, originals: Originals) -> Setting:
         return Setting(self.file, _one_line(self.find), _one_line(self.to), is_name=False)
 
-    def effect(self, ground: Ground, value: str | None) -> Effect:
-        file, document = ground.file(self.target.place, self.file)
+    def effect(self, originals: Originals, value: str | None) -> Effect:
+        file, document = originals.file(self.target.place, self.file)
         return Effect(file, replace_once(document, self.find, value or ""))
 
 

@@ -7,11 +7,11 @@ from typing import Protocol
 from bisector.editing.config.tree import Key
 from bisector.editing.document import Document, Splice
 from bisector.editing.unit.files import Unit
-from bisector.keeper.actions import Exec
 from bisector.model.errors import Position
-from bisector.model.level import Level
+from bisector.model.level import Activation, Level
 from bisector.model.place import Place
 from bisector.model.template import Template
+from bisector.remote.keeper.actions import Exec
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class FileId:
     path: str  # the real path, so that two names for one file are one file
 
 
-class Ground(Protocol):
+class Originals(Protocol):
     """The targets as found. Each method raises EditError if it cannot answer."""
 
     def file(self, place: Place, name: str) -> tuple[FileId, Document]: ...
@@ -120,9 +120,9 @@ class Change(Protocol):
     def to(self) -> str | None:
         """The value of the full flip. None takes the setting away."""
 
-    def setting(self, ground: Ground) -> Setting: ...
+    def setting(self, originals: Originals) -> Setting: ...
 
-    def effect(self, ground: Ground, value: str | None) -> Effect: ...
+    def effect(self, originals: Originals, value: str | None) -> Effect: ...
 
 
 @dataclass(frozen=True)
@@ -136,6 +136,7 @@ class Toggle:
     by: str | None = None
     through: tuple[str, ...] = ()
     start: str | None = None  # `from`: the value as found, where it cannot be read
+    takes_effect: Activation = Activation.restart
 
     @property
     def services(self) -> frozenset[str]:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from bisector.toggles.toggle import Effect, Ground, Setting, Target, shown
+from bisector.toggles.toggle import Effect, Originals, Setting, Target, shown
 
 
 @dataclass(frozen=True)
@@ -12,8 +12,8 @@ class VariableChange:
     found: str
     to: str
 
-    def setting(self, ground: Ground) -> Setting:
+    def setting(self, originals: Originals) -> Setting:
         return Setting(self.name, shown(self.found), shown(self.to))
 
-    def effect(self, ground: Ground, value: str | None) -> Effect:
+    def effect(self, originals: Originals, value: str | None) -> Effect:
         return Effect() if value == self.found else Effect(variables={self.name: value or ""})

@@ -5,10 +5,10 @@ from dataclasses import asdict
 from statistics import fmean
 from typing import Any
 
+from bisector.journal import findings
+from bisector.journal.rates import Configuration, configurations
 from bisector.journal.state import State
-from bisector.model.answer import Answer
-from bisector.views import findings
-from bisector.views.rates import Configuration, configurations
+from bisector.model.check_result import CheckResult
 
 FORMAT = 1
 
@@ -126,9 +126,9 @@ def _rate(state: State, seen: Configuration) -> Json:
     }
 
 
-def _answers(answers: Mapping[str, Answer | None]) -> Json:
+def _answers(answers: Mapping[str, CheckResult | None]) -> Json:
     return {name: _answer(answer) for name, answer in answers.items() if answer}
 
 
-def _answer(answer: Answer) -> Json:
+def _answer(answer: CheckResult) -> Json:
     return {**asdict(answer), "samples": list(answer.samples), "baseline": list(answer.baseline)}

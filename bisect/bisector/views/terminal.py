@@ -10,8 +10,8 @@ from typing import TextIO, cast
 
 from rich.console import Console
 
+from bisector.journal import findings
 from bisector.journal.state import State
-from bisector.views import findings
 from bisector.views.document import Bullets, Diff, Paragraph, Phrase, Prose, joined, say, styled
 from bisector.views.printing import print_blocks, print_heading, print_verbatim
 from bisector.views.wording import ending

@@ -3,7 +3,7 @@
 from bisector.campaign.campaign import Campaign
 from bisector.campaign.diffs import diff_of
 from bisector.journal.events import ChangeJudged
-from bisector.plan.plan import Change
+from bisector.plan.plan import ProposedChange
 
 
 def run(campaign: Campaign) -> None:
@@ -18,7 +18,7 @@ def run(campaign: Campaign) -> None:
         campaign.boots.end()
 
 
-def _first_objection(campaign: Campaign, change: Change) -> tuple[str | None, str]:
+def _first_objection(campaign: Campaign, change: ProposedChange) -> tuple[str | None, str]:
     boots, survey, flips = campaign.boots, campaign.survey, campaign.survey.full(change.toggles)
     if all(survey.toggles[name].changes_nothing for name in flips):
         return None, "it would change nothing"

@@ -7,8 +7,8 @@ from bisector.campaign.campaign import Campaign
 from bisector.campaign.diffs import diff_of
 from bisector.campaign.problem import weights
 from bisector.journal.events import CureTried, FixChosen
-from bisector.views.findings import passed
-from bisector.views.rates import own_boots
+from bisector.journal.findings import passed
+from bisector.journal.rates import own_boots
 
 # A person may prefer another cure, so this many are measured even once one has passed.
 _COMPARED = 3

@@ -2,10 +2,10 @@
 
 from bisector.campaign.campaign import Campaign
 from bisector.campaign.stages import checkpoint
-from bisector.keeper import excerpts
 from bisector.model.errors import Stop
 from bisector.model.level import Level
 from bisector.plan.plan import Step
+from bisector.remote.keeper import excerpts
 
 
 def run(campaign: Campaign, step: Step) -> None:

@@ -1,7 +1,7 @@
 """Reads `change`: the toggles to verify, and the stages that judge them."""
 
 from bisector.plan.field import Field
-from bisector.plan.plan import Change
+from bisector.plan.plan import ProposedChange
 from bisector.plan.sections.checks import Checks
 from bisector.plan.sections.toggles import Toggles
 from bisector.toggles.env import EnvChange
@@ -10,7 +10,7 @@ from bisector.toggles.key import KeyChange
 from bisector.toggles.toggle import Toggle
 
 
-def read_change(plan: Field, checks: Checks, toggles: Toggles) -> Change | None:
+def read_change(plan: Field, checks: Checks, toggles: Toggles) -> ProposedChange | None:
     section = plan["change"]
     if not section:
         return None
@@ -28,7 +28,7 @@ def read_change(plan: Field, checks: Checks, toggles: Toggles) -> Change | None:
     flipped = {name: toggles[name] for name in names if name in toggles}
     _check_conflicts(flipped, named)
     staged = {stage.key: stage.names(checks, "check") for stage in stages.named()}
-    return Change(tuple(flipped), staged) if flipped else None
+    return ProposedChange(tuple(flipped), staged) if flipped else None
 
 
 def _check_conflicts(flipped: Toggles, field: Field) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from bisector.model.level import Level
+from bisector.model.level import Activation, Level
 from bisector.plan.field import Field
 from bisector.plan.plan import Hypothesis
 from bisector.plan.sections.checks import Checks, audit_checks
@@ -42,6 +42,7 @@ def read_hypotheses(
 
 
 def _least(toggle: Toggle, plan: Field) -> Level:
-    """Without a service or a level of its own, a toggle's `restart` is only a default."""
-    is_fixed = toggle.services or plan["toggles"][toggle.name]["disruption"]
+    """The lowest level that a toggle may have. With nothing to restart, `restart` is a default."""
+    restarts = toggle.services and toggle.takes_effect == Activation.restart
+    is_fixed = restarts or plan["toggles"][toggle.name]["disruption"]
     return toggle.level if is_fixed else Level.load

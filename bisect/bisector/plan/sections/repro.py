@@ -12,9 +12,9 @@ from bisector.plan.sections.hosts import Hosts, read_place
 from bisector.plan.sections.requests import read_requests
 from bisector.plan.source.node import Spot
 from bisector.plan.source.problems import quoted, suggestion
+from bisector.remote.load.kinds import FAILURE_KINDS, MATCHES
 from bisector.repro.chat import MAX_CONVERSATIONS, ChatLoad
 from bisector.repro.command import CommandLoad
-from bisector.repro.load.kinds import FAILURE_KINDS, MATCHES
 from bisector.repro.repro import Counts, Load, Repro
 
 _COUNTS: tuple[Counts, ...] = ("error", "failed")

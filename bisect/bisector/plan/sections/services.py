@@ -61,6 +61,8 @@ def _service(entry: Field, section: Field, hosts: Hosts, checks: Checks) -> Serv
         undrain=entry["undrain"].command(timeout),
         needs=entry["needs"].names(section.declared, "service"),
         log=(entry["log"] or entry["commands"]["log"]).filled(),
+        reload=entry["reload"].command(timeout),
+        settle=entry["settle"].duration(may_be_zero=True) or 0.0,
     )
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from bisector.model.level import Level
+from bisector.model.level import Activation, Level
 from bisector.model.place import Place
 from bisector.plan.field import Field
 from bisector.plan.sections.changes import Part, read_change, read_form
@@ -12,6 +12,9 @@ from bisector.plan.sections.checks import Checks
 from bisector.plan.sections.hosts import Hosts, read_place
 from bisector.plan.sections.repro import read_override
 from bisector.plan.source.problems import listed
+from bisector.services.service import Service
+from bisector.toggles.env import EnvChange
+from bisector.toggles.flag import FlagChange
 from bisector.toggles.toggle import Change, Target, Toggle
 from bisector.toggles.variable import VariableChange
 
@@ -23,6 +26,7 @@ class ToggleReader:
     plan: Field
     hosts: Hosts
     checks: Checks
+    services: Mapping[str, Service]
     targets: Mapping[str, Target]  # by service
     repro_place: Place
 
@@ -40,7 +44,8 @@ class ToggleReader:
             changes, default = self._trigger(entry), Level.load
         else:
             changes, default = tuple(self._changes(entry, form)), Level.restart
-        if self.targets and form != "var":
+        takes_effect = self._takes_effect(entry, changes)
+        if self.targets and form != "var" and takes_effect == Activation.restart:
             declared = entry["disruption"].level(Level.restart, "a change to a service")
         else:
             declared = entry["disruption"].level(Level.load, "running the repro")
@@ -55,7 +60,26 @@ class ToggleReader:
             by=entry["by"].parsed(_step),
             through=tuple(item.text() or "" for item in entry["through"].each()),
             start=entry["from"].text(),
+            takes_effect=takes_effect,
         )
+
+    def _takes_effect(self, entry: Field, changes: tuple[Change, ...]) -> Activation:
+        field = entry["takes_effect"]
+        how = Activation[field.choice(list(Activation.__members__)) or "restart"]
+        if entry["var"]:
+            entry.refuse(["takes_effect"], "has no use on a trigger, which changes only the repro")
+        elif how < Activation.restart:
+            if self.targets and any(isinstance(c, EnvChange | FlagChange) for c in changes):
+                field.error(
+                    "A process gets its variables and flags only when it starts. "
+                    "Remove `takes_effect`."
+                )
+            for name in {change.target.service for change in changes if how == Activation.reload}:
+                if name is None:
+                    field.error("This plan has no service to reload. Write at_once, or add one.")
+                elif not self.services[name].reload_step:
+                    field.error(f"Nothing says how {name} is reloaded. Give it `reload: COMMAND`.")
+        return how
 
     def _trigger(self, entry: Field) -> tuple[Change, ...]:
         entry["service"].names(self.targets, "service")

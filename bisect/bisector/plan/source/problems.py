@@ -7,11 +7,11 @@ from collections.abc import Iterable
 from typing import NoReturn
 
 from bisector.journal.redaction import Redactor
-from bisector.keeper import excerpts
 from bisector.model.errors import Diagnostic, PlanError
 from bisector.plan import limits
 from bisector.plan.source.masking import mask_line
 from bisector.plan.source.node import Spot
+from bisector.remote.keeper import excerpts
 
 CURLY_QUOTES = "\u2018\u2019\u201a\u201c\u201d\u201e"
 ODD_SPACES = "\u00a0\u2002\u2003\u2007\u2009\u200b\u202f\u2060\u3000\ufeff"

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from bisector.editing.document import Document
 from bisector.hosts.reader import Reader
-from bisector.keeper.actions import Exec
 from bisector.model.errors import Declined, UsageError
+from bisector.remote.keeper.actions import Exec
 
 _TIMEOUT = 30.0
 

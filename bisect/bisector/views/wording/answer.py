@@ -1,7 +1,7 @@
 """The answer in a sentence, and the few lines that back it."""
 
+from bisector.journal import findings
 from bisector.journal.state import State
-from bisector.views import findings
 from bisector.views.document import (
     Paragraph,
     Phrase,

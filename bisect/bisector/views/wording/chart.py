@@ -4,10 +4,10 @@ import math
 from collections import Counter
 from statistics import fmean
 
+from bisector.journal.rates import INTERVAL, Configuration, Tally, configurations, cured
 from bisector.journal.state import State
-from bisector.model.answer import Answer
+from bisector.model.check_result import CheckResult
 from bisector.views.document import Bar, Block, Chart, Paragraph, Phrase, Tone, joined, say, styled
-from bisector.views.rates import INTERVAL, Configuration, Tally, configurations, cured
 from bisector.views.wording import settings
 from bisector.views.wording.figures import count, figure, percent, spread
 
@@ -120,7 +120,7 @@ def _figures(state: State, tried: Tally) -> list[Phrase]:
     return [say("{} {}", percent(tried.rate), interval), failed]
 
 
-def _record(answers: list[Answer]) -> Phrase:
+def _record(answers: list[CheckResult]) -> Phrase:
     if values := [value for answer in answers for value in answer.samples]:
         return styled(spread(values))
     said = Counter(answer.detail[:_LONGEST_RECORD] or answer.status for answer in answers)

@@ -1,10 +1,10 @@
 """What to do about the answer: the fix, the state of the service, and the next command."""
 
+from bisector.journal import findings
 from bisector.journal.events import Began, CureTried
 from bisector.journal.state import State
 from bisector.model.durations import show_duration
 from bisector.model.level import Level
-from bisector.views import findings
 from bisector.views.document import (
     BREAK,
     Bullets,

@@ -3,9 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
+from bisector.journal import findings
 from bisector.journal.outline import HypothesisOutline
+from bisector.journal.rates import configurations, cured, tally
 from bisector.journal.state import BootRecord, State
-from bisector.views import findings
 from bisector.views.document import (
     BREAK,
     Block,
@@ -18,7 +19,6 @@ from bisector.views.document import (
     say,
     styled,
 )
-from bisector.views.rates import configurations, cured, tally
 from bisector.views.wording import settings
 from bisector.views.wording.figures import (
     UNVERIFIED,

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from dataclasses import astuple
 from statistics import fmean
 
+from bisector.journal import findings
 from bisector.journal.events import CureTried
+from bisector.journal.rates import Tally
 from bisector.journal.state import State
-from bisector.model.answer import Answer
+from bisector.model.check_result import CheckResult
 from bisector.model.durations import show_duration
 from bisector.model.run import Metric
 from bisector.search.moves import Ratio
-from bisector.views import findings
 from bisector.views.document import Phrase, Tone, joined, names, say, styled
-from bisector.views.rates import Tally
 
 TONES: dict[str, Tone] = {
     **dict.fromkeys(("pass", "passed", "cause_found", "change_accepted"), "good"),
@@ -111,7 +111,7 @@ def seen_over(tally: Tally, metric: Metric | None) -> Phrase:
     return say("{} over {}", seen(tally, metric), count(len(tally.boots), "boot"))
 
 
-def reading(answer: Answer) -> Phrase:
+def reading(answer: CheckResult) -> Phrase:
     """A comparison with the baseline also shows the change, and how far each side ranged."""
     if not (answer.samples and answer.baseline):
         return styled(answer.detail)
@@ -121,7 +121,7 @@ def reading(answer: Answer) -> Phrase:
     return joined((styled(answer.detail), styled(ranges, "quiet")))
 
 
-def checked(name: str, answer: Answer | None, briefly: bool = False) -> Phrase:
+def checked(name: str, answer: CheckResult | None, briefly: bool = False) -> Phrase:
     if answer is None:
         return say("`{}` {}", name, word("not_reached"))
     detail = styled(answer.detail) if briefly else reading(answer)

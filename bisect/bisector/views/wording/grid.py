@@ -2,11 +2,11 @@
 
 from statistics import fmean
 
+from bisector.journal import findings
+from bisector.journal.rates import Tally, as_found
 from bisector.journal.state import BootRecord, State
 from bisector.model.run import Metric
-from bisector.views import findings
 from bisector.views.document import Block, Grid, GridRow, Mark, Paragraph, Tone, say
-from bisector.views.rates import Tally, as_found
 from bisector.views.wording.evidence import by_interest
 
 _MOST_BOOTS = 60

@@ -4,8 +4,9 @@ import time
 from dataclasses import dataclass
 
 from bisector.journal import events as e
+from bisector.journal import findings
+from bisector.journal.rates import tally
 from bisector.journal.state import BootRecord, State
-from bisector.views import findings
 from bisector.views.document import (
     BREAK,
     Block,
@@ -17,7 +18,6 @@ from bisector.views.document import (
     say,
     styled,
 )
-from bisector.views.rates import tally
 from bisector.views.wording import settings
 from bisector.views.wording.evidence import trigger_values
 from bisector.views.wording.figures import checked, count, cure_verdict, seen, word

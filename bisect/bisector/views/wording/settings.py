@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from bisector.journal import findings
 from bisector.journal.outline import STATES, Outline, SettingOutline
+from bisector.journal.rates import at_position
 from bisector.journal.state import State
 from bisector.search.history import Flips
-from bisector.views import findings
 from bisector.views.document import Phrase, listed, names, say, styled
-from bisector.views.rates import at_position
 from bisector.views.wording.figures import seen
 
 _VERSION_NAME = re.compile(r"(?i)version|release|revision|commit|image")

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 from bisector.journal import events as e
+from bisector.journal import findings
+from bisector.journal.rates import tally
 from bisector.journal.state import State
 from bisector.model.durations import show_duration
-from bisector.views import findings
 from bisector.views.document import Phrase, Table, joined, names, say, styled
-from bisector.views.rates import tally
 from bisector.views.wording import settings
 from bisector.views.wording.figures import count, seen
 from bisector.views.wording.verdict import suspects

@@ -1,7 +1,7 @@
 """What the campaign leaves open."""
 
+from bisector.journal import findings
 from bisector.journal.state import State
-from bisector.views import findings
 from bisector.views.document import Block, Bullets, Phrase, names, say
 
 _MOST = 15

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from itertools import islice, product
 from statistics import median
 
+from bisector.journal import findings
+from bisector.journal.rates import INTERVAL, Tally, as_found, own_boots, tally
 from bisector.journal.state import State
 from bisector.search.moves import Ratio, Verdict
-from bisector.views import findings
 from bisector.views.document import Phrase, joined, listed, names, say, styled
-from bisector.views.rates import INTERVAL, Tally, as_found, own_boots, tally
 from bisector.views.wording import settings
 from bisector.views.wording.figures import count, duration, percent, seen_over, times
 

@@ -7,15 +7,66 @@ import dataclasses
 import json
 from typing import Any
 
-from . import actions, messages
+from . import actions as a
+from . import messages as m
 
-_TYPES = {
-    name: value
-    for module in (actions, messages)
-    for name, value in vars(module).items()
-    if isinstance(value, type) and dataclasses.is_dataclass(value)
+# The tag of each message. Custodies on hosts hold these, so a tag never changes with its class.
+TYPES: dict[str, type] = {
+    "Exec": a.Exec,
+    "Spawn": a.Spawn,
+    "Kill": a.Kill,
+    "Write": a.Write,
+    "Owe": a.Owe,
+    "Forgive": a.Forgive,
+    "Settle": a.Settle,
+    "Fetch": a.Fetch,
+    "LogMark": a.LogMark,
+    "LogFile": a.LogFile,
+    "Text": a.Text,
+    "Probe": a.Probe,
+    "Await": a.Await,
+    "Launch": a.Launch,
+    "Halt": a.Halt,
+    "Confirm": a.Confirm,
+    "Vouch": a.Vouch,
+    "Doubt": a.Doubt,
+    "Tries": a.Tries,
+    "Attempt": a.Attempt,
+    "Watched": a.Watched,
+    "Undo": a.Undo,
+    "Hello": m.Hello,
+    "About": m.About,
+    "ReadFile": m.ReadFile,
+    "FileSeen": m.FileSeen,
+    "RealFolder": m.RealFolder,
+    "Holder": m.Holder,
+    "Pattern": m.Pattern,
+    "Tally": m.Tally,
+    "Examine": m.Examine,
+    "Seen": m.Output,
+    "MarkLog": m.MarkLog,
+    "OutputOf": m.OutputOf,
+    "Spawned": m.Spawned,
+    "Tree": m.Tree,
+    "ProcessSeen": m.ProcessSeen,
+    "ReadBackup": m.ReadBackup,
+    "Backup": m.Backup,
+    "ReadReceipt": m.ReadReceipt,
+    "Receipt": m.Receipt,
+    "DropReceipt": m.DropReceipt,
+    "Arm": m.Arm,
+    "Prove": m.Prove,
+    "Renew": m.Renew,
+    "Do": m.Do,
+    "Verify": m.Verify,
+    "Restore": m.Restore,
+    "Restored": m.Restored,
+    "Hold": m.Hold,
+    "Release": m.Release,
+    "Keep": m.Keep,
+    "Refusal": m.Refusal,
 }
-
+_TAGS = {kind: tag for tag, kind in TYPES.items()}
 HEARTBEAT = b"\n"  # sent while a request takes its time, so that silence means a dead link
 REPLY = b"reply "
 _LOGGED = frozenset(
@@ -65,7 +116,7 @@ def _pack(value: Any) -> Any:
     if isinstance(value, dict):
         return {"is": "dict", "items": {key: _pack(item) for key, item in value.items()}}
     if dataclasses.is_dataclass(value):
-        return {"is": type(value).__name__, **{k: _pack(v) for k, v in vars(value).items()}}
+        return {"is": _TAGS[type(value)], **{k: _pack(v) for k, v in vars(value).items()}}
     return value
 
 
@@ -79,4 +130,4 @@ def _unpack(value: Any) -> Any:
         return base64.b64decode(value["base64"])
     if kind == "dict":
         return {key: _unpack(item) for key, item in value["items"].items()}
-    return _TYPES[kind](**{key: _unpack(item) for key, item in value.items()})
+    return TYPES[kind](**{key: _unpack(item) for key, item in value.items()})

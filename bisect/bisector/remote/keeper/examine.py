@@ -9,9 +9,9 @@ from typing import Any
 
 from . import jobs, logs
 from .actions import Exec, Fetch, LogFile, Probe, Source
-from .messages import Pattern, Seen
+from .messages import Output, Pattern
 from .pulse import Overrun, time_limit
-from .scan import Output, Tallies
+from .scan import Scanner, Tallies
 
 
 def examine(
@@ -20,9 +20,9 @@ def examine(
     patterns: tuple[Pattern, ...] = (),
     keep: int = 65536,
     lasting: bool = False,
-) -> Seen:
+) -> Output:
     tallies = Tallies(patterns)
-    output = Output(tallies, keep)
+    output = Scanner(tallies, keep)
     code, missing = None, ""
     try:
         if isinstance(source, Exec):
@@ -36,10 +36,10 @@ def examine(
                 output.feed(source.text.encode("utf-8", "replace"))
             text = output.finish()
     except Overrun as error:
-        return Seen(problem=str(error), timed_out=True)
+        return Output(problem=str(error), timed_out=True)
     except (OSError, ValueError, re.error) as error:
-        return Seen(problem=explain(error), refused=isinstance(error, ConnectionRefusedError))
-    return Seen(
+        return Output(problem=explain(error), refused=isinstance(error, ConnectionRefusedError))
+    return Output(
         code, text, "", output.size, output.size > keep, tuple(tallies.totals), missing=missing
     )
 
@@ -75,7 +75,7 @@ def failing(probes: tuple[Probe, ...], context: jobs.Context) -> Probe | None:
     return next((probe for probe in probes if not passes(probe, context)), None)
 
 
-def _fetch(source: Fetch, output: Output) -> int:
+def _fetch(source: Fetch, output: Scanner) -> int:
     """Straight to the address: no proxy, no redirect and no retry."""
     import http.client  # slow to import, and most requests do not need it
     from urllib.parse import quote, unquote, urlsplit

@@ -7,7 +7,7 @@ Status = Literal["pass", "fail", "unknown"]
 
 
 @dataclass(frozen=True)
-class Answer:
+class CheckResult:
     """Only `pass` lets anything go ahead, so `unknown` is as safe as `fail`."""
 
     status: Status

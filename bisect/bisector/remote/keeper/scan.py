@@ -39,7 +39,7 @@ class Tallies:
                 self.totals[index] = count(pattern, text, self.totals[index])
 
 
-class Output:
+class Scanner:
     """One stream. Patterns see whole lines, a block at a time."""
 
     def __init__(self, tallies: Tallies, keep: int) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from bisector.journal.events import Began, CureTried, Ended, Role
 from bisector.journal.outline import HypothesisOutline
 from bisector.journal.state import State
-from bisector.model.answer import Answer
+from bisector.model.check_result import CheckResult
 from bisector.search.moves import Boundary, PartialCure, SymptomKind
 
 SWITCHES = ("apply", "rollback")  # commands, and the purposes of their boots
@@ -178,15 +178,15 @@ def passed(cure: CureTried) -> bool:
     return not (cure.rejected_by or cure.detail)
 
 
-def guard_answers(state: State, cure: CureTried) -> dict[str, Answer]:
+def guard_answers(state: State, cure: CureTried) -> dict[str, CheckResult]:
     return _answers(state, cure.boot, "guard")
 
 
-def _answers(state: State, boot: str, role: Role) -> dict[str, Answer]:
+def _answers(state: State, boot: str, role: Role) -> dict[str, CheckResult]:
     return {read.check: read.answer for read in state.boots[boot].checks if read.role == role}
 
 
-def stages(state: State) -> dict[str, dict[str, Answer | None]]:
+def stages(state: State) -> dict[str, dict[str, CheckResult | None]]:
     """Each stage of a change with its checks' answers. None is a check that was not reached."""
     tried = [boot.id for boot in state.boots.values() if boot.start.purpose == "change"]
     answers = _answers(state, tried[-1], "stage") if tried else {}
@@ -196,7 +196,7 @@ def stages(state: State) -> dict[str, dict[str, Answer | None]]:
     }
 
 
-def stage_finding(answers: Mapping[str, Answer | None]) -> str:
+def stage_finding(answers: Mapping[str, CheckResult | None]) -> str:
     if any(answer and not answer.passed for answer in answers.values()):
         return "failed"
     return "passed" if all(answers.values()) else "not_reached"

@@ -9,18 +9,18 @@ from functools import partial
 from bisector.editing.document import Document, EditError
 from bisector.editing.unit.files import Unit, UnitFile
 from bisector.hosts.fleet import Fleet
-from bisector.keeper.actions import Exec
 from bisector.model.errors import Declined
 from bisector.model.place import Place
 from bisector.model.template import Template
 from bisector.plan.plan import Plan
+from bisector.remote.keeper.actions import Exec
 from bisector.services.process import Process
 from bisector.services.systemd import Systemd
 from bisector.toggles.toggle import FileId, Target
 
 
-class HostGround:
-    """The plan's hosts as a `Ground`. `files` are those that some toggle may change."""
+class HostOriginals:
+    """The plan's hosts as `Originals`. `files` are those that some toggle may change."""
 
     def __init__(self, plan: Plan, fleet: Fleet, instead: Mapping[FileId, bytes | None]) -> None:
         """`instead` stands in for what some files hold now, as a backup does in a rollback."""

@@ -75,7 +75,7 @@ class Examine:
 
 
 @dataclass(frozen=True)
-class Seen:
+class Output:
     code: int | None = None  # exit or HTTP status; negative for a signal
     text: str = ""
     errors: str = ""  # the end of standard error

@@ -58,7 +58,7 @@ def _renew(request: m.Renew) -> None:
     watchdog.ensure(custody)
 
 
-def _examine(request: m.Examine, gone: Gone) -> m.Seen:
+def _examine(request: m.Examine, gone: Gone) -> m.Output:
     context = jobs.Context(unwanted=gone)
     if request.custody:
         custody, context = _open(request.custody, gone)

@@ -12,9 +12,9 @@ from typing import IO, Any, NamedTuple
 
 from . import clock, disk, outputs, processes
 from .actions import PYTHON, Exec
-from .messages import Refused, Seen
+from .messages import Output, Refused
 from .processes import Job
-from .scan import Output, Tallies
+from .scan import Scanner, Tallies
 
 # A start or stop command that is cut off can leave a daemon that nothing knows about.
 # So one that is no longer wanted gets this long to finish.
@@ -95,10 +95,10 @@ def start(
     return process, _job(process.pid, token)
 
 
-def run(program: Exec, context: Context, tallies: Tallies, keep: int, lasting: bool) -> Seen:
+def run(program: Exec, context: Context, tallies: Tallies, keep: int, lasting: bool) -> Output:
     """Unless `lasting`, whatever the program leaves running is ended with it."""
     name = context.remember_as or "job"
-    out, errors = Output(tallies, keep), Output(tallies, _ERRORS_KEPT)
+    out, errors = Scanner(tallies, keep), Scanner(tallies, _ERRORS_KEPT)
     # A daemon inherits these, and a pipe that we closed would kill it.
     files = outputs.open_for(context.records, context.output) if lasting else []
     with _input(program.stdin) as stdin:
@@ -127,7 +127,7 @@ def run(program: Exec, context: Context, tallies: Tallies, keep: int, lasting: b
             disk.remove(_record(context.records, name, job))
     for file, output in zip(files[:1] if files[:1] == files[1:] else files, (out, errors)):
         output.feed(file.finish(keep + 1))  # one more, so that it shows as cut
-    return Seen(
+    return Output(
         code=None if timed_out else process.returncode or 0,
         text=out.finish(),
         errors=errors.finish(),
@@ -152,7 +152,7 @@ def _input(text: str) -> IO[bytes]:
 
 def _wait(
     process: subprocess.Popen[bytes],
-    pipes: dict[IO[bytes], Output],
+    pipes: dict[IO[bytes], Scanner],
     timeout: float,
     context: Context,
     lasting: bool,

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from statistics import NormalDist
 
+from bisector.journal import findings
 from bisector.journal.state import BootRecord, State
-from bisector.model.answer import Answer
+from bisector.model.check_result import CheckResult
 from bisector.model.run import Run
 from bisector.search.history import Flips
 from bisector.search.moves import SymptomKind
-from bisector.views import findings
 
 INTERVAL = 0.95
 
@@ -72,8 +72,8 @@ class Tally:
         return values
 
     @cached_property
-    def records(self) -> dict[str, list[Answer]]:
-        answers: dict[str, list[Answer]] = {}
+    def records(self) -> dict[str, list[CheckResult]]:
+        answers: dict[str, list[CheckResult]] = {}
         for boot in self.boots:
             for read in boot.checks:
                 if read.role == "record":
