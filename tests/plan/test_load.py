@@ -9,7 +9,7 @@ from bisector.model.level import Level
 from bisector.model.place import HostSpec, Place
 from bisector.model.run import Metric
 from bisector.plan.load import load_plan
-from bisector.plan.plan import Budget, Change, Window
+from bisector.plan.plan import Budget, ProposedChange, Window
 from bisector.plan.schedule import schedule
 from bisector.services.systemd import Systemd
 from bisector.toggles.env import EnvChange
@@ -171,7 +171,7 @@ def test_a_change_needs_no_repro(tmp_path):
     )
     plan = load_plan(path)
     assert (plan.name, plan.repro) == ("My-plan-2", None)
-    assert plan.change == Change(("a",), {"second": ("up",), "first": ("up",)})
+    assert plan.change == ProposedChange(("a",), {"second": ("up",), "first": ("up",)})
     assert list(plan.change.stages) == ["second", "first"]
 
 

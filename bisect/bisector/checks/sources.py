@@ -51,5 +51,5 @@ def describe(check: Check) -> str:
         case LogSource(service=service):
             return f"the log of {service}"
         case source:
-            changes = ", ".join(f"{name}={value}" for name, value in source.variables.items())
+            changes = ", ".join(f"{k}={v}" for k, v in (source.repro_variables or {}).items())
             return f"the repro with {changes}" if changes else "the repro"

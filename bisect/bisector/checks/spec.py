@@ -8,20 +8,43 @@ from bisector.model.command import Command
 from bisector.model.level import Level
 
 
+class CheckSource:
+    """What a check looks at."""
+
+    @property
+    def log_of(self) -> str | None:
+        """The service whose log it reads, if it reads one."""
+        return None
+
+    @property
+    def repro_variables(self) -> Mapping[str, str] | None:
+        """The variables that it changes, if it runs the repro."""
+        return None
+
+    @property
+    def runs_command(self) -> bool:
+        """True if it runs a command, which may load the service."""
+        return False
+
+
 @dataclass(frozen=True)
-class RunSource:
+class RunSource(CheckSource):
     command: Command
 
+    @property
+    def runs_command(self) -> bool:
+        return True
+
 
 @dataclass(frozen=True)
-class HttpSource:
+class HttpSource(CheckSource):
     url: str
     post: str | None = None
     headers: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
-class PrometheusSource:
+class PrometheusSource(CheckSource):
     url: str
     metric: str
     labels: Mapping[str, str] = field(default_factory=dict)
@@ -29,13 +52,21 @@ class PrometheusSource:
 
 
 @dataclass(frozen=True)
-class LogSource:
+class LogSource(CheckSource):
     service: str
+
+    @property
+    def log_of(self) -> str:
+        return self.service
 
 
 @dataclass(frozen=True)
-class ReproSource:
+class ReproSource(CheckSource):
     variables: Mapping[str, str]
+
+    @property
+    def repro_variables(self) -> Mapping[str, str]:
+        return self.variables
 
 
 @dataclass(frozen=True)
@@ -81,7 +112,6 @@ class Expect:
     max_errors: int | None = None
 
 
-CheckSource = RunSource | HttpSource | PrometheusSource | LogSource | ReproSource
 Reading = Count | Share | Number | JsonPath
 
 

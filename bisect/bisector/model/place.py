@@ -21,6 +21,15 @@ class HostSpec:
     sudo: bool = False
     client: SshClient = "fabric"
 
+    @property
+    def is_local(self) -> bool:
+        """True if the host is the machine that bisect runs on."""
+        return self.ssh is None
+
+    def describe(self) -> str:
+        """How the host is reached, for people."""
+        return "this machine" if self.is_local else f"ssh {self.ssh}"
+
 
 @dataclass(frozen=True)
 class Place:

@@ -34,6 +34,10 @@ class ChatLoad:
             f"with {self.model.shown()} at {self.url.shown()}"
         )
 
+    def attempts(self) -> int | None:
+        size = self.conversations.plain()
+        return int(size) if size.isdecimal() else None
+
     def program(
         self, place: Place, variables: Mapping[str, str], seed: int, timeout: float
     ) -> Exec:

@@ -16,6 +16,9 @@ class CommandLoad:
     def describe(self) -> str:
         return self.run.shown().strip()
 
+    def attempts(self) -> None:
+        return None
+
     def program(
         self, place: Place, variables: Mapping[str, str], seed: int, timeout: float
     ) -> Exec:

@@ -17,6 +17,9 @@ class Load(Protocol):
 
     def describe(self) -> str: ...
 
+    def attempts(self) -> int | None:
+        """How many attempts one run makes, if that is known before it has run."""
+
     def program(
         self, place: Place, variables: Mapping[str, str], seed: int, timeout: float
     ) -> Exec:

@@ -4,31 +4,21 @@ from dataclasses import dataclass
 
 from bisector.hosts.reader import Reader
 from bisector.model.command import Command
-from bisector.model.place import Place
-from bisector.remote.keeper.actions import LONGEST_EXIT, Action, Exec, Halt, Launch, Probe
-from bisector.services.service import Environment, Instance, Service, command_lock
+from bisector.model.place import HostSpec, Place
+from bisector.remote.keeper.actions import LONGEST_EXIT, Action, Halt, Launch, Probe
+from bisector.services.service import Environment, Manager, Service, command_lock
 
 
 @dataclass(frozen=True)
-class Commands:
+class Commands(Manager):
     start_command: Command  # `start`, or `restart` when there is no `stop`
     stop_command: Command | None = None
-    owned = False
 
     def describe(self) -> tuple[str, ...]:
         return tuple(str(command) for command in (self.stop_command, self.start_command) if command)
 
     def lock(self, reader: Reader, place: Place) -> str:
         return command_lock(self.start_command, reader, place)
-
-    def proof(self) -> tuple[Exec, ...]:
-        return ()
-
-    def env_file(self) -> None:
-        return None
-
-    def env_text(self, env: Environment) -> str:
-        return ""
 
     def stop(self, service: Service, ready: tuple[Probe, ...]) -> tuple[Action, ...]:
         if self.stop_command is None:
@@ -41,15 +31,6 @@ class Commands:
     ) -> tuple[Action, ...]:
         start = self.start_command.at(service.place, env)
         return (Launch(service.name, start, ready, restarts=self.stop_command is None),)
-
-    def load(self) -> tuple[Exec, ...]:
-        return ()
-
-    def reload(self) -> None:
-        return None
-
-    def main_pid(self) -> None:
-        return None
 
     def observes(self, service: Service) -> str:
         found = (
@@ -66,17 +47,15 @@ class Commands:
             "asks on its own host."
         )
 
-    def followers(self, reader: Reader) -> tuple[Exec, ...]:
-        return ()
+    def caveats(self, service: Service) -> tuple[str, ...]:
+        return (
+            f"The environment that {service.name} was started in: `start` runs in that of bisect.",
+        )
 
-    def alive(self) -> tuple[Probe, ...]:
-        return ()
-
-    def instance(self, reader: Reader, custody: str | None) -> Instance:
-        return Instance()
-
-    def log(self, custody: str | None) -> None:
-        return None
-
-    def log_gap(self) -> None:
-        return None
+    def warnings(self, service: Service, host: HostSpec) -> tuple[str, ...]:
+        if not host.sudo:
+            return ()
+        return (
+            f"{service.name} will be started as root, because {host.name} has `sudo`. If it runs "
+            "as another user now, start it with `runuser -u USER --`.",
+        )

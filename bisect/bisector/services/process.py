@@ -1,17 +1,18 @@
 """A service that is bisect's own: it lives from the baseline to the restore."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bisector.hosts.reader import Reader
 from bisector.model.command import Command
 from bisector.model.place import Place
-from bisector.remote.keeper.actions import Action, Exec, Kill, LogFile, Probe, Spawn
+from bisector.model.template import Template
+from bisector.remote.keeper.actions import Action, Kill, LogFile, Probe, Spawn
 from bisector.remote.keeper.layout import log_of
-from bisector.services.service import Environment, Instance, Service, command_lock
+from bisector.services.service import Environment, Instance, Manager, Service, command_lock
 
 
 @dataclass(frozen=True)
-class Process:
+class Process(Manager):
     name: str  # the service's
     command: Command
     owned = True
@@ -22,26 +23,8 @@ class Process:
     def lock(self, reader: Reader, place: Place) -> str:
         return command_lock(self.command, reader, place)
 
-    def proof(self) -> tuple[Exec, ...]:
-        return ()
-
-    def env_file(self) -> None:
-        return None
-
-    def env_text(self, env: Environment) -> str:
-        return ""
-
     def stop(self, service: Service, ready: tuple[Probe, ...]) -> tuple[Action, ...]:
         return (Kill(self.name, min(Kill.grace, service.ready_within)),)
-
-    def load(self) -> tuple[Exec, ...]:
-        return ()
-
-    def reload(self) -> None:
-        return None
-
-    def main_pid(self) -> None:
-        return None
 
     def observes(self, service: Service) -> str:
         return (
@@ -54,12 +37,6 @@ class Process:
     ) -> tuple[Action, ...]:
         return (Spawn(self.name, self.command.at(service.place, env)),)
 
-    def followers(self, reader: Reader) -> tuple[Exec, ...]:
-        return ()
-
-    def alive(self) -> tuple[Probe, ...]:
-        return ()
-
     def instance(self, reader: Reader, custody: str | None) -> Instance:
         pid = reader.spawned(custody, self.name) if custody else None
         return Instance(pid is not None, str(pid), pid)
@@ -67,5 +44,8 @@ class Process:
     def log(self, custody: str | None) -> LogFile | None:
         return LogFile(log_of(custody, self.name)) if custody else None
 
-    def log_gap(self) -> None:
-        return None
+    def command_line(self) -> Template:
+        return self.command.template
+
+    def with_command_line(self, command: Template) -> "Process":
+        return replace(self, command=replace(self.command, template=command))

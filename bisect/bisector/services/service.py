@@ -1,13 +1,15 @@
 """A service, and what every kind of manager offers. Managers only compile actions."""
 
 import hashlib
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Protocol
+from typing import ClassVar
 
 from bisector.hosts.reader import Reader
 from bisector.model.command import Command
-from bisector.model.place import Place
+from bisector.model.place import HostSpec, Place
+from bisector.model.template import Template
 from bisector.remote.keeper.actions import Action, Exec, LogFile, Probe
 
 Environment = Mapping[str, str | None]
@@ -22,57 +24,99 @@ class Instance:
     pid: int | None = None
 
 
-class Manager(Protocol):
-    @property
-    def owned(self) -> bool:
-        """True if bisect starts the service itself, and stops it at the end."""
+class Manager(ABC):
+    """What starts and stops a service. It changes nothing itself: it compiles actions for a keeper.
 
+    A kind of manager writes the five abstract methods, and overrides what else it knows.
+    """
+
+    owned: ClassVar[bool] = False  # bisect starts the service itself, and stops it at the end
+
+    @abstractmethod
     def describe(self) -> tuple[str, ...]:
-        """The commands of a restart, for the dry run."""
+        """The commands of a restart, for the dry run. The last is the start."""
 
-    def lock(self, reader: Reader, place: Place) -> str:
-        """The same text for every plan that manages this service."""
-
-    def proof(self) -> tuple[Exec, ...]:
-        """Harmless commands that succeed only if a restart would be permitted."""
-
-    def env_file(self) -> str | None:
-        """The file that carries environment flips. None if `start` carries them."""
-
-    def env_text(self, env: Environment) -> str:
-        """What to add to `env_file`."""
-
-    def load(self) -> tuple[Exec, ...]:
-        """Makes the manager read its own edited files. It comes before the stop."""
-
-    def stop(self, service: "Service", ready: tuple[Probe, ...]) -> tuple[Action, ...]: ...
-
-    def start(
-        self, service: "Service", ready: tuple[Probe, ...], env: Environment
-    ) -> tuple[Action, ...]: ...
-
-    def reload(self) -> Exec | None:
-        """The manager's own way to make the service read its settings again, if it has one."""
-
-    def main_pid(self) -> Exec | None:
-        """Prints the id of the service's main process, if the manager knows it."""
-
+    @abstractmethod
     def observes(self, service: "Service") -> str:
         """How a restart is seen to have happened, and what cannot be seen, for the dry run."""
 
+    @abstractmethod
+    def lock(self, reader: Reader, place: Place) -> str:
+        """The name to lock: the same text for every plan that manages this service."""
+
+    @abstractmethod
+    def stop(self, service: "Service", ready: tuple[Probe, ...]) -> tuple[Action, ...]:
+        """The actions that stop the service. `ready` are its checks, as a keeper tries them."""
+
+    @abstractmethod
+    def start(
+        self, service: "Service", ready: tuple[Probe, ...], env: Environment
+    ) -> tuple[Action, ...]:
+        """The actions that start the service, with `env` on top of its environment."""
+
+    def proof(self) -> tuple[Exec, ...]:
+        """Harmless commands that succeed only if a restart would be permitted."""
+        return ()
+
+    def env_file(self) -> str | None:
+        """The file that carries environment flips. None if `start` carries them."""
+        return None
+
+    def env_text(self, env: Environment) -> str:
+        """What to add to `env_file` to set these variables."""
+        return ""
+
+    def command_line(self) -> Template | None:
+        """The shell command of a service that bisect starts itself."""
+        return None
+
+    def with_command_line(self, command: Template) -> "Manager":
+        """This manager with an edited `command_line`. Itself, if it has none."""
+        return self
+
+    def unit_files(self, reader: Reader) -> tuple[str, list[str]] | None:
+        """The whole name of its systemd unit, and the files that it is loaded from, in order."""
+        return None
+
+    def load(self) -> tuple[Exec, ...]:
+        """Commands that make the manager read its own edited files. They come before the stop."""
+        return ()
+
+    def reload(self) -> Exec | None:
+        """The manager's own way to make the service read its settings again, if it has one."""
+        return None
+
+    def main_pid(self) -> Exec | None:
+        """A command that prints the id of the service's main process, if the manager knows it."""
+        return None
+
     def followers(self, reader: Reader) -> tuple[Exec, ...]:
-        """Starts whatever runs now, and would be stopped along with the service."""
+        """Commands that start whatever runs now, and would be stopped along with the service."""
+        return ()
 
     def alive(self) -> tuple[Probe, ...]:
         """What the keeper waits for after a start, besides `ready`."""
+        return ()
 
-    def instance(self, reader: Reader, custody: str | None) -> Instance: ...
+    def instance(self, reader: Reader, custody: str | None) -> Instance:
+        """The copy that runs now. `custody` is the keeper's folder, while there is one."""
+        return Instance()
 
     def log(self, custody: str | None) -> Exec | LogFile | None:
-        """What this boot has printed. `custody` is the keeper's folder, while there is one."""
+        """What this boot has printed, if the manager collects it."""
+        return None
 
     def log_gap(self) -> Exec | None:
-        """Prints why that log lacks some lines, if it does."""
+        """A command that prints why that log lacks some lines, if it does."""
+        return None
+
+    def caveats(self, service: "Service") -> tuple[str, ...]:
+        """What a restore cannot bring back, in sentences for the dry run."""
+        return ()
+
+    def warnings(self, service: "Service", host: HostSpec) -> tuple[str, ...]:
+        """Doubts about managing the service on this host, in sentences."""
+        return ()
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from bisector.hosts.reader import Reader
 from bisector.model.errors import HostError
 from bisector.model.place import Place
 from bisector.remote.keeper.actions import Action, Attempt, Exec, Halt, Probe
-from bisector.services.service import Environment, Instance, Service
+from bisector.services.service import Environment, Instance, Manager, Service
 
 # A login without pam_systemd does not say where the user's manager listens.
 _USER_BUS = 'export XDG_RUNTIME_DIR="${XDG_RUNTIME_DIR:-/run/user/$(id -u)}"; '
@@ -27,11 +27,10 @@ done
 
 
 @dataclass(frozen=True)
-class Systemd:
+class Systemd(Manager):
     unit: str
     user: bool = False
     timeout: float = 600.0
-    owned = False
 
     @property
     def _full_name(self) -> str:
@@ -63,13 +62,14 @@ class Systemd:
     def proof(self) -> tuple[Exec, ...]:
         return (self._do("reset-failed"),)  # guarded by the same permission as a restart
 
-    def files(self, reader: Reader) -> tuple[str, list[str]]:
-        """The unit's whole name, and the files that it is loaded from, in order."""
+    def unit_files(self, reader: Reader) -> tuple[str, list[str]]:
         shown = self._show(reader, "Id,FragmentPath,DropInPaths")
         if not shown.get("FragmentPath"):
             self.instance(reader, None)  # says why, if there is no such unit
         drop_ins = re.findall(r"/.*?\.conf(?= |$)", shown.get("DropInPaths", ""))
         return shown["Id"], [path for path in (shown.get("FragmentPath"), *drop_ins) if path]
+
+    files = unit_files
 
     def env_file(self) -> str:
         root = "~/.config/systemd/user" if self.user else "/etc/systemd/system"

@@ -46,6 +46,7 @@ class FlagChange:
             "present" if self.bare else shown(self.to, "absent"),
             warning=self._doubt(launch),
             identity=identity,
+            is_exclusive=bool(self.key),
         )
 
     def effect(self, originals: Originals, value: str | None) -> Effect:

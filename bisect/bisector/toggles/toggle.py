@@ -69,6 +69,7 @@ class Setting:
     is_name: bool = True  # `label` names the setting, so two changes of it conflict
     warning: str | None = None  # a doubt about the edit, for the dry run and the campaign's start
     identity: str | None = None  # what two changes must not share, if `label` does not say it
+    is_exclusive: bool = False  # two changes of one toggle may not share `identity` either
 
 
 @dataclass(frozen=True)
