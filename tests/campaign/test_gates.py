@@ -4,14 +4,13 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from bisector.campaign import running
-from bisector.campaign.controller import Controller
-from bisector.campaign.invocation import Invocation
-from bisector.campaign.request import Request
-from bisector.custody.pulse import Pulse
+from bisector.engine import running
+from bisector.engine.controller import Controller
+from bisector.engine.request import Invocation, Request
 from bisector.journal import events as e
 from bisector.journal.folder import Folder
 from bisector.journal.redaction import Redactor
+from bisector.model.cancel import CancelToken
 from bisector.model.clock import SystemClock
 from bisector.views.result import result
 from tests.support.toy import CONF
@@ -43,7 +42,7 @@ def run_here(toy, clock, on_event):
     toy.save_plan()
     invocation = Invocation(str(toy.folder / "plan.yaml"))
     request = Request(invocation.load(), invocation, Folder(toy.campaign), seed=1)
-    return running.run(request, Controller(Pulse(clock), Redactor(), listener))
+    return running.run(request, Controller(CancelToken(clock), Redactor(), listener))
 
 
 def test_a_restart_budget_includes_the_restore_and_spans_resumes(toy):

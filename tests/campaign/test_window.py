@@ -2,7 +2,7 @@ from datetime import datetime, time
 
 import pytest
 
-from bisector.campaign.window import next_span
+from bisector.engine.gates import next_span
 from bisector.plan.plan import Window
 
 NIGHTS = Window(time(22), time(6), "Europe/Berlin")

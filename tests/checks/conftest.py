@@ -2,10 +2,8 @@ import json
 
 import pytest
 
-from bisector.boot.observer import Observer
-from bisector.custody.pulse import Pulse
+from bisector.deployment.observer import Observer
 from bisector.hosts.fleet import Fleet
-from bisector.model.clock import SystemClock
 from bisector.plan.load import load_plan
 
 
@@ -23,9 +21,7 @@ def observe(tmp_path, stack):
         }
         (tmp_path / "plan.yaml").write_text(json.dumps(plan))
         loaded = load_plan(tmp_path / "plan.yaml")
-        return loaded, Observer(
-            loaded, stack.enter_context(Fleet(loaded.hosts)), Pulse(SystemClock())
-        )
+        return loaded, Observer(loaded, stack.enter_context(Fleet(loaded.hosts)))
 
     return load
 

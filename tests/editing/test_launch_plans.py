@@ -4,33 +4,32 @@ import json
 
 import pytest
 
-from bisector.boot.conflicts import conflicts
-from bisector.boot.readback import undelivered
-from bisector.boot.survey import Survey
+from bisector.deployment.readback import undelivered
 from bisector.hosts.fleet import Fleet
 from bisector.journal.redaction import Redactor
 from bisector.model.errors import PlanError
 from bisector.plan.load import load_plan
 from bisector.remote.keeper.messages import ProcessSeen
+from bisector.targets.resolved import ResolvedPlan, conflicts
 from bisector.toggles.toggle import Delivery
 
 UNIT = "[Service]\nEnvironment=A=1\nExecStart=/opt/server \\\n  --seats 4 \\\n  --fused on\n"
 
 
 @pytest.fixture
-def survey(tmp_path, stack):
+def resolved(tmp_path, stack):
     def make(service, **toggles):
         plan = {"version": 1, "services": {"s": service}, "repro": {"run": "true"}}
         plan |= {"vars": {"seats": 8}, "toggles": toggles}
         (tmp_path / "plan.yaml").write_text(json.dumps(plan))
         loaded = load_plan(tmp_path / "plan.yaml")
-        return Survey(loaded, stack.enter_context(Fleet(loaded.hosts)), Redactor())
+        return ResolvedPlan(loaded, stack.enter_context(Fleet(loaded.hosts)), Redactor())
 
     return make
 
 
-def warning(surveyed):
-    return surveyed.toggles["it"].settings[0].warning
+def warning(found):
+    return found.toggles["it"].settings[0].warning
 
 
 @pytest.mark.parametrize(
@@ -43,9 +42,9 @@ def warning(surveyed):
     ],
     ids=["plain", "marked", "crlf", "tabs"],
 )
-def test_a_unit_file_as_the_launch_is_edited_in_place(survey, tmp_path, save):
+def test_a_unit_file_as_the_launch_is_edited_in_place(resolved, tmp_path, save):
     (tmp_path / "chat.service").write_bytes(save(UNIT))
-    surveyed = survey(
+    found = resolved(
         {"commands": {"restart": "true"}, "launch": "chat.service"},
         seats={"flag": "--seats", "to": 2},
         fused={"flag": "--fused", "remove": True},
@@ -53,28 +52,28 @@ def test_a_unit_file_as_the_launch_is_edited_in_place(survey, tmp_path, save):
         a={"env": "A", "to": "b c"},
     )
 
-    (data,) = surveyed.setup(surveyed.full(surveyed.toggles)).files.values()
+    (data,) = found.patch(found.full(found.toggles)).files.values()
     wanted = UNIT.replace("4", "2").replace("A=1", '"A=b c"')
     assert data == save(wanted.replace("--fused on", '--note "5%% $$x"'))
 
 
-def test_a_process_command_is_edited_around_the_plans_variables(survey):
-    surveyed = survey(
+def test_a_process_command_is_edited_around_the_plans_variables(resolved):
+    found = resolved(
         {"process": "docker run -e A=1 image --seats ${{ seats }} --also '${{ seats }}'"},
         seats={"flag": "--seats", "to": 2, "by": 3},
         b={"env": "B", "to": 0},
     )
 
-    assert surveyed.toggles["seats"].values == ("8", "5", "2")
-    setup = surveyed.setup({"seats": 1, "b": 1})
+    assert found.toggles["seats"].values == ("8", "5", "2")
+    patch = found.patch({"seats": 1, "b": 1})
     assert (
-        setup.starts["s"].text == "docker run -e B=0 -e A=1 image --seats 5 --also '${{ seats }}'"
+        patch.starts["s"].text == "docker run -e B=0 -e A=1 image --seats 5 --also '${{ seats }}'"
     )
-    assert not setup.files and not setup.env
+    assert not patch.files and not patch.env
 
 
-def test_spellings_of_one_flag_conflict_and_so_do_keys_that_move_commas(survey):
-    surveyed = survey(
+def test_spellings_of_one_flag_conflict_and_so_do_keys_that_move_commas(resolved):
+    found = resolved(
         {"process": """vllm serve m -sc '{"a": 1, "b": 2, "c": 3}'"""},
         short={"flag": "-tp", "to": 2},
         long={"flag": "--tensor_parallel_size", "to": 4},
@@ -84,9 +83,9 @@ def test_spellings_of_one_flag_conflict_and_so_do_keys_that_move_commas(survey):
         d={"flag": "-sc", "key": "d", "to": 5},
     )
 
-    found = {name: others for name, others in conflicts(surveyed.toggles).items() if others}
+    found = {name: others for name, others in conflicts(found.toggles).items() if others}
     assert found == {"short": {"long"}, "long": {"short"}, "no_c": {"d"}, "d": {"no_c"}}
-    start = surveyed.setup({"a": 1, "b": 1, "no_c": 1}).starts["s"]
+    start = found.patch({"a": 1, "b": 1, "no_c": 1}).starts["s"]
     assert start.text == """vllm serve m -sc '{"a": 5, "b": 5}'"""
 
 
@@ -97,13 +96,13 @@ def test_spellings_of_one_flag_conflict_and_so_do_keys_that_move_commas(survey):
         ('exec server --fused "$@"\n', "sets --fused itself"),
     ],
 )
-def test_a_flag_that_a_script_would_swallow_is_refused(survey, tmp_path, script, says):
+def test_a_flag_that_a_script_would_swallow_is_refused(resolved, tmp_path, script, says):
     (tmp_path / "serve.sh").write_text(script)
     with pytest.raises(PlanError, match=f"{says}.*launch: {{file: serve.sh}}"):
-        survey({"process": "bash serve.sh"}, it={"flag": "--fused", "to": 1})
+        resolved({"process": "bash serve.sh"}, it={"flag": "--fused", "to": 1})
 
 
-def test_a_copy_of_the_file_that_the_service_reads_is_told(survey, tmp_path):
+def test_a_copy_of_the_file_that_the_service_reads_is_told(resolved, tmp_path):
     for folder in (tmp_path, tmp_path / "live"):
         folder.mkdir(exist_ok=True)
         (folder / "serve.sh").write_text("exec server\n")
@@ -111,12 +110,12 @@ def test_a_copy_of_the_file_that_the_service_reads_is_told(survey, tmp_path):
     service = {"process": f"sh {tmp_path}/live/serve.sh --config={tmp_path}/live/app.conf"}
 
     with pytest.raises(PlanError, match=r"started with \S+/live/serve.sh, and this is another"):
-        survey({**service, "launch": "serve.sh"}, it={"flag": "--fused"})
+        resolved({**service, "launch": "serve.sh"}, it={"flag": "--fused"})
     toggle = {"file": "app.conf", "key": "cache", "to": "off"}
-    assert "live/app.conf, and this is another file" in warning(survey(service, it=toggle))
-    assert warning(survey(service, it={**toggle, "file": "live/app.conf"})) is None
+    assert "live/app.conf, and this is another file" in warning(resolved(service, it=toggle))
+    assert warning(resolved(service, it={**toggle, "file": "live/app.conf"})) is None
     (tmp_path / "live/serve.sh").write_text(f"exec sh {tmp_path}/serve.sh\n")
-    assert warning(survey({**service, "launch": "serve.sh"}, it={"flag": "--fused"})) is None
+    assert warning(resolved({**service, "launch": "serve.sh"}, it={"flag": "--fused"})) is None
 
 
 @pytest.mark.parametrize(
@@ -128,10 +127,10 @@ def test_a_copy_of_the_file_that_the_service_reads_is_told(survey, tmp_path):
         ({"file": "app.conf", "find": "off", "replace": "on"}, "only a comment"),
     ],
 )
-def test_an_edit_that_may_not_do_what_is_meant_has_a_warning(survey, tmp_path, toggle, says):
+def test_an_edit_that_may_not_do_what_is_meant_has_a_warning(resolved, tmp_path, toggle, says):
     (tmp_path / "app.conf").write_text("# cache off\n")
     service = {"process": "srun --ntasks 1 vllm serve m --enable-prefix-caching"}
-    assert says in warning(survey(service, it=toggle))
+    assert says in warning(resolved(service, it=toggle))
 
 
 @pytest.mark.parametrize(
@@ -141,10 +140,10 @@ def test_an_edit_that_may_not_do_what_is_meant_has_a_warning(survey, tmp_path, t
         ("echo --fused >flags\nserver --from flags", "is on line 1, but is not seen to reach"),
     ],
 )
-def test_a_flag_that_may_be_set_out_of_sight_has_a_warning(survey, tmp_path, script, says):
+def test_a_flag_that_may_be_set_out_of_sight_has_a_warning(resolved, tmp_path, script, says):
     (tmp_path / "serve.sh").write_text(script)
     service = {"process": "sh serve.sh", "launch": "serve.sh"}
-    assert says in warning(survey(service, it={"flag": "--fused", "to": 1}))
+    assert says in warning(resolved(service, it={"flag": "--fused", "to": 1}))
 
 
 VLLM = "/venv/bin/python /venv/bin/vllm serve m"
@@ -188,7 +187,7 @@ def test_a_flip_is_read_back_through_spellings_and_launchers(delivery, commands,
         ('[ -f a ] && : "${X:=1}"\nexport X\nserver', "unset, or ${X:=1} in a branch"),
     ],
 )
-def test_a_variable_is_shown_as_the_server_has_it(survey, tmp_path, script, found):
+def test_a_variable_is_shown_as_the_server_has_it(resolved, tmp_path, script, found):
     (tmp_path / "serve.sh").write_text(script)
-    surveyed = survey({"process": "sh serve.sh", "launch": "serve.sh"}, it={"env": "X", "to": 0})
-    assert surveyed.toggles["it"].settings[0].found == found
+    found = resolved({"process": "sh serve.sh", "launch": "serve.sh"}, it={"env": "X", "to": 0})
+    assert found.toggles["it"].settings[0].found == found

@@ -4,20 +4,19 @@ import json
 
 import pytest
 
-from bisector.boot.conflicts import conflicts
-from bisector.boot.readback import undelivered
-from bisector.boot.survey import Survey
+from bisector.deployment.readback import undelivered
 from bisector.hosts.fleet import Fleet
 from bisector.journal.redaction import Redactor
 from bisector.model.errors import PlanError
 from bisector.plan.load import load_plan
 from bisector.remote.keeper.messages import ProcessSeen
+from bisector.targets.resolved import ResolvedPlan, conflicts
 from bisector.toggles.toggle import Delivery
 from tests.support.toy import key
 
 
 @pytest.fixture
-def survey(tmp_path, stack):
+def resolved(tmp_path, stack):
     (tmp_path / "server.conf").write_text("size 8k\nratio 0.50\nmode fast\nmemory = '4MB'\n")
     (tmp_path / "alias.conf").symlink_to("server.conf")
 
@@ -25,7 +24,7 @@ def survey(tmp_path, stack):
         plan = {"version": 1, "repro": {"run": "true"}, "toggles": toggles}
         (tmp_path / "plan.yaml").write_text(json.dumps(plan))
         loaded = load_plan(tmp_path / "plan.yaml")
-        return Survey(loaded, stack.enter_context(Fleet(loaded.hosts)), Redactor())
+        return ResolvedPlan(loaded, stack.enter_context(Fleet(loaded.hosts)), Redactor())
 
     return make
 
@@ -41,8 +40,8 @@ def survey(tmp_path, stack):
         (key("mode", "off"), ()),
     ],
 )
-def test_the_values_of_an_ordered_toggle(survey, toggle, values):
-    assert survey(it=toggle).toggles["it"].values == values
+def test_the_values_of_an_ordered_toggle(resolved, toggle, values):
+    assert resolved(it=toggle).toggles["it"].values == values
 
 
 @pytest.mark.parametrize(
@@ -53,13 +52,13 @@ def test_the_values_of_an_ordered_toggle(survey, toggle, values):
         (key("size", "999999999k", by=1), "the limit is"),
     ],
 )
-def test_steps_that_cannot_be_counted_are_refused(survey, toggle, says):
+def test_steps_that_cannot_be_counted_are_refused(resolved, toggle, says):
     with pytest.raises(PlanError, match=says):
-        survey(it=toggle)
+        resolved(it=toggle)
 
 
-def test_toggles_of_one_setting_conflict_and_the_rest_combine(survey):
-    surveyed = survey(
+def test_toggles_of_one_setting_conflict_and_the_rest_combine(resolved):
+    found = resolved(
         slow=key("mode", "slow"),
         off={**key("mode", "off"), "file": "alias.conf"},
         text={"file": "server.conf", "find": "e fast", "replace": "e x"},
@@ -68,7 +67,7 @@ def test_toggles_of_one_setting_conflict_and_the_rest_combine(survey):
         size={"all": [key("size", "1k"), key("ratio", 1)]},
     )
 
-    assert conflicts(surveyed.toggles) == {
+    assert conflicts(found.toggles) == {
         "slow": {"off", "text"},
         "off": {"slow", "text"},
         "text": {"slow", "off"},
@@ -76,7 +75,7 @@ def test_toggles_of_one_setting_conflict_and_the_rest_combine(survey):
         "add_other": {"add", "size"},
         "size": {"add_other"},
     }
-    (data,) = surveyed.setup({"off": 1, "add": 1, "size": 1}).files.values()
+    (data,) = found.patch({"off": 1, "add": 1, "size": 1}).files.values()
     assert data.startswith(b"size 1k\nratio 1\nmode off\nmemory = '4MB'\nnew")
 
 

@@ -5,12 +5,11 @@ from pathlib import Path
 import yaml
 from click.testing import CliRunner
 
-from bisector.boot.conflicts import conflicts
-from bisector.boot.survey import Survey
 from bisector.cli.init import init
 from bisector.hosts.fleet import Fleet
 from bisector.journal.redaction import Redactor
 from bisector.plan.load import load_plan
+from bisector.targets.resolved import ResolvedPlan, conflicts
 
 
 def run(*arguments):
@@ -43,11 +42,11 @@ def flipped(file, groups=None, plan="bisect.yaml"):
     """The file's text as a boot would write it, for each group of toggles or else for them all."""
     loaded = load_plan(Path(plan))
     with Fleet(loaded.hosts) as fleet:
-        survey = Survey(loaded, fleet, Redactor())
-        clashes, texts = conflicts(survey.toggles), []
+        resolved = ResolvedPlan(loaded, fleet, Redactor())
+        clashes, texts = conflicts(resolved.toggles), []
         for names in groups or [list(loaded.toggles)]:
             assert not any(clashes[name] & set(names) for name in names), clashes
-            files = survey.setup(survey.full(names)).files
+            files = resolved.patch(resolved.full(names)).files
             (data,) = (data for each, data in files.items() if each.path.endswith(f"/{file}"))
             texts.append(data.decode())
     return texts if groups else texts[0]

@@ -8,10 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from bisector.boot.observer import Observer
-from bisector.custody.pulse import Pulse
+from bisector.deployment.observer import Observer
 from bisector.hosts.fleet import Fleet
-from bisector.model.clock import SystemClock
 from bisector.model.errors import UsageError
 from bisector.plan.load import load_plan
 from tests.starter.starting import plan_from, put, run, service, toggles
@@ -184,7 +182,7 @@ def test_the_ready_check_waits_for_an_answer_and_not_for_an_open_port(stack):
     put({"serve.sh": f"exec server --port {server.server_port}\n"})
     run("serve.sh")
     plan = load_plan(Path("bisect.yaml"))
-    observer = Observer(plan, stack.enter_context(Fleet(plan.hosts)), Pulse(SystemClock()))
+    observer = Observer(plan, stack.enter_context(Fleet(plan.hosts)))
 
     def answer():
         threading.Thread(target=server.handle_request, daemon=True).start()

@@ -25,8 +25,8 @@ def _command(name: str, summary: str) -> click.Command:
         dry_run: bool,
         nearest: bool = False,
     ) -> None:
-        from bisector.campaign.applying import Switch, switch
         from bisector.cli import wiring
+        from bisector.engine.applying import Switch, switch
         from bisector.journal.codec import read_state
         from bisector.journal.folder import find
         from bisector.views.files import result_text

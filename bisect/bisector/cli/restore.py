@@ -16,8 +16,8 @@ def restore(folder: Path | None, accept_edits: bool) -> None:
 
     It works with the plan gone or the journal damaged. A running campaign is stopped first.
     """
-    from bisector.campaign.stopping import stop_and_restore
     from bisector.cli import wiring
+    from bisector.engine.restoring import stop_and_restore
     from bisector.journal.folder import find_unfinished
     from bisector.views.terminal import make_console, print_restore
 

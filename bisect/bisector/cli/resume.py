@@ -23,11 +23,10 @@ def resume(
     as_json: bool,
 ) -> None:
     """Carry on with a campaign, with the options that it had."""
-    from bisector.campaign import running
-    from bisector.campaign.invocation import stored_invocation, stored_plan
-    from bisector.campaign.request import Request
     from bisector.cli import wiring
     from bisector.cli.secrets import REDACT
+    from bisector.engine import running
+    from bisector.engine.request import Request, stored_invocation, stored_plan
     from bisector.journal.folder import find
 
     where = find(folder)

@@ -2,8 +2,6 @@
 
 import json
 import sys
-import time
-from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -51,11 +49,10 @@ def run(
     """Run PLAN, resume its campaign, or print its result."""
     if approve is not None and (dry_run or mermaid):
         raise click.UsageError("--approve starts the run, so it cannot go with --dry-run.")
-    from bisector.campaign import approval, running
-    from bisector.campaign.invocation import Invocation
-    from bisector.campaign.request import Request
     from bisector.cli import wiring
     from bisector.cli.secrets import REDACT
+    from bisector.engine import running
+    from bisector.engine.request import Invocation, Request
     from bisector.journal.folder import Folder
 
     invocation = Invocation(
@@ -64,19 +61,22 @@ def run(
     loaded = invocation.load()
     REDACT.add(loaded.secrets)
     where = Folder(folder or invocation.default_folder(loaded))
-    request = asked = Request(loaded, invocation, where, seed, fresh)
+    request = Request(loaded, invocation, where, seed, fresh, approve)
     if dry_run or mermaid:
-        from bisector.campaign.dry_run import preview
-        from bisector.campaign.opening import unopened
+        from bisector.engine.controller import Controller
+        from bisector.engine.preview import preview
+        from bisector.engine.running import unopened
+        from bisector.model.cancel import CancelToken
         from bisector.views import dry_run as view
         from bisector.views.files import result_text
         from bisector.views.terminal import make_console
 
+        quiet = Controller(CancelToken(), REDACT, lambda *_: None)
         try:
-            shown = preview(request, REDACT)
+            shown = preview(request, quiet)
         except Stop as stop:
             if as_json:
-                click.echo(result_text(unopened(loaded, stop, REDACT, time.time())), nl=False)
+                click.echo(result_text(unopened(loaded, stop, quiet)), nl=False)
             raise
         if mermaid or as_json:
             click.echo(
@@ -85,10 +85,6 @@ def run(
         else:
             view.print_dry_run(make_console(sys.stdout), shown)
         return
-    if approve is not None:
-        request = replace(
-            asked, approved=lambda survey: approval.approved_level(asked, survey, approve)
-        )
     with wiring.controller() as controller:
         state = running.run(request, controller)
     wiring.conclude(state, where.path, as_json)

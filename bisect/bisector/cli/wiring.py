@@ -9,12 +9,13 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NoReturn
 
-from bisector.campaign.controller import Controller
 from bisector.cli.secrets import REDACT
-from bisector.custody.pulse import Pulse
+from bisector.engine.controller import Controller
 from bisector.journal import findings
 from bisector.journal.state import State
+from bisector.model.cancel import CancelToken
 from bisector.model.clock import SystemClock
+from bisector.model.errors import Stop
 from bisector.views.files import result_text
 from bisector.views.progress import Progress
 from bisector.views.terminal import make_console, print_summary
@@ -22,11 +23,15 @@ from bisector.views.terminal import make_console, print_summary
 
 @contextmanager
 def controller() -> Iterator[Controller]:
-    pulse = Pulse(SystemClock())
+    token = CancelToken(SystemClock())
+
+    def on_signal(number: int, _: object) -> None:
+        token.cancel(Stop("signal", f"Stopped by {signal.Signals(number).name}."))
+
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
         # Under nohup, the user has asked to outlive the terminal.
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, lambda received, _: pulse.signal(signal.Signals(received).name))
+            signal.signal(number, on_signal)
     console = make_console(sys.stderr)
     with Progress(console) as progress:
 
@@ -34,10 +39,10 @@ def controller() -> Iterator[Controller]:
             with progress.paused():
                 console.print(f"{REDACT(question)} [y/N] ", end="", markup=False, highlight=False)
                 while not select.select([sys.stdin], [], [], 0.1)[0]:
-                    pulse()
+                    token.check()
                 return sys.stdin.readline().strip().lower() in ("y", "yes")
 
-        wired = Controller(pulse, REDACT, progress, ask if _someone_is_there() else None)
+        wired = Controller(token, REDACT, progress, ask if _someone_is_there() else None)
         with wired.logging_errors():
             yield wired
 

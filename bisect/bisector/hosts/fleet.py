@@ -1,45 +1,67 @@
 """The links to a campaign's hosts, each opened when it is first needed."""
 
+import copy
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from logging import Logger
-from typing import Self
+from typing import Any, Self
 
 from bisector.hosts.link import NO_LOG, Link
 from bisector.hosts.reader import Reader
+from bisector.model.cancel import CancelToken
 from bisector.model.place import HostSpec
+
+NewLink = Callable[[HostSpec, float, Logger], Link]
 
 
 class Fleet:
+    """Sends requests to the keepers of several hosts. `token` abandons a request that waits."""
+
     def __init__(
         self,
         specs: Mapping[str, HostSpec],
         patience: float = 0.0,
-        pulse: Callable[[], None] = lambda: None,
+        token: CancelToken | None = None,
         log: Logger = NO_LOG,
+        new_link: NewLink = Link,
     ) -> None:
         self.specs = specs
+        self.token = token or CancelToken()
         self.log = log
         self._patience = patience
-        self._pulse = pulse
+        self._new_link = new_link
         self._links: dict[str, Link] = {}
         self._lock = threading.Lock()
 
-    def link(self, host: str) -> Link:
-        """For custody alone. Everything else takes a reader."""
+    def under(self, token: CancelToken) -> Self:
+        """The same links, for work that another token cancels."""
+        other = copy.copy(self)
+        other.token = token
+        return other
+
+    def _link(self, host: str) -> Link:
         with self._lock:
             if host not in self._links:
-                self._links[host] = Link(self.specs[host], self._patience, self._pulse, self.log)
+                self._links[host] = self._new_link(self.specs[host], self._patience, self.log)
             return self._links[host]
 
     def reader(self, host: str) -> Reader:
-        return Reader(self.link(host))
+        """A way to look at a host. Only a lease and a restore use `send` and `send_once`."""
+        return Reader(self._link(host), self.token)
+
+    def send(self, host: str, request: object, limit: float = 0.0) -> Any:
+        """Sends a request that does no harm twice, again if the link drops."""
+        return self._link(host).send(request, limit, self.token)
+
+    def send_once(self, host: str, request: object, limit: float = 0.0) -> Any:
+        """Sends a request whose outcome is unknown if the link drops."""
+        return self._link(host).send_once(request, limit, self.token)
 
     @contextmanager
     def impatient(self) -> Iterator[None]:
         """Within this, a host that is away is given up on in seconds, and not after its lease."""
-        links = [self.link(host) for host in self.specs]
+        links = [self._link(host) for host in self.specs]
         for link in links:
             link.is_impatient = True
         try:

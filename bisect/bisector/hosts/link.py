@@ -5,14 +5,15 @@ abandoning a request is closing its stream: the keeper then ends whatever it was
 """
 
 import threading
-from collections.abc import Callable
 from contextlib import suppress
 from logging import CRITICAL, Logger
+from typing import Any
 
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, wait_exponential
 
 from bisector.hosts.bundle import BOOTSTRAP, FLAGS, bundle
 from bisector.hosts.host import Stream, open_host
+from bisector.model.cancel import CancelToken
 from bisector.model.errors import Declined, HostError, LinkLost
 from bisector.model.place import HostSpec
 from bisector.remote.keeper import excerpts, wire
@@ -28,21 +29,14 @@ NO_LOG = Logger("nowhere", CRITICAL)
 
 
 class Link:
-    """`pulse` is called often while a request waits, and abandons the request by raising."""
+    """The connection to one host. `patience` is how long a host that is away is waited for."""
 
-    def __init__(
-        self,
-        spec: HostSpec,
-        patience: float = 0.0,
-        pulse: Callable[[], None] = lambda: None,
-        log: Logger = NO_LOG,
-    ) -> None:
+    def __init__(self, spec: HostSpec, patience: float = 0.0, log: Logger = NO_LOG) -> None:
         self.spec = spec
         self._log = log
         self._host = open_host(spec)
         self._patience = patience
         self._silence = min(SILENCE, max(4.0, patience / 3)) if patience else SILENCE
-        self._pulse = pulse
         self._idle: list[Stream] = []
         self._lock = threading.Lock()
         self._reached = False
@@ -50,18 +44,18 @@ class Link:
         self.is_impatient = False  # a service elsewhere is down for as long as we wait
         self._connection = 0  # counts up, so that one loss closes one connection
 
-    def read(self, request: object, limit: float = 0.0) -> object:
-        """For a request that may be sent twice: reconnects until patience runs out."""
+    def send(self, request: object, limit: float, token: CancelToken) -> Any:
+        """Sends a request that does no harm twice, and reconnects until patience runs out."""
         if self.is_impatient and self._lost_for() > _BRIEFLY:
             raise LinkLost(f"The link to {self.spec.name} is still lost.")
         retrying = Retrying(
             retry=retry_if_exception_type(LinkLost),
             wait=wait_exponential(0.1, max=3),
             stop=self._out_of_patience,
-            before_sleep=lambda _: self._pulse(),
+            before_sleep=lambda _: token.check(),
             reraise=True,
         )
-        return retrying(self.ask, request, limit)
+        return retrying(self.send_once, request, limit, token)
 
     def _out_of_patience(self, tries: RetryCallState) -> bool:
         if not self._reached:  # a wrong address should be told at once
@@ -74,8 +68,8 @@ class Link:
         lost_at = self._lost_at
         return 0.0 if lost_at is None else uptime() - lost_at
 
-    def ask(self, request: object, limit: float = 0.0) -> object:
-        """Sends once. `limit` is how long the work itself may take."""
+    def send_once(self, request: object, limit: float, token: CancelToken) -> Any:
+        """Sends a request and returns its reply. `limit` is how long the work itself may take."""
         with self._lock:
             stream = self._idle.pop() if self._idle else None
             connection = self._connection
@@ -83,8 +77,8 @@ class Link:
         if isinstance(request, Do | Restore):  # these may be the last thing that we ever do
             self._log.info("%s", asked)
         try:
-            stream = stream or self._start()
-            reply = self._exchange(stream, wire.encode(request), limit)
+            stream = stream or self._start(token)
+            reply = self._exchange(stream, wire.encode(request), limit, token)
         except BaseException as error:
             self._log.warning("%s -> %r", asked, error)
             if isinstance(error, OSError | LinkLost):
@@ -109,6 +103,7 @@ class Link:
         return reply
 
     def close(self) -> None:
+        """Drops the connection. The next request makes a new one."""
         with self._lock:
             idle, self._idle = self._idle, []
             self._connection += 1
@@ -116,12 +111,12 @@ class Link:
         for stream in idle:
             stream.close()
 
-    def _start(self) -> Stream:
+    def _start(self, token: CancelToken) -> Stream:
         stream = self._host.start_python([*FLAGS, "-c", BOOTSTRAP])
         try:
             with suppress(BrokenPipeError):  # it never started, and the next read will say why
                 stream.send(bundle("bisector.remote.keeper").encode(), SILENCE)
-            self._exchange(stream, wire.encode(Hello()), 0.0, SILENCE)
+            self._exchange(stream, wire.encode(Hello()), 0.0, token, SILENCE)
         except BaseException as error:
             complaint = stream.complaint() if isinstance(error, OSError) else ""
             stream.close()
@@ -142,7 +137,7 @@ class Link:
         return f"bisect could not start on {self.spec.name} ({said}). {advice}."
 
     def _exchange(
-        self, stream: Stream, request: bytes, limit: float, silence: float | None = None
+        self, stream: Stream, request: bytes, limit: float, token: CancelToken, silence: float = 0.0
     ) -> object:
         silence = silence or self._silence
         stream.send(request, silence)
@@ -167,5 +162,5 @@ class Link:
                         if line.startswith(wire.REPLY):
                             return wire.decode(line[len(wire.REPLY) :])
             if uptime() - began > _POLL:
-                self._pulse()
+                token.check()
         raise TimeoutError("no answer in time")

@@ -5,50 +5,65 @@ from collections.abc import Sequence
 from typing import cast
 
 from bisector.hosts.link import Link
+from bisector.model.cancel import CancelToken
 from bisector.remote.keeper import messages as m
 from bisector.remote.keeper.actions import LogMark, Source
 
 
 class Reader:
-    """Each method rides out a short drop of the link. `Reader(Link(spec))` makes one."""
+    """Reads from one host. Each method rides out a short drop of the link."""
 
-    def __init__(self, link: Link) -> None:
+    def __init__(self, link: Link, token: CancelToken | None = None) -> None:
         self._link = link
+        self._token = token or CancelToken()
         self.name = link.spec.name
 
+    def _send(self, request: object, limit: float = 0.0) -> object:
+        return self._link.send(request, limit, self._token)
+
     def about(self) -> m.About:
-        return cast(m.About, self._link.read(m.Hello()))
+        """Who the keeper runs as, and where it keeps its state."""
+        return cast(m.About, self._send(m.Hello()))
 
     def file(self, path: str) -> m.FileSeen:
-        return cast(m.FileSeen, self._link.read(m.ReadFile(path)))
+        """A file's real path and its bytes."""
+        return cast(m.FileSeen, self._send(m.ReadFile(path)))
 
     def real_folder(self, path: str) -> str:
-        return cast(str, self._link.read(m.RealFolder(path)))
+        """A folder's path with its links resolved."""
+        return cast(str, self._send(m.RealFolder(path)))
 
     def holder(self, locks: Sequence[str]) -> str | None:
-        return cast(str | None, self._link.read(m.Holder(tuple(locks))))
+        """A sentence on who holds any of these locks, if anyone does."""
+        return cast(str | None, self._send(m.Holder(tuple(locks))))
 
     def examine(
         self, source: Source, patterns: Sequence[m.Pattern] = (), keep: int = 65536
     ) -> m.Output:
+        """Runs a command, fetches a URL or reads a log, and returns the last `keep` bytes."""
         request = m.Examine(source, tuple(patterns), keep)
-        return cast(m.Output, self._link.read(request, source.timeout))
+        return cast(m.Output, self._send(request, source.timeout))
 
     def mark_log(self, path: str) -> LogMark | None:
-        return cast(LogMark | None, self._link.read(m.MarkLog(path)))
+        """Where a log file ends now."""
+        return cast(LogMark | None, self._send(m.MarkLog(path)))
 
     def output_of(self, pid: int, log: str) -> str:
-        return cast(str, self._link.read(m.OutputOf(pid, log)))
+        """Where the server under `pid` writes, if that is not `log`."""
+        return cast(str, self._send(m.OutputOf(pid, log)))
 
     def spawned(self, custody: str, name: str) -> int | None:
-        return cast(int | None, self._link.read(m.Spawned(custody, name)))
+        """The process id of a program that the keeper started, if it still runs."""
+        return cast(int | None, self._send(m.Spawned(custody, name)))
 
     def tree(self, pid: int | None, variables: Sequence[str]) -> tuple[m.ProcessSeen, ...]:
-        return cast(tuple[m.ProcessSeen, ...], self._link.read(m.Tree(pid, tuple(variables))))
+        """The command line and these variables of a process and its descendants."""
+        return cast(tuple[m.ProcessSeen, ...], self._send(m.Tree(pid, tuple(variables))))
 
     def custody(self, epoch: str) -> str:
+        """The folder in which the keeper would hold a custody of this name."""
         return posixpath.join(self.about().custodies, epoch)
 
     def backup(self, custody: str) -> m.Backup | None:
         """The backup that this custody kept. Its own folder names it just as well."""
-        return cast(m.Backup | None, self._link.read(m.ReadBackup(custody)))
+        return cast(m.Backup | None, self._send(m.ReadBackup(custody)))

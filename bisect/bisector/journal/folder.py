@@ -23,7 +23,7 @@ class Folder:
         return self.path / "journal.jsonl"
 
     @property
-    def ledger(self) -> Path:
+    def lease_index(self) -> Path:
         return self.path / "custody.json"
 
     @property
@@ -36,7 +36,7 @@ class Folder:
 
     @property
     def is_campaign(self) -> bool:
-        return any(os.path.exists(file) for file in (self._lock, self.journal, self.ledger))
+        return any(os.path.exists(file) for file in (self._lock, self.journal, self.lease_index))
 
     def write(self, name: str, text: str) -> None:
         file = self.path.absolute() / name
@@ -46,7 +46,9 @@ class Folder:
     def withdraw(self, names: Iterable[str]) -> None:
         """Removes files that are out of date. The folder's history still has them."""
         for name in names:
-            with suppress(OSError):  # then the ledger cannot be written either, and nothing begins
+            with suppress(
+                OSError
+            ):  # then the lease index cannot be written either, and nothing begins
                 disk.unmark(str(self.path.absolute() / name))
 
     def create(self) -> None:
@@ -56,12 +58,17 @@ class Folder:
             self.path.mkdir(0o700, parents=True, exist_ok=True)
             self.path.chmod(0o700)
             self._lock.touch(0o600)
-            ignored = (self._lock.name, self.ledger.name, f"{self.debug_log.name}*", "keeper-logs")
+            ignored = (
+                self._lock.name,
+                self.lease_index.name,
+                f"{self.debug_log.name}*",
+                "keeper-logs",
+            )
             (self.path / ".gitignore").write_text("".join(f"/{name}\n" for name in ignored))
             if self.path.parent.name == HOME.name:  # keeps the user's own repository clean
                 (self.path.parent / ".gitignore").write_text("*\n")
         except OSError as error:
-            if not self.ledger.exists():  # a full disk must not stand in the way of a restore
+            if not self.lease_index.exists():  # a full disk must not stand in the way of a restore
                 raise UsageError(
                     f"The campaign folder {self.path} cannot be made ({error.strerror}). "
                     "Choose another with --dir."
@@ -129,7 +136,7 @@ def find_unfinished(given: Path | None) -> Folder:
     if given is None:
         here = _campaigns(Path(), *HOME.glob("*"), *Path().glob("*/"))
         due = [folder for folder in here if folder.controller() is not None] or [
-            folder for folder in here if os.path.exists(folder.ledger)
+            folder for folder in here if os.path.exists(folder.lease_index)
         ]
         if len(due) > 1:
             raise UsageError(

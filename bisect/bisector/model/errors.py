@@ -27,6 +27,7 @@ class Diagnostic:
 
 StopReason = Literal[
     "signal",
+    "cancelled",
     "killed",
     "permission",
     "budget",

@@ -1,1 +1,0 @@
-"""One boot's life: flip, restart, ready, sample."""

@@ -1,1 +1,0 @@
-"""The DAG, its scheduler, the gates, and one module a stage."""

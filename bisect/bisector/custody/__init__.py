@@ -1,1 +1,0 @@
-"""The controller's side of leases and restoring."""

@@ -1,0 +1,1 @@
+"""The services on their hosts: leases, restarts, measurements and restores."""

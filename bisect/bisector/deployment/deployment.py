@@ -1,0 +1,302 @@
+"""Brings the services up under a lease, and takes them from one patch to the next."""
+
+import math
+import threading
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+
+from bisector.deployment import undos
+from bisector.deployment.lease import Lease
+from bisector.deployment.observer import Observer
+from bisector.deployment.placement import Placement
+from bisector.hosts.fleet import Fleet
+from bisector.model.cancel import CancelToken
+from bisector.model.durations import show_duration
+from bisector.model.errors import Declined, Stop
+from bisector.plan.plan import Plan
+from bisector.remote.keeper.actions import (
+    BACKLOG,
+    BLIP,
+    Action,
+    Doubt,
+    Forgive,
+    Owe,
+    Tries,
+    Vouch,
+)
+from bisector.services.service import Instance, Service
+from bisector.targets.patch import Patch, Snapshot
+
+_WATCH_EVERY = 1.0
+
+
+@dataclass(frozen=True)
+class StartFailure:
+    """Why a service did not start."""
+
+    service: str
+    why: str
+
+
+class Deployment:
+    """The services under one lease, and which patch each of them runs on."""
+
+    def __init__(self, plan: Plan, snapshot: Snapshot, fleet: Fleet, index_path: Path) -> None:
+        self.plan = plan
+        self.lease = Lease(fleet, undos.claims(plan, snapshot), index_path)
+        self.observer = Observer(plan, fleet, self.lease.custodies)
+        self.instances: dict[str, Instance] = {}
+        self.is_up = False  # the services have been seen ready, or started
+        self.is_kept = False
+        self._snapshot = snapshot
+        self._placement = Placement(snapshot, self.lease)
+        self._down: set[str] = set()
+        self._flipped: set[str] = set()
+        self._drained: set[str] = set()
+        self._owing: set[str] = set()  # the services whose restart the keeper owes
+        self._is_permitted = False
+        self._tries = 2
+        self._steady: object | None = None  # a new object after each restart, and None during one
+        self._over = threading.Event()
+
+    @property
+    def patch(self) -> Patch:
+        """What is in place on the hosts' disks."""
+        return self._placement.patch
+
+    @property
+    def down(self) -> list[str]:
+        """The services that are stopped, crashed or hung."""
+        return [name for name in self.plan.services if name in self._down]
+
+    @property
+    def is_changed(self) -> bool:
+        """Whether anything is flipped or drained."""
+        return bool(self.patch != Patch() or self._drained or self._flipped - self._down)
+
+    def arm(self) -> None:
+        """Takes the lease, and from then on watches `abort_unless`."""
+        self.lease.arm(self.plan.gates.lease)
+        if self.plan.gates.abort_unless:
+            threading.Thread(target=self._watch, daemon=True).start()
+
+    def abort_unless_well(self, observer: Observer | None = None) -> None:
+        """Raises Stop unless the plan's `abort_unless` checks pass."""
+        if why := (observer or self.observer).failing(self.plan.gates.abort_unless):
+            raise Stop("abort", f"`abort_unless` does not hold ({why}).")
+
+    def _watch(self) -> None:
+        """Reads `abort_unless` while anything is flipped, except from a stop until ready."""
+        fleet = self.observer.fleet
+        observer = self.observer.under(CancelToken(fleet.token.clock))
+        while not self._over.wait(_WATCH_EVERY):
+            try:
+                if (steady := self._steady) and self.is_changed:
+                    self.abort_unless_well(observer)
+            except Stop as trouble:
+                if self._steady is steady and not self._over.is_set():
+                    fleet.token.cancel(trouble)
+            except Exception as error:  # in a thread, nobody else would hear of it
+                fleet.log.exception("watching `abort_unless` failed")
+                fleet.token.cancel(Stop("error", f"bisect itself failed: {error!r}."))
+
+    def check_permissions(self) -> None:
+        """Raises unless this user may write every file and restart every service."""
+        changed = [self.plan.services[name] for name in self._snapshot.reads]
+        for host in () if self._is_permitted else self.lease.custodies:
+            files = [file.path for file in self._snapshot.files if file.host == host]
+            proofs = [p for s in changed if s.place.host == host for p in s.manager.proof()]
+            self.lease.check_permissions(host, files, proofs)
+        self._is_permitted = True
+
+    def set_tries(self, count: int) -> None:
+        """Tells the keepers how often a restore may try to start a service."""
+        if count != self._tries:
+            for host in {service.place.host for service in self.plan.services.values()}:
+                self.lease.do(host, Tries(count))
+            self._tries = count
+
+    def bring_up(self, may_be_down: Collection[str]) -> None:
+        """Starts the services that are bisect's to start, and sees that the others are ready."""
+        services = self.plan.services.values()
+        for service in (service for service in services if service.manager.owned):
+            self._refuse_if_running(service)
+        for service in services:
+            if service.manager.owned:
+                self.owe_restarts([service.name])
+                why = self._start(service)
+            else:
+                self.observer.adopt_log(service)
+                why = self.observer.wait_until_ready(service, BLIP)
+            self.mark_down([service.name] if why else [])
+            if why and service.name not in may_be_down:
+                log = "\n".join(self.observer.log_end(service).splitlines()[-6:])
+                raise Stop(
+                    "not_ready",
+                    f"{service.name} is not ready as found ({why}). Nothing was changed. "
+                    "Mend the service or its `ready` checks, and run again."
+                    + (f" Its log ends:\n{log}" if log else ""),
+                )
+        self.note_instances()
+        self.is_up = True
+
+    def _refuse_if_running(self, service: Service) -> None:
+        names = [name for name in service.ready if not self.plan.checks[name].source.log_of]
+        if names and not self.observer.failing(names, service, limit=BLIP):
+            raise Stop(
+                "already_running",
+                f"{service.name} is already running: {', '.join(names)} passed before bisect "
+                "started it. Stop that copy or choose another port. To restart a service that is "
+                "not bisect's to own, use `commands` or `systemd` in place of `process`.",
+            )
+
+    def affected(self, wanted: Collection[str]) -> list[Service]:
+        """In `needs` order, the services wanted and those that are not running as found."""
+        names = {*wanted, *self._down, *self._flipped}
+        return [service for name, service in self.plan.services.items() if name in names]
+
+    def write_and_validate(self, patch: Patch, services: Sequence[Service]) -> str | None:
+        """Drains the services and puts `patch` on disk. Returns why it was refused, if it was."""
+        self.verify()
+        for service in services:
+            if service.drain and service.name not in self._drained:
+                self._drained.add(service.name)
+                owe = [Owe(undos.undrain_of(service))] if service.undrain else []
+                self.lease.do(service.place.host, *owe, service.drain.at(service.place))
+        self.owe_restarts(service.name for service in services)
+        for service in services:
+            # The keeper sees only the files of its own host, and not what a command does.
+            if patch.commands or any(file.host != service.place.host for file in patch.files):
+                self.lease.do(service.place.host, Doubt(service.name))
+        validations = [(s.place.host, s.validate.at(s.place)) for s in services if s.validate]
+        return self._placement.put(patch, validations)
+
+    def owe_restarts(self, names: Iterable[str]) -> None:
+        """Has the keepers restart these at the restore, unless they then still run as found."""
+        for service in (self.plan.services[name] for name in names):
+            actions: list[Action] = []
+            if service.name not in self._owing:
+                self._owing.add(service.name)
+                actions = [Owe(undos.restart_of(service)), *self._vouch(service)]
+            doubt = [Doubt(service.name)] if service.name in self._down else []
+            self.lease.do(service.place.host, *actions, *doubt)
+
+    def _vouch(self, service: Service) -> list[Action]:
+        is_as_found = service.name not in self._down | self._flipped
+        return [Vouch(service.name)] if is_as_found and not service.manager.owned else []
+
+    def restart(self, services: Sequence[Service]) -> StartFailure | None:
+        """Stops the services and starts them on the patch in place. Says why one did not start."""
+        self._steady = None
+        self.owe_restarts(service.name for service in services)
+        is_spread = len({service.place.host for service in services}) > 1
+        # While one host is waited for, the services of another would stay stopped.
+        with self.observer.fleet.impatient() if is_spread else nullcontext():
+            if failure := self._stop_and_start(services):
+                return failure
+        for service in self._dependants(services):
+            if why := self.observer.wait_until_ready(service):
+                self.mark_down([service.name])
+                return StartFailure(service.name, why)
+        self.note_instances()
+        return None
+
+    def _steps(self, service: Service) -> undos.RestartSteps:
+        return undos.restart_steps(self.plan, self._snapshot, service, self.patch)
+
+    def _stop_and_start(self, services: Sequence[Service]) -> StartFailure | None:
+        for service in services:
+            self.lease.do(service.place.host, *self._steps(service).load)
+        for service in reversed(services):
+            self.mark_down([service.name])
+            self.lease.do(service.place.host, *self._steps(service).stop)
+        for service in services:
+            if why := self.observer.wait_for(service, service.stopped, service.ready_within):
+                raise Stop("not_stopped", f"{service.name} has not stopped cleanly ({why}).")
+        for service in services:
+            if why := self._start(service):
+                return StartFailure(service.name, why)
+            self._flipped = self._flipped - {service.name} | self.patch.services & {service.name}
+            self._down = self._down - {service.name}
+            if not (self.patch.files or self.patch.commands):  # any service may read those
+                self.lease.do(service.place.host, *self._vouch(service))
+        return None
+
+    def _start(self, service: Service) -> str | None:
+        host, steps = service.place.host, self._steps(service)
+        starting = [] if service.manager.owned else [undos.starting_of(service)]
+        self.observer.mark_log(service)
+        try:
+            self.lease.do(host, *map(Owe, starting), *steps.start)
+            self.observer.see_if_emptied(service)
+            why = self.observer.wait_until_ready(service)
+            if why is None:
+                self.observer.follow_log(service)
+                self.lease.do(host, *steps.finish)
+            elif self.observer.instance(service).alive is not False:
+                why = f"after {show_duration(service.ready_within)}, {why}"
+        except Declined as refusal:
+            if refusal.reason != "failed":
+                raise
+            why = str(refusal)
+        # A copy that is late might yet come up, after a stop command has missed it.
+        late = [undos.kill(service)] if why and starting else []
+        self.lease.do(host, *late, *map(Forgive, starting))
+        return why
+
+    def _dependants(self, restarted: Iterable[Service]) -> list[Service]:
+        names, found = {service.name for service in restarted}, []
+        for service in self.plan.services.values():
+            if service.name not in names and names.intersection(service.needs):
+                names.add(service.name)
+                found.append(service)
+        return found
+
+    def note_instances(self) -> None:
+        """Remembers which copies run now, so that another copy will be known for a crash."""
+        self.instances = {n: self.observer.instance(s) for n, s in self.plan.services.items()}
+        self._steady = object()
+
+    def verify(self) -> None:
+        """Raises unless the lease stands and the files are as we left them."""
+        self._placement.verify()
+
+    def mark_down(self, names: Iterable[str]) -> None:
+        """Records that these services need a restart before they can be measured."""
+        self._down = self._down | {*names}  # a new set, since the watching thread reads it
+
+    def find_dead(self, suspicious: bool) -> dict[str, str]:
+        """Marks as down each service that no longer serves, and says what became of it."""
+        dead = {}
+        for name, service in self.plan.services.items():
+            self.observer.follow_log(service)
+            now = self.observer.instance(service)
+            if now.alive is False or now.id != self.instances[name].id:
+                dead[name] = "crashed"
+            elif now.alive is None and self.observer.wait_until_ready(service, BLIP):
+                dead[name] = "crashed or hung"
+            elif now.alive and suspicious and self.observer.wait_until_ready(service, BACKLOG):
+                dead[name] = "hung"
+        self.mark_down(dead)
+        return dead
+
+    def keep(self) -> dict[str, str]:
+        """Leaves the patch in place for good. Returns each host's backup folder."""
+        self.verify()
+        self.is_kept = True
+        return self.lease.keep()
+
+    def prepare_restore(self) -> None:
+        """Stops watching, and has the keepers restart each service that is flipped or hung."""
+        self._over.set()
+        self.lease.not_after = math.inf  # a restore may run past the window's end
+        due = self._owing & (self._down | self._flipped) if self.is_up and not self.is_kept else ()
+        for service in (self.plan.services[name] for name in due):
+            try:
+                if not service.manager.owned:
+                    self.observer.mark_log(service)
+                    self.lease.do(service.place.host, Doubt(service.name))
+            except Stop as trouble:  # the restore will meet it too, and report it
+                self.observer.fleet.log.warning("before the restore: %s", trouble)

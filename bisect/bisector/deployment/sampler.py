@@ -1,0 +1,118 @@
+"""Takes measurements on the running boot: runs of the repro, and checks of any source."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from bisector.checks.cleanliness import judge_runs
+from bisector.checks.judging import EVIDENCE
+from bisector.deployment.deployment import Deployment
+from bisector.model.check_result import CheckResult
+from bisector.model.run import Run
+from bisector.remote.keeper import excerpts
+from bisector.remote.keeper.actions import Exec, Source
+from bisector.remote.keeper.messages import Output, Pattern
+from bisector.repro.outcome import (
+    MAX_RESULT,
+    BrokenRepro,
+    after_crash,
+    is_hang,
+    read_run,
+    remark_on,
+)
+from bisector.targets.resolved import gentlest_toggles
+
+
+@dataclass(frozen=True)
+class Measured:
+    """One run of the repro, with what it printed."""
+
+    run: Run
+    detail: str
+    output: str
+    remark: str  # on how the run was read
+
+
+class Sampler:
+    """Runs the repro, and the checks that load the service."""
+
+    def __init__(self, deployment: Deployment) -> None:
+        self.deployment = deployment
+        self.plan, self.observer = deployment.plan, deployment.observer
+
+    def run(self, variables: Mapping[str, str], seed: int) -> Measured:
+        """Runs the repro once. It counts only if the lease, files and services outlast it."""
+        repro = self.plan.repro
+        assert repro is not None
+        program = repro.load.program(repro.place, variables, seed, repro.timeout)
+        program = replace(program, env={**program.env, **self.deployment.patch.env.get(None, {})})
+        token = self.observer.fleet.token
+        token.check()
+        began = token.clock.now()
+        seen = self.deployment.lease.job(repro.place.host, program, keep=MAX_RESULT)
+        seconds = token.clock.now() - began
+        self.deployment.verify()
+        try:
+            run = read_run(repro, seen)
+        except BrokenRepro:
+            if seen.code in (126, 127) or not (lost := self.deployment.find_dead(suspicious=True)):
+                raise
+            run = after_crash(repro, None)
+        else:
+            # A lone service that has hung need not be asked which one it is.
+            in_doubt = not (is_hang(repro, run) and len(self.plan.services) == 1)
+            lost = self.deployment.find_dead(suspicious=in_doubt and bool(run.failed or run.errors))
+            # A service that only hangs is still the one that the run was made on.
+            is_symptom = seen.timed_out and repro.on_timeout == "failed"
+            if any(how != "hung" for how in lost.values()) and not is_symptom:
+                run = after_crash(repro, run)
+            elif is_hang(repro, run) and not lost:
+                lost = self._take_as_hung()
+        detail = _told(lost) or ("the repro timed out" if seen.timed_out else "")
+        output = excerpts.end_of(seen.errors + seen.text, EVIDENCE)
+        return Measured(
+            replace(run, seconds=seconds, fatal=bool(lost)), detail, output, remark_on(seen)
+        )
+
+    def _take_as_hung(self) -> dict[str, str]:
+        """Marks the searched services as down. A hung one may still answer its health check."""
+        names = sorted({name for toggle in gentlest_toggles(self.plan) for name in toggle.services})
+        self.deployment.mark_down(names)
+        return dict.fromkeys(names, "hung")
+
+    def check(self, name: str, seed: int, attempts: int, seconds: float) -> tuple[CheckResult, str]:
+        """Reads a check that loads the service. It fails if the service does not survive it.
+
+        One that runs the repro goes on for `attempts` and `seconds` before it calls it clean.
+        """
+        check = self.plan.checks[name]
+        if (variables := check.source.repro_variables) is not None:
+            runs = [self.run(variables, seed)]
+            while wants_more([each.run for each in runs], attempts, seconds):
+                runs.append(self.run(variables, seed + len(runs)))
+            answer = judge_runs(check, [each.run for each in runs], attempts)
+            output, lost = runs[-1].output, runs[-1].detail if self.deployment.down else ""
+        else:
+            host = self.plan.place_of(check).host
+            leased = partial(self._leased, host) if check.source.runs_command else None
+            answer, output = self.observer.check(name, examine=leased)
+            self.deployment.verify()
+            lost = _told(self.deployment.find_dead(suspicious=True))
+        return CheckResult("fail", f"{lost} under it") if lost else answer, output
+
+    def _leased(self, host: str, source: Source, patterns: Sequence[Pattern], keep: int) -> Output:
+        if isinstance(source, Exec):
+            return self.deployment.lease.job(host, source, patterns, keep)
+        return self.observer.fleet.reader(host).examine(source, patterns, keep)
+
+
+def wants_more(runs: Sequence[Run], attempts: int, seconds: float) -> bool:
+    """Whether these runs are still too few to be called clean, and another could help."""
+    if not runs or runs[-1].failed or runs[-1].fatal or not (runs[-1].judged or runs[-1].metrics):
+        return False
+    judged = sum(run.judged or 1 for run in runs)
+    return judged < attempts or sum(run.seconds for run in runs) < seconds
+
+
+def _told(dead: Mapping[str, str]) -> str:
+    return ", ".join(f"{name} {how}" for name, how in dead.items())

@@ -1,0 +1,1 @@
+"""A campaign: its gates, its stages and its endings."""

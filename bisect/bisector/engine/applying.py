@@ -1,0 +1,191 @@
+"""`apply`, `rollback` and `--keep`: one boot that is then left in place, with a backup."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from bisector.engine.controller import Controller, ended_by
+from bisector.engine.outline import changed_targets
+from bisector.engine.replica import Replica
+from bisector.engine.request import plan_as_it_was, stored_invocation
+from bisector.engine.restoring import recover, settle_keeping
+from bisector.hosts.fleet import Fleet
+from bisector.journal import events as e
+from bisector.journal import findings
+from bisector.journal.codec import read_state
+from bisector.journal.folder import Folder
+from bisector.journal.journal import Journal
+from bisector.journal.state import State
+from bisector.model.errors import NotAsFound, PlanError, Stop, UsageError
+from bisector.plan.plan import Plan
+from bisector.search.history import Flips
+from bisector.search.moves import Start
+from bisector.targets.patch import Patch, Snapshot, diff_of
+from bisector.targets.resolved import ResolvedPlan
+from bisector.toggles.toggle import FileId
+
+
+@dataclass(frozen=True)
+class Switch:
+    """What `apply` or `rollback` was asked to do."""
+
+    rollback: bool
+    settings: Mapping[str, str]
+    allow: str | None
+    dry_run: bool
+    show: Callable[[str], None]  # gets the diff, before anything is changed
+    nearest: bool = False  # an ordered toggle goes only as far as its boundary
+
+    def is_done(self, state: State) -> bool:
+        """Whether the campaign already is as this would leave it."""
+        return state.rolled_back if self.rollback else state.kept is not None
+
+
+def switch(folder: Folder, controller: Controller, wish: Switch) -> State:
+    """Applies a finished campaign's fix, or rolls it back. A second time changes nothing."""
+    with folder.locked():
+        journal = controller.journal(folder)
+        if not journal.is_open:
+            raise UsageError(f"The campaign in {folder.path} never began. Run its plan first.")
+        state = journal.state
+        invocation = stored_invocation(folder, wish.settings, wish.allow)
+        plan = plan_as_it_was(invocation, folder, state.opened.fingerprint)
+        controller.redact.add(plan.secrets)
+        began = e.Began("rollback" if wish.rollback else "apply", str(invocation.level(plan)))
+        with controller.fleet(plan) as fleet:
+            try:
+                if not wish.dry_run:
+                    recover(folder, journal, plan, controller)
+                    settle_keeping(journal, fleet)
+                if wish.is_done(state):
+                    if state.ended != e.Ended() and not wish.dry_run:
+                        controller.end(journal, plan, e.Ended(), began)
+                    return state
+                snapshot, patch, flips = (
+                    _undoing(plan, fleet, journal)
+                    if wish.rollback
+                    else _fixing(plan, fleet, journal, wish.nearest)
+                )
+            except (Stop, NotAsFound) as error:
+                if not wish.dry_run:
+                    edited = state.as_found and isinstance(error, NotAsFound)
+                    stop = Stop("edited", str(error)) if edited else error
+                    controller.end(journal, plan, ended_by(controller.stop_for(stop)), began)
+                raise
+            commands = [
+                f"$ {step.label}\n" for each in patch.commands.values() for step in each.apply
+            ]
+            wish.show(controller.redact(diff_of(snapshot, patch) + "".join(commands)))
+            if not wish.dry_run:
+                replica = Replica(plan, snapshot, journal, fleet, controller, began, controller.ask)
+                with replica.command():
+                    replica.persist(lambda: keep(replica, flips, patch, wish.rollback))
+        return state
+
+
+def _fixing(
+    plan: Plan, fleet: Fleet, journal: Journal, nearest: bool
+) -> tuple[Snapshot, Patch, Flips]:
+    names = findings.fix(journal.state)
+    if not (names and journal.state.complete):
+        here, verdict = journal.folder.path, journal.state.verdict
+        finish = f"Run this first: bisect resume {here} --goal fix"
+        if names:
+            raise UsageError(f"{here} has a fix, but its campaign has not finished. {finish}")
+        if verdict and verdict.suspect:
+            raise UsageError(f"{here} has only a suspect, which is not confirmed. {finish}")
+        raise UsageError(f"{here} has no fix to apply. See `bisect status`.")
+    ends = findings.narrowed(journal.state) if nearest else {}
+    if nearest and not ends.keys() & names:
+        raise UsageError("No toggle of this fix has a boundary. Leave out --nearest.")
+    try:
+        resolved = ResolvedPlan(plan, fleet, journal.redact, names)
+        changes = changed_targets(resolved, journal)
+    except PlanError as error:  # it fitted when the campaign ran
+        changes = str(error)
+    if changes:
+        raise NotAsFound(
+            f"{changes}\nNothing was touched. Undo that edit and run this again, "
+            "or make the change in the report by hand."
+        )
+    flips = {n: ends[n].passes if n in ends else at for n, at in resolved.full(names).items()}
+    return resolved.snapshot, lasting_patch(resolved, flips), flips
+
+
+def holds_a_change(folder: Folder) -> bool:
+    """Whether the campaign in this folder has kept a change that is still in place."""
+    with suppress(UsageError, OSError):
+        return read_state(folder.journal).kept is not None
+    return False
+
+
+def lasting_patch(resolved: ResolvedPlan, flips: Flips) -> Patch:
+    """The patch for these flips. Raises UsageError if it would not outlast the next start."""
+    patch = resolved.patch(flips)
+    if patch.trees:
+        raise UsageError(
+            "A `git` toggle cannot be kept: it would leave the tree detached, with your "
+            "uncommitted work set aside. Revert or mend the commit that the report names."
+        )
+    for name in patch.starts:
+        raise UsageError(
+            f"There is no file to keep the change in: {name} is started by its `process` command "
+            "in the plan. Make the change there, or give the service a `launch` script."
+        )
+    for name in (name for env in patch.env.values() for name in env):
+        raise UsageError(
+            f"There is no file to keep {name} in, so the next start would lose it. "
+            "Set it where the service is started, or give the service a `launch` script."
+        )
+    return patch
+
+
+def _undoing(plan: Plan, fleet: Fleet, journal: Journal) -> tuple[Snapshot, Patch, Flips]:
+    """What a rollback finds, and the patch that it makes: the kept change, the other way round."""
+    state, here, names = journal.state, journal.folder.path, findings.fix(journal.state) or []
+    if not state.kept:
+        others = [p for p in sorted(here.parent.glob("*")) if holds_a_change(Folder(p))]
+        hint = f" These campaigns did keep one: {', '.join(map(str, others))}." if others else ""
+        raise UsageError(f"No change was kept by {here}, so there is no rollback.{hint}")
+    before: dict[FileId, bytes | None] = {}
+    after: dict[FileId, bytes | None] = {}
+    for host, folder in state.kept.backups.items():
+        backup = fleet.reader(host).backup(folder)
+        if backup is None:
+            raise NotAsFound(f"The backup {folder} is gone from {host}. Undo the change by hand.")
+        before |= {FileId(host, path): data for path, data in backup.before.items()}
+        after |= {FileId(host, path): data for path, data in backup.after.items()}
+    resolved = ResolvedPlan(plan, fleet, journal.redact, only=names, instead=before)
+    kept = resolved.patch(resolved.full(names))
+    commands = {
+        name: replace(c, apply=c.revert, revert=c.apply) for name, c in kept.commands.items()
+    }
+    snapshot = replace(resolved.snapshot, files=after, commands=commands)
+    now = {file: fleet.reader(file.host).file(file.path).data for file in after}
+    if now != after:
+        raise NotAsFound(
+            f"Someone edited this since the change was kept:\n{diff_of(snapshot, Patch(now))}"
+            f"Nothing was touched. Undo that edit and run this again, or restore by hand from "
+            f"{', '.join(state.kept.backups.values())}."
+        )
+    return snapshot, Patch(before, commands=commands, services=kept.services), resolved.full(names)
+
+
+def keep(replica: Replica, flips: Flips, patch: Patch, rollback: bool = False) -> None:
+    """Boots the services on `patch`, unless they run on it already, and leaves it in place."""
+    journal, deployment = replica.journal, replica.deployment
+    if not (deployment and deployment.patch == patch and not deployment.down):
+        move = Start({} if rollback else flips, scope=frozenset(flips))
+        with replica.start("rollback" if rollback else "apply", move, patch) as trial:
+            if not trial.is_live:
+                raise Stop("no_start", f"{trial.record.detail}. It was undone.")
+            deployment, verified = trial.deployment, trial.verify(applied_if=False)
+        if verified.not_applied:
+            raise Stop(
+                "not_applied", f"It did not take effect, so it was undone: {verified.detail}"
+            )
+    epoch = deployment.lease.index.epoch
+    replica.token.check()
+    with replica.token.shielded():
+        journal.add(e.Keeping(epoch, deployment.lease.custodies, rollback))
+        journal.add(e.Kept(epoch, deployment.keep(), rollback))

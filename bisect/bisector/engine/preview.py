@@ -1,0 +1,248 @@
+"""Gathers what a dry run shows. It reads files, and runs none of the plan's commands."""
+
+from collections.abc import Iterable, Iterator
+
+from bisector.checks.sources import describe
+from bisector.deployment import undos
+from bisector.engine import costs
+from bisector.engine.controller import Controller
+from bisector.engine.costs import problem
+from bisector.engine.outline import outline, warnings
+from bisector.engine.request import Request
+from bisector.hosts.fleet import Fleet
+from bisector.journal.codec import redacted
+from bisector.journal.events import FORMAT, Opened
+from bisector.journal.state import State
+from bisector.model.durations import show_duration
+from bisector.plan.plan import Plan
+from bisector.plan.schedule import Node, schedule
+from bisector.search.forecast import forecast
+from bisector.search.symptoms.lifetime import ENDURANCE
+from bisector.services.service import Service
+from bisector.targets.patch import Snapshot
+from bisector.targets.resolved import ResolvedPlan
+from bisector.views.preview import Cost, NodePreview, Preview, ServicePreview
+
+_DAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
+
+
+def preview(request: Request, controller: Controller) -> Preview:
+    """What a run of this request would do, and what it is likely to cost."""
+    redact = controller.redact
+    plan, level = request.plan, request.invocation.level(request.plan)
+
+    def safe(lines: Iterable[str]) -> tuple[str, ...]:
+        return tuple(map(redact, lines))
+
+    with controller.fleet(plan) as fleet:
+        resolved = ResolvedPlan(plan, fleet, redact)
+        restore = safe(_restore(plan, resolved, fleet))
+        opened = redacted(Opened(FORMAT, outline(plan, resolved), 0, "", {}), redact)
+    means, worst, basis = _scenarios(plan, resolved, State(opened, goal=request.goal))
+    digest = request.digest(resolved, level)
+    return Preview(
+        outline=opened.outline,
+        allow=str(level),
+        hosts={
+            name: redact(f"{host.describe()}, in {host.dir}{', with sudo' if host.sudo else ''}")
+            for name, host in plan.hosts.items()
+        },
+        nodes=tuple(
+            NodePreview(n.name, str(n.level), n.level <= level, n.needs, safe(_commands(plan, n)))
+            for n in schedule(plan)
+        ),
+        services=tuple(
+            ServicePreview(name, service.place.host, safe(_restart(plan, resolved, service)))
+            for name, service in plan.services.items()
+        ),
+        gates=safe(_gates(plan)),
+        restore=restore,
+        not_restored=tuple(_not_restored(plan, resolved)),
+        expected=next(iter(means.values())),
+        worst=worst,
+        scenarios=means,
+        cost_basis=basis,
+        warnings=safe(warnings(resolved)),
+        digest=digest,
+        approve=redact(request.command(digest)),
+    )
+
+
+def _checks(plan: Plan, names: Iterable[str], role: str = "") -> list[str]:
+    return [f"{role}{name}: {describe(plan.checks[name])}" for name in dict.fromkeys(names)]
+
+
+def _commands(plan: Plan, node: Node) -> list[str]:
+    if node.kind == "audit":
+        return [describe(plan.checks[node.check])]
+    if node.kind == "step":
+        return [str(plan.steps[node.name].command)]
+    staged = (
+        [name for stage in plan.change.stages.values() for name in stage] if plan.change else []
+    )
+    proofs = [name for toggle in plan.toggles.values() for name in toggle.applied_if]
+    every_boot = [*_checks(plan, proofs, "applied if "), *_checks(plan, plan.record, "record ")]
+    compared = [name for name in (*plan.guards, *staged) if plan.checks[name].needs_baseline]
+    repro = [f"repro: {plan.repro.load.describe()}"] if plan.repro else []
+    return {
+        "checkpoint": [
+            f"save the uncommitted work in {p.dir} on {p.host}" for p in plan.checkpoints
+        ],
+        "baseline": [*([] if plan.change else repro), *_checks(plan, compared)],
+        "triggers": [f"the repro, with {name} changed" for name in plan.triggers],
+        "search": ["restart with some toggles flipped, and run the repro", *every_boot],
+        "guards": _checks(plan, plan.guards),
+        "change": [*repro, *_checks(plan, staged), *every_boot],
+    }.get(node.name, [])
+
+
+def _restart(plan: Plan, resolved: ResolvedPlan, service: Service) -> list[str]:
+    def command(role: str) -> list[str]:
+        return [f"{role}: {given}"] if (given := getattr(service, role)) else []
+
+    *stop, start = service.manager.describe()
+    return [
+        *command("drain"),
+        *command("validate"),
+        *stop,
+        *_checks(plan, service.stopped, "stopped when "),
+        start,
+        *(
+            f"{each.label}, which stops with it"
+            for each in resolved.snapshot.followers[service.name]
+        ),
+        *_checks(plan, service.ready, "ready when "),
+        *command("warm_up"),
+        *command("undrain"),
+    ]
+
+
+def _gates(plan: Plan) -> Iterator[str]:
+    gates, budget = plan.gates, plan.gates.budget
+    for window in gates.windows:
+        days = (
+            ""
+            if len(window.days) == 7
+            else f", opening on {', '.join(_DAYS[d] for d in window.days)}"
+        )
+        zone = window.zone or "this machine's time"
+        hours = f"{window.opens:%H:%M} to {window.closes:%H:%M}"
+        yield f"Load and restarts only from {hours}, {zone}{days}."
+    yield from _checks(plan, gates.before_restart, "Before each restart, wait for ")
+    if gates.windows or gates.before_restart:
+        yield f"A closed gate is waited for up to {show_duration(gates.wait)}."
+    yield from _checks(plan, gates.abort_unless, "Restore and stop unless ")
+    downtime = "" if budget.downtime is None else f", {show_duration(budget.downtime)} of downtime"
+    yield f"Budget: {budget.restarts} restarts, {show_duration(budget.time)}{downtime}."
+    yield from (f"At every ending, notify: {command}" for command in gates.notify)
+
+
+def _restore(plan: Plan, resolved: ResolvedPlan, fleet: Fleet) -> Iterator[str]:
+    snapshot = resolved.snapshot
+    yield "At every ending the files get their bytes back, and the services are started on them."
+    for service in (plan.services[name] for name in plan.services if name in snapshot.reads):
+        yield service.manager.observes(service)
+        if not service.manager.owned:
+            yield from _unseen(plan, snapshot, service)
+    for host in sorted({*snapshot.locks, *(each.host for each in snapshot.commands.values())}):
+        about = fleet.reader(host).about()
+        files = [file.path for file in snapshot.files if file.host == host]
+        if files:
+            yield f"On {host}, the originals of {', '.join(files)} are saved in {about.custodies}."
+        lease = show_duration(plan.gates.lease)
+        alone = f"If the controller is lost, {host} restores itself after {lease}"
+        if about.watchdog == "process":
+            yield (
+                f"{alone}. Its watchdog is a plain process, not a systemd unit: after a reboot, or "
+                "if both are killed, nothing is restored until `bisect restore` is run."
+            )
+        else:
+            yield f"{alone}, and also after a reboot: its watchdog is a systemd unit."
+
+
+def _unseen(plan: Plan, snapshot: Snapshot, service: Service) -> Iterator[str]:
+    """What a keeper that restores by itself cannot know of a service."""
+    judged = {
+        probe.name for probe in undos.probes(plan, service, (*service.ready, *service.stopped))
+    }
+    if left := [name for name in (*service.ready, *service.stopped) if name not in judged]:
+        yield f"With no controller, {service.name} is restored without {', '.join(left)}."
+    if others := undos.other_hosts(snapshot, service):
+        yield (
+            f"{service.name} must restart after the undos on {', '.join(others)}. If the "
+            f"controller is lost, {service.place.host} cannot see those: it waits, restarts it, "
+            "and keeps its locks until `bisect restore` has restarted it once more."
+        )
+
+
+def _not_restored(plan: Plan, resolved: ResolvedPlan) -> Iterator[str]:
+    yield "Whatever the repro, the steps and the checks write. bisect cannot prove one read-only."
+    if plan.services:
+        yield "What a restart loses: data and caches in memory, and requests in flight."
+        yield "Whatever a service does to its data while a toggle is flipped."
+    for service in plan.services.values():
+        yield from service.manager.caveats(service)
+    if resolved.snapshot.commands:
+        yield "Whatever a toggle's commands change and its `revert` or rebuild does not."
+
+
+_ATTEMPTS = 20  # assumed for a command, which does not say until it has run
+
+
+def _scenarios(
+    plan: Plan, resolved: ResolvedPlan, state: State
+) -> tuple[dict[str, Cost], Cost, str]:
+    """Each scenario's mean cost, likeliest first; the worst case; and what they rest on."""
+    declared_restart, declared_run = costs.declared_restart(plan), costs.run_seconds(plan, state)
+    restart, run = costs.for_planning(plan, state)
+    basis = (
+        f"A restart takes {show_duration(restart)}"
+        f"{' (a guess: set `restart_takes`)' if declared_restart is None else ''} and a run "
+        f"{show_duration(run)}{' (a guess: set `takes`)' if declared_run is None else ''}."
+    )
+
+    def cost(restarts: float, runs: float) -> Cost:
+        return Cost(restarts, restarts * restart, restarts * restart + runs * run)
+
+    if plan.change:
+        checks = [plan.checks[name] for stage in plan.change.stages.values() for name in stage]
+        loads = sum(6 if check.needs_baseline else 1 for check in checks if check.level)
+        return {"the change": cost(2, loads)}, cost(2, 3 * loads), basis
+    assert plan.repro is not None
+    simulated = forecast(problem(resolved, state), plan.repro.load.attempts() or _ATTEMPTS)
+    soak = plan.repro.soak
+    # A boot that fails stops there. With a metric, every boot takes the whole soak.
+    soaks = [
+        soak * (each.mean_restarts if plan.repro.metric else each.mean_clean_boots)
+        for each in simulated.scenarios
+    ]
+    means = {
+        each.name: cost(each.mean_restarts, each.mean_runs + soaked / max(run, 1e-3))
+        for each, soaked in zip(simulated.scenarios, soaks, strict=True)
+    }
+    budget = plan.gates.budget
+    worst = cost(budget.restarts, 0)
+    worst = Cost(
+        worst.restarts, min(worst.downtime, budget.downtime or worst.downtime), budget.time
+    )
+    basis += (
+        f" The search was simulated on these toggles as far as its goal, `{state.goal}`, with "
+        f"{simulated.rate:.0%} of {simulated.attempts_per_run} attempts a run failing. "
+        "The worst case is the budget."
+    )
+    if soak:
+        basis += (
+            f" Soaks of {show_duration(soak)} take about {show_duration(soaks[0])} of the expected "
+            "time, and longer if the failure is slow to show."
+        )
+    if plan.services and "failed" in (plan.repro.on_crash, plan.repro.on_timeout):
+        most = (
+            f" If that is the whole soak, it adds {show_duration(ENDURANCE * soak)}."
+            if soak
+            else ""
+        )
+        basis += (
+            f" For a crash or a hang, one boot of the cure must also last {ENDURANCE} times as "
+            f"long as the failure took.{most}"
+        )
+    return means, worst, basis

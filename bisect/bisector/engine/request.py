@@ -1,0 +1,164 @@
+"""What a campaign was asked to do, and the copy of that which its folder keeps."""
+
+import hashlib
+import json
+import shlex
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import msgspec
+
+from bisector.engine.outline import target_hashes
+from bisector.journal.folder import HOME, Folder
+from bisector.journal.redaction import Redactor
+from bisector.model.errors import PlanError, Stop, UsageError
+from bisector.model.goal import Goal
+from bisector.model.level import Level
+from bisector.model.secrets import is_secret
+from bisector.plan.load import load_plan
+from bisector.plan.plan import Plan
+from bisector.targets.resolved import ResolvedPlan
+
+_FILE, _PLAN, _SITE = "invocation.json", "plan.yaml", "site.yaml"
+
+
+@dataclass(frozen=True)
+class Invocation:
+    """The options that a campaign was started with, as invocation.json stores them."""
+
+    plan: str
+    site: str | None = None  # only if --site gave it
+    settings: Mapping[str, str] = field(default_factory=dict)
+    allow: str | None = None
+    keep: bool = False
+    site_folder: str | None = None
+    withheld: tuple[str, ...] = ()  # secrets among the settings, which must be given again
+    goal: Goal | None = None  # only if --goal gave it
+
+    def load(self) -> Plan:
+        """Loads the plan from where it was given."""
+        site = Path(self.site) if self.site else None
+        return load_plan(Path(self.plan), site=site, settings=self.settings)
+
+    def level(self, plan: Plan) -> Level:
+        """The most disruptive level that may run."""
+        return Level[self.allow] if self.allow else plan.allow
+
+    def default_folder(self, plan: Plan) -> Path:
+        """The campaign's folder, unless `--dir` names one."""
+        return HOME / (f"{plan.name}-{Path(self.site).stem}" if self.site else plan.name)
+
+    def store(self, folder: Folder, plan: Plan, redact: Redactor) -> None:
+        """Writes the options, the plan and the site to the folder, without their secrets."""
+        origin = plan.origin
+        if origin.path.resolve() == (folder.path / _PLAN).resolve():
+            return  # it is running from this very copy
+        stored = replace(
+            self,
+            plan=str(origin.folder / origin.path.name),
+            site=str(Path(self.site).absolute()) if self.site else None,
+            settings={
+                n: v for n, v in self.settings.items() if not is_secret(n, v) and redact(v) == v
+            },
+            site_folder=str(origin.site_path.parent.resolve()) if origin.site_path else None,
+        )
+        stored = replace(stored, withheld=tuple(self.settings.keys() - stored.settings.keys()))
+        texts = {_FILE: msgspec.json.format(msgspec.json.encode(stored)).decode() + "\n"}
+        texts |= {n: redact(t) for n, t in ((_PLAN, origin.text), (_SITE, origin.site_text)) if t}
+        try:
+            for name, text in texts.items():
+                folder.write(name, text)
+        except OSError as error:
+            raise Stop("disk", f"{folder.path} cannot be written ({error.strerror}).") from error
+
+
+def stored_invocation(folder: Folder, settings: Mapping[str, str], allow: str | None) -> Invocation:
+    """The options that the folder holds, with these on top."""
+    try:
+        stored = msgspec.json.decode((folder.path / _FILE).read_bytes(), type=Invocation)
+    except (OSError, ValueError) as error:
+        raise UsageError(
+            f"{folder.path / _FILE} cannot be read ({error}). Use `bisect run` with the plan."
+        ) from error
+    if missing := [name for name in stored.withheld if name not in settings]:
+        raise UsageError(f"Secrets are not stored. Give this again: --set {missing[0]}=...")
+    return replace(stored, settings={**stored.settings, **settings}, allow=allow or stored.allow)
+
+
+def stored_plan(invocation: Invocation, folder: Folder) -> Plan:
+    """Loads the folder's own copy of the plan."""
+    return load_plan(
+        folder.path / _PLAN,
+        site=folder.path / _SITE if invocation.site_folder else None,
+        settings=invocation.settings,
+        folder=Path(invocation.plan).parent,
+        site_folder=Path(invocation.site_folder) if invocation.site_folder else None,
+        keep_allow=invocation.site is None,
+    )
+
+
+def plan_as_it_was(invocation: Invocation, folder: Folder, fingerprint: str) -> Plan:
+    """The campaign's plan: the original if it means the same, as its gates may be newer."""
+    with suppress(PlanError):
+        plan = invocation.load()
+        if plan.origin.fingerprint == fingerprint:
+            return plan
+    plan = stored_plan(invocation, folder)
+    if plan.origin.fingerprint != fingerprint:
+        raise UsageError(
+            f"{invocation.plan} or its variables have changed since this campaign ran. "
+            f"Put them back as in {folder.path / _PLAN}."
+        )
+    return plan
+
+
+@dataclass(frozen=True)
+class Request:
+    """A plan, the options that it was given, and the folder of its campaign."""
+
+    plan: Plan
+    invocation: Invocation
+    folder: Folder
+    seed: int | None = None
+    fresh: bool = False
+    approval: str | None = None  # the digest of a dry run that someone has read
+
+    @property
+    def goal(self) -> Goal:
+        """How far to search: as `--goal` says, or else the plan."""
+        return self.invocation.goal or self.plan.goal
+
+    def digest(self, resolved: ResolvedPlan, level: Level) -> str:
+        """A short hash of all that a dry run showed: the plan, the targets and the options."""
+        origin = self.plan.origin
+        options: list[object] = [self.invocation.keep, self.fresh, self.seed]
+        options += [] if self.goal == "causes" else [self.goal]  # earlier digests still fit
+        files = target_hashes(resolved)
+        covered = [origin.fingerprint, origin.gates_fingerprint, files, options, level]
+        return hashlib.sha256(json.dumps(covered, sort_keys=True).encode()).hexdigest()[:16]
+
+    def allowed(self, resolved: ResolvedPlan) -> Level:
+        """The level to run at. With an approval it is the dry run's, and the digest must fit."""
+        if self.approval is None:
+            return self.invocation.level(self.plan)
+        for level in [Level[self.invocation.allow]] if self.invocation.allow else Level:
+            if self.digest(resolved, level) == self.approval.strip().lower():
+                return level
+        raise UsageError(
+            f"The digest {self.approval} does not fit: the plan, the site, an option or a target "
+            "file differs from that dry run. Make a new dry run, and read it."
+        )
+
+    def command(self, approval: str) -> str:
+        """The command line that runs just what a dry run of this request showed."""
+        given, folder = self.invocation, self.folder.path
+        words = ["bisect", "run", given.plan, *(["--site", given.site] if given.site else [])]
+        words += [word for n, v in given.settings.items() for word in ("--set", f"{n}={v}")]
+        words += ["--allow", given.allow] if given.allow else []
+        words += ["--goal", given.goal] if given.goal else []
+        words += ["--dir", str(folder)] if folder != given.default_folder(self.plan) else []
+        words += ["--seed", str(self.seed)] if self.seed is not None else []
+        words += [flag for flag, on in (("--keep", given.keep), ("--fresh", self.fresh)) if on]
+        return shlex.join([*words, "--approve", approval])

@@ -1,0 +1,166 @@
+"""Runs the plan's DAG. Each stage takes up from the journal, so running it again resumes it."""
+
+import json
+import re
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from bisector.deployment.sampler import Sampler
+from bisector.engine.replica import Replica
+from bisector.engine.searching import Searcher
+from bisector.engine.trial import Trial, exposure, seed_for
+from bisector.journal import events as e
+from bisector.model.check_result import CheckResult
+from bisector.model.errors import Stop
+from bisector.model.level import Level
+from bisector.plan.plan import ProposedChange, Step
+from bisector.plan.schedule import Node, schedule
+from bisector.remote.keeper import excerpts
+from bisector.search.moves import Start
+from bisector.targets.patch import diff_of
+from bisector.targets.resolved import ResolvedPlan
+from bisector.toggles.git import worktree
+
+_AUDITS_AT_ONCE = 6  # sshd refuses an eleventh channel, and the lease needs one too
+
+
+class Scheduler:
+    """Runs the nodes that are not yet finished: audits, the plan's own steps, and the stages."""
+
+    def __init__(self, resolved: ResolvedPlan, replica: Replica) -> None:
+        self._resolved, self._replica = resolved, replica
+        self._plan, self._journal, self._state = (
+            replica.plan,
+            replica.journal,
+            replica.journal.state,
+        )
+        self._searcher = Searcher(resolved, replica)
+
+    def run(self) -> None:
+        """Runs every node that is due. Each asks for permission once it knows what it needs."""
+        nodes, state = schedule(self._plan), self._state
+        stages = {  # `audits` and `report` only join branches. Reports are written at every ending
+            "checkpoint": self._checkpoint,
+            "baseline": self._baseline,
+            "triggers": self._searcher.examine_triggers,
+            "search": self._searcher.search,
+            "guards": self._searcher.choose_fix,
+            "change": self._change,
+        }
+        while due := [node for node in nodes if node.name not in state.finished]:
+            self._replica.token.check()
+            free = [n for n in due if n.kind == "audit" and state.finished.issuperset(n.needs)]
+            if gentle := [node for node in free if node.level == Level.read_only]:
+                self._audit_side_by_side(gentle)
+                continue
+            self._journal.add(e.NodeStarted((node := due[0]).name))
+            if node.kind == "audit":
+                self._audit_with_load(node)
+            elif node.kind == "step":
+                self._step(self._plan.steps[node.name])
+            elif node.name in stages:
+                stages[node.name]()
+            self._journal.add(e.NodeFinished(node.name))
+            self._journal.commit(node.name)
+
+    def _audit_side_by_side(self, nodes: Sequence[Node]) -> None:
+        with ThreadPoolExecutor(_AUDITS_AT_ONCE) as pool:
+            for node in nodes:
+                self._journal.add(e.NodeStarted(node.name))
+            results = pool.map(self._replica.observer.check, [node.check for node in nodes])
+            for node, (answer, output) in zip(nodes, results, strict=True):
+                self._record_audit(node, answer, output)
+                self._journal.add(e.NodeFinished(node.name))
+                self._journal.commit(f"{node.name}: {answer.status}")
+
+    def _audit_with_load(self, node: Node) -> None:
+        deployment = self._replica.admit(node.level, f"the check {node.check}")
+        read = CheckResult("unknown", "the service is down"), ""
+        if not deployment.down:
+            needs = exposure(self._plan, self._state)
+            read = Sampler(deployment).check(node.check, seed_for(self._state), *needs)
+        self._record_audit(node, *read)
+
+    def _record_audit(self, node: Node, answer: CheckResult, output: str) -> None:
+        evidence = self._journal.evidence(f"audits/{node.check}.txt", output)
+        self._journal.add(e.Checked(node.check, "audit", answer, evidence=evidence))
+
+    def _checkpoint(self, after: str = "the audits") -> None:
+        """Saves the uncommitted work of the plan's source trees under a ref."""
+        name = re.sub(r"\.(?=\.|$|lock$)", "-", self._plan.name)  # what git refuses in a ref
+        for place in self._plan.checkpoints:
+            program = worktree(place, "checkpoint", name=name, message=f"bisect: after {after}")
+            seen = self._replica.observer.fleet.reader(place.host).examine(program)
+            if seen.code != 0:
+                raise Stop(
+                    "checkpoint",
+                    f"{place.dir} on {place.host} could not be checkpointed: "
+                    f"{seen.problem or seen.errors.strip()} "
+                    "Mend that, or drop it from `checkpoints`.",
+                )
+            commit = json.loads(seen.text)["commit"]
+            event = e.Checkpointed(place.host, place.dir, f"refs/bisect-checkpoints/{name}", commit)
+            if event not in self._state.checkpoints:
+                self._journal.add(event)
+
+    def _step(self, step: Step) -> None:
+        """Runs one of the plan's own steps, with the services as found."""
+        replica, program = self._replica, step.command.at(step.place)
+        was_up = replica.deployment is not None
+        if replica.deployment and replica.deployment.is_changed:
+            replica.restore()
+        if step.level >= Level.load or was_up:
+            level = max(step.level, Level.load)
+            deployment = replica.admit(level, f"the step {step.name}", level >= Level.restart)
+            seen = deployment.lease.step(step.place.host, program)
+            deployment.note_instances()  # it may have restarted something itself
+        else:
+            seen = replica.observer.fleet.reader(step.place.host).examine(program)
+        evidence = self._journal.evidence(f"steps/{step.name}.txt", seen.text + seen.errors)
+        if seen.code != 0:
+            said = excerpts.last_line(seen.errors or seen.text, 300)
+            why = "; ".join(filter(None, [seen.problem or f"exit {seen.code}", said, evidence]))
+            raise Stop("step", f"The step {step.name} failed ({why}). Mend it, and resume.")
+        if "checkpoint" in self._state.finished:
+            self._checkpoint(after=step.name)
+
+    def _baseline(self) -> None:
+        """Measures the services as they are running, and what later checks compare with."""
+        with self._replica.adopt() as trial:
+            if change := self._plan.change:
+                trial.inspect()
+                trial.take_baselines(name for stage in change.stages.values() for name in stage)
+            else:
+                self._searcher.sample_baseline(trial)
+                trial.take_baselines(self._plan.guards)
+
+    def _change(self) -> None:
+        """Flips a change once and runs its stages in order. The first that fails rejects it."""
+        change, resolved = self._plan.change, self._resolved
+        if change is None or self._state.change:
+            return
+        flips = resolved.full(change.toggles)
+        patch = resolved.patch(flips)
+        diff = diff_of(resolved.snapshot, patch)
+        if all(resolved.toggles[name].changes_nothing for name in flips):
+            found = self._state.real_boots()[-1].id
+            self._journal.add(e.ChangeJudged(False, found, None, "it would change nothing", diff))
+            return
+        with self._replica.start("change", Start(flips), patch) as trial:
+            stage, objection = _first_objection(trial, change)
+            self._journal.add(e.ChangeJudged(not objection, trial.id, stage, objection, diff))
+
+
+def _first_objection(trial: Trial, change: ProposedChange) -> tuple[str | None, str]:
+    """The stage that rejects a change, if one does, and why it is rejected."""
+    for stage, names in change.stages.items() if trial.is_live else ():
+        for name in names:
+            if not (answer := trial.check(name, "stage")).passed:
+                return stage, f"{name}: {answer.detail}"
+    if not trial.is_live:
+        return None, trial.record.detail
+    trial.deployment.verify()
+    if dead := trial.deployment.find_dead(suspicious=True):
+        return None, f"{', '.join(dead)} did not stay ready"
+    verified = trial.inspect()  # last, since the proof may be in what the stages' load logged
+    return None, f"it did not take effect: {verified.detail}" if verified.not_applied else ""

@@ -1,0 +1,217 @@
+"""One boot while it runs: restarting, sampling, checking and ending it."""
+
+import hashlib
+from collections.abc import Iterable, Mapping, Sequence
+
+from bisector.checks.steadiness import against_baseline, baseline_of
+from bisector.deployment.deployment import Deployment, StartFailure
+from bisector.deployment.readback import undelivered_flips
+from bisector.deployment.sampler import Sampler, wants_more
+from bisector.engine.gates import Gatekeeper
+from bisector.journal import events as e
+from bisector.journal.journal import Journal
+from bisector.journal.state import BootRecord, State
+from bisector.model.check_result import CheckResult
+from bisector.model.errors import Stop
+from bisector.model.level import Level
+from bisector.plan.plan import Plan
+from bisector.repro.outcome import one_attempt
+from bisector.search.history import Status
+from bisector.services.service import Service
+
+_OUTPUTS_KEPT = 3  # of a boot's failing runs, besides its first
+_BY_CHANCE = ("signal", "cancelled", "budget", "pause", "window")  # stops that no flip can cause
+
+
+class Trial:
+    """A boot that is running. Its replica starts it, and ends it whatever happens."""
+
+    def __init__(
+        self, deployment: Deployment, gates: Gatekeeper, journal: Journal, start: e.BootStarted
+    ) -> None:
+        self.id = start.boot
+        self.deployment = deployment
+        self._plan, self._gates, self._journal, self._start = deployment.plan, gates, journal, start
+
+    @property
+    def record(self) -> BootRecord:
+        """All that the journal has on this boot."""
+        return self._journal.state.boots[self.id]
+
+    @property
+    def is_live(self) -> bool:
+        """Whether it can still be measured."""
+        return self.record.status == "live"
+
+    def restart(self, services: Sequence[Service]) -> StartFailure | None:
+        """Restarts services on the boot's patch. Says why one did not start."""
+        clock, lease = self.deployment.observer.fleet.token.clock, self.deployment.lease
+        began, heard = clock.now(), set(lease.remarks)
+        try:
+            failure = self.deployment.restart(services)
+        except BaseException:
+            self._journal.add_if_possible(e.Restarted(self.id, clock.now() - began, ready=False))
+            raise
+        self._journal.add(e.Restarted(self.id, clock.now() - began, ready=failure is None))
+        for remark in sorted(lease.remarks - heard):
+            self._journal.add(e.Noted(remark, warning=True))
+        return failure
+
+    def _sampler(self, level: Level, what: str) -> Sampler | None:
+        """Passes the gates for a load, and restarts what has crashed. None if that fails."""
+        self._gates.admit(level, what, False, self.deployment)
+        if self.is_live and (names := self.deployment.down):
+            down = [self._plan.services[name] for name in names]
+            level = Level.load if all(s.manager.owned for s in down) else Level.restart
+            what = f"a restart of {', '.join(names)}, which crashed or hung"
+            self._gates.admit(level, what, True, self.deployment)
+            self._save_logs("crashed-")
+            self._journal.add(e.Disturbing())
+            if failure := self.restart(down):
+                self.end("interrupted", f"it did not come back after a crash: {failure.why}")
+        return Sampler(self.deployment) if self.is_live else None
+
+    def sample(self, variables: Mapping[str, str] = {}) -> None:
+        """Runs the repro once. The boot ends instead if its service cannot be revived."""
+        assert self._plan.repro is not None
+        if not (sampler := self._sampler(self._plan.repro.level, "the repro")):
+            return
+        deployment, boot = self.deployment, self.record
+        measured = sampler.run(variables, seed_for(self._journal.state))
+        if self._gates.allow >= Level.restart:
+            deployment.owe_restarts(deployment.down)  # even if we die before reviving them
+        run, evidence = measured.run, None
+        failing = sum(bool(each.failed or each.errors) for each in boot.runs)
+        if not boot.runs or ((run.failed or run.errors) and failing < _OUTPUTS_KEPT):
+            name = f"{self.id}/run-{len(boot.runs) + 1}.txt"
+            evidence = self._journal.evidence(name, measured.output)
+        if measured.remark and not boot.runs and boot.start.found:
+            self._journal.add(e.Noted(measured.remark, warning=True))
+        if not (boot.verified or boot.start.trigger or deployment.down):
+            self.inspect()  # first, so that no run is on record without word of what it ran on
+        self._journal.add(e.Sampled(self.id, run, measured.detail, evidence))
+        if deployment.is_changed and not deployment.down:
+            deployment.abort_unless_well()
+
+    def warm_up(self) -> None:
+        """Runs the repro until the boot is old enough to count as clean, and at least once."""
+        self.sample()
+        while self.is_live and wants_more(
+            self.record.runs, *exposure(self._plan, self._journal.state)
+        ):
+            self.sample()
+
+    def inspect(self) -> e.Verified:
+        """Reads what is read once on every boot: whether its flips took effect, and `record`."""
+        verified = self.verify()
+        self.checks(self._plan.record, "record")
+        return verified
+
+    def verify(self, applied_if: bool = True) -> e.Verified:
+        """Reads each flip back from the process and, unless told not to, by its `applied_if`."""
+        lacking, applied = undelivered_flips(self.deployment), []
+        for name, position in self._start.flips.items() if applied_if else ():
+            answers = self.checks(self._plan.toggles[name].applied_if, "applied")
+            failed = [f"{check}: {a.detail}" for check, a in answers.items() if a.status == "fail"]
+            # A proof that is written for the full flip may rightly fail part of the way there.
+            if failed and position >= len(self._journal.state.outline.toggles[name].values) - 1:
+                lacking[name] = ", ".join(failed)
+            elif answers and all(answer.passed for answer in answers.values()):
+                lacking.pop(name, None)  # the user's own proof outranks a guess at the process
+                applied.append(name)
+        detail = "; ".join(f"{name} ({why})" for name, why in lacking.items())
+        verified = e.Verified(self.id, tuple(applied), tuple(lacking), detail)
+        self._journal.add(verified)
+        return verified
+
+    def take_baselines(self, compared: Iterable[str]) -> None:
+        """Reads, as found, the checks that will be compared: these, `record` and `applied_if`."""
+        proofs = [name for toggle in self._plan.toggles.values() for name in toggle.applied_if]
+        for name in dict.fromkeys([*compared, *self._plan.record, *proofs]):
+            if self._plan.checks[name].needs_baseline and name not in self._journal.state.baselines:
+                self.check(name, "baseline")
+
+    def checks(self, names: Iterable[str], role: e.Role) -> dict[str, CheckResult]:
+        """Reads several checks, in order."""
+        return {name: self.check(name, role) for name in names}
+
+    def check(self, name: str, role: e.Role) -> CheckResult:
+        """Reads a check and records it. One that is compared is read until it is steady."""
+        check, state, outputs = self._plan.checks[name], self._journal.state, list[str]()
+
+        def once() -> CheckResult:
+            answer, output = CheckResult("unknown", "the service is down"), ""
+            if check.level == Level.read_only:
+                answer, output = self.deployment.observer.check(name)
+            elif sampler := self._sampler(check.level, f"the check {name}"):
+                seed = seed_for(state, len(outputs))
+                answer, output = sampler.check(name, seed, *exposure(self._plan, state))
+            outputs.append(output)
+            return answer
+
+        if role == "baseline":
+            answer = baseline_of(once)
+        elif check.needs_baseline and not self._start.found:
+            answer = against_baseline(check, once, state.baselines.get(name))
+        else:
+            answer = once()
+        is_kept = outputs and not (role == "applied" and answer.passed)
+        evidence = self._journal.evidence(f"{self.id}/{name}.txt", outputs[-1]) if is_kept else None
+        self._journal.add(e.Checked(name, role, answer, self.id, evidence))
+        return answer
+
+    def end(self, status: Status = "done", detail: str = "") -> None:
+        """Ends the boot, unless it has ended, and keeps the end of its logs."""
+        if not self.is_live:
+            return
+        if not self._start.trigger and status != "rejected":
+            saved = self._save_logs()
+            detail += f" ({', '.join(saved)})" if detail and saved else ""
+        self._journal.add(e.BootEnded(self.id, status, detail))
+        if not self._start.trigger:
+            self._journal.commit(f"{self.id}: {status}")
+
+    def end_unstarted(self, failure: StartFailure) -> None:
+        """Ends a boot that did not start. If the plan says so, that counts as the failure."""
+        detail, repro = f"{failure.service} did not start: {failure.why}", self._plan.repro
+        is_search = self._start.purpose in ("baseline", "search")
+        if repro and repro.on_no_start == "failed" and is_search:
+            self._journal.add(e.Sampled(self.id, one_attempt("failed", "no_start"), detail))
+            self.end("done", detail)
+        else:
+            self.end("no_start", detail)
+
+    def cut_short(self, stop: Stop) -> None:
+        """Ends the boot for a stop, with no word to any host.
+
+        It is `done` if its flips cannot have caused the stop. Otherwise it is `interrupted`, which
+        the blind test scores as a loss.
+        """
+        if self.is_live:
+            start, restarts = self._start, self.record.restarts
+            started = start.found or start.trigger or any(each.ready for each in restarts)
+            status: Status = "done" if started and stop.reason in _BY_CHANCE else "interrupted"
+            self._journal.add_if_possible(
+                e.BootEnded(self.id, status, str(stop).partition("\n")[0])
+            )
+
+    def _save_logs(self, prefix: str = "") -> list[str]:
+        """Returns where the logs of the services that are down were put."""
+        log_end = self.deployment.observer.log_end
+        saved = {
+            name: self._journal.evidence(f"{self.id}/{prefix}{name}.log", log_end(service))
+            for name, service in self._plan.services.items()
+        }
+        return [path for name, path in saved.items() if path and name in self.deployment.down]
+
+
+def exposure(plan: Plan, state: State) -> tuple[int, float]:
+    """The attempts and seconds that a boot needs to count as clean: as planned, or as learned."""
+    learned = state.verdict.min_attempts if state.verdict else 0
+    return (max(plan.repro.min_attempts, learned), plan.repro.soak) if plan.repro else (0, 0.0)
+
+
+def seed_for(state: State, reading: int = 0) -> int:
+    """A seed for the next load. Each differs, so that no cache can answer for the server."""
+    text = f"{state.opened.seed} {len(state.timeline)} {reading}"
+    return int(hashlib.sha256(text.encode()).hexdigest()[:7], 16)
