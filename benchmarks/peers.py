@@ -14,12 +14,12 @@ import numpy as np
 from git_bayesect import Bisector
 from picire import DD, Outcome
 
-from bisector.search.bet import Bet, Trial, arm
+from bisector.search.bet import Bet, Contrast, arm
 from bisector.search.bet_design import choose_chances
 from bisector.search.maths import failure_counts, stream
 from bisector.search.moves import Boundary, Verdict
 from bisector.search.rule import Rule
-from bisector.search.world import Campaign, Rig
+from bisector.search.world import SimulatedCampaign, Simulator
 
 ERROR = 0.005  # of each kind, in reading one boot
 GOAL = 125  # the wealth that our first claim needs at a confidence of 0.99
@@ -31,7 +31,7 @@ class Bench:
 
     def __init__(self, problem, world):
         self.problem, self.world = problem, world
-        self.rig = Rig(world, problem.seed)
+        self.simulator = Simulator(world, problem.seed)
         self.names = [candidate.name for candidate in problem.candidates]
         self.rule = _rule(world, world.rate * math.prod(world.scales.values()))
         self._known = {}
@@ -39,8 +39,8 @@ class Bench:
 
     def shows(self, rule):
         """Samples the live boot until the rule can tell."""
-        while not (outcome := rule.read(self.rig.history[-1].runs, None))[1]:
-            self.rig.sample()
+        while not (outcome := rule.read(self.simulator.history[-1].runs, None))[1]:
+            self.simulator.sample()
         return outcome[0] > 0.5
 
     def cures(self, names):
@@ -52,44 +52,44 @@ class Bench:
         return self._known[flips]
 
     def _is_clean(self, flips):
-        if self.rig.start(flips) != "live":
-            self.rig.start({})  # the service is not left down
+        if self.simulator.start(flips) != "live":
+            self.simulator.start({})  # the service is not left down
             return False
         return not self.shows(self.rule)
 
-    def confirmed(self, trials):
-        """The trials that win the bet. One whose wealth falls to a twentieth is dropped."""
+    def confirmed(self, contrasts):
+        """The contrasts that win the bet. One whose wealth falls to a twentieth is dropped."""
         rule = _rule(self.world, self.world.rate)
-        lots, wealth = stream(self.problem.seed), dict.fromkeys(trials, 1.0)
+        lots, wealth = stream(self.problem.seed), dict.fromkeys(contrasts, 1.0)
         goal = GOAL
         for _ in range(MOST_BOOTS):
             if min(wealth.values(), default=1) <= 0.05:
-                goal = GOAL * len(trials)  # the claim has split, and each part may err by itself
+                goal = GOAL * len(contrasts)  # the claim has split, and each part may err by itself
             owed = {t: math.log(goal / now) for t, now in wealth.items() if 0.05 < now < goal}
             if not owed:
                 break
             arms = tuple(dict.fromkeys(each for t in owed for each in (t.fails, t.passes)))
             chances = choose_chances(arms, owed, rule)
             bet = Bet((), tuple(owed), arms, chances, int(lots.choice(len(arms), p=chances)), rule)
-            if self.rig.start(dict(arms[bet.lot])) == "live":
+            if self.simulator.start(dict(arms[bet.lot])) == "live":
                 self.shows(rule)
-            for trial in owed:
-                wealth[trial] *= bet.payoff(trial, self.rig.history[-1], None)
-        return [trial for trial, now in wealth.items() if now >= goal]
+            for contrast in owed:
+                wealth[contrast] *= bet.payoff(contrast, self.simulator.history[-1], None)
+        return [contrast for contrast, now in wealth.items() if now >= goal]
 
     def conclude(self, cures):
         """From the smallest sets of flips that cure: several of one each, or one of several."""
-        trials = [
-            Trial(name, arm(dict.fromkeys(set(cure) - {name}, 1)), arm(dict.fromkeys(cure, 1)))
+        contrasts = [
+            Contrast(name, arm(dict.fromkeys(set(cure) - {name}, 1)), arm(dict.fromkeys(cure, 1)))
             for cure in cures
             for name in cure
         ]
-        won = self.confirmed(trials)
-        together = tuple(trial.toggle for trial in won if not trial.fails)
-        causes = tuple((trial.toggle,) for trial in won if trial.fails)
+        won = self.confirmed(contrasts)
+        together = tuple(contrast.toggle for contrast in won if not contrast.fails)
+        causes = tuple((contrast.toggle,) for contrast in won if contrast.fails)
         causes += (together,) if together else ()
-        return Campaign(
-            Verdict("cause_found" if causes else "no_cure", {}, causes), self.rig.history
+        return SimulatedCampaign(
+            Verdict("cause_found" if causes else "no_cure", {}, causes), self.simulator.history
         )
 
 
@@ -132,7 +132,7 @@ def ddmin(problem, world):
 def bayesect_by_attempt(problem, world):
     """Each attempt is an observation, as each run of a test is in git_bayesect's own use."""
     rate = world.rate * (1 - world.luck)
-    return _bayesect(problem, world, rate, lambda bench: _attempts(bench.rig, runs=2))
+    return _bayesect(problem, world, rate, lambda bench: _attempts(bench.simulator, runs=2))
 
 
 def bayesect_by_boot(problem, world):
@@ -141,8 +141,8 @@ def bayesect_by_boot(problem, world):
     return _bayesect(problem, world, rate, lambda bench: [bench.shows(bench.rule)])
 
 
-def _attempts(rig, runs):
-    made = [rig.sample() for _ in range(runs)]
+def _attempts(simulator, runs):
+    made = [simulator.sample() for _ in range(runs)]
     return [attempt < run.failed for run in made for attempt in range(run.total)]
 
 
@@ -150,21 +150,21 @@ def _bayesect(problem, world, rate, observe):
     bench, (toggle,) = Bench(problem, world), problem.candidates
     bisector = Bisector(np.ones(toggle.steps), 100 * rate, 100 * (1 - rate), 0.05, 100)
     with np.errstate(all="ignore"):
-        while bisector.distribution.max() < 0.99 and len(bench.rig.history) < MOST_BOOTS:
+        while bisector.distribution.max() < 0.99 and len(bench.simulator.history) < MOST_BOOTS:
             position = bisector.select()
-            bench.rig.start(dict(arm({toggle.name: position})))
+            bench.simulator.start(dict(arm({toggle.name: position})))
             for failed in observe(bench):
                 bisector.record(position, failed)
     last = int(bisector.distribution.argmax())
     verdict = Verdict("inconclusive", {})
     if bench.confirmed(
-        [Trial(toggle.name, arm({toggle.name: last}), arm({toggle.name: last + 1}))]
+        [Contrast(toggle.name, arm({toggle.name: last}), arm({toggle.name: last + 1}))]
     ):
         boundaries = {toggle.name: Boundary(last, last + 1)}
         verdict = replace(
             verdict, outcome="cause_found", causes=((toggle.name,),), boundaries=boundaries
         )
-    return Campaign(verdict, bench.rig.history)
+    return SimulatedCampaign(verdict, bench.simulator.history)
 
 
 FOR_TOGGLES = {"one at a time": one_at_a_time, "picire": ddmin}

@@ -12,25 +12,25 @@ from benchmarks.search_worlds import ROWS, is_right
 from bisector.search.engine import Search
 from bisector.search.forecast import forecast
 from bisector.search.moves import Start, Verdict
-from bisector.search.world import Campaign, Rig
+from bisector.search.world import SimulatedCampaign, Simulator
 
 SEEDS = range(2_000_000, 2_000_020)
 
 
 def timed_campaign(problem, world):
     """The campaign, and the processor seconds of each boot: all its moves and one standing."""
-    search, rig, costs = Search(problem), Rig(world, problem.seed), [0.0]
+    search, simulator, costs = Search(problem), Simulator(world, problem.seed), [0.0]
     while True:
         began = time.process_time()
-        move = search.next(rig.history)
+        move = search.next(simulator.history)
         if isinstance(move, Start):
-            search.interim_verdict(rig.history)
+            search.interim_verdict(simulator.history)
         costs[-1] += time.process_time() - began
         if isinstance(move, Verdict):
-            return Campaign(move, rig.history), costs
+            return SimulatedCampaign(move, simulator.history), costs
         if isinstance(move, Start):
             costs.append(0.0)
-        rig.play(move)
+        simulator.play(move)
 
 
 def seconds(work, *arguments):

@@ -14,8 +14,9 @@ from statistics import fmean, stdev
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # the arrays are too small to gain from threads
 
+from benchmarks import search_amended
 from benchmarks.search_awkward import CASES
-from benchmarks.search_worlds import HARD_ROWS, ROWS, convicts_wrongly
+from benchmarks.search_worlds import HARD_ROWS, ROWS, SPREAD, convicts_wrongly, is_right
 from bisector.search.forecast import forecast
 from bisector.search.world import simulate
 
@@ -140,6 +141,33 @@ def awkward(seeds):
         )
 
 
+def amended(seeds):
+    """Prints the tables of amended campaigns and returns whether every target is met."""
+    target, met = search_amended.MORE_RESTARTS, True
+    heading("24 toggles and then 2 more, spread", "More restarts", f"At most {target}", "Right")
+    for spread in (0, SPREAD):
+        played = [search_amended.two_more_toggles(seed, spread) for seed in seeds]
+        restarts = [more.restarts for _, more in played]
+        right = fmean(is_right(more.verdict, hunt.world) for hunt, more in played)
+        met &= fmean(restarts) <= target and right >= 0.97
+        within = fmean(each <= target for each in restarts)
+        mean = f"{fmean(restarts):.1f} (most {max(restarts)})"
+        line(spread, mean, f"{within:.1%}", f"{right:.1%}")
+    heading("Campaign", "Boots", "Of them by lot", "Right at the end", "Convicted", "Allowed")
+    for name, (play_hunt, allowed) in search_amended.HUNTS.items():
+        played = [play_hunt(seed) for seed in seeds]
+        wrong = sum(search_amended.convicted_an_innocent(*each) for each in played)
+        met &= wrong <= allowed * len(seeds)
+        named = (verdicts[-1].causes == hunt.world.causes for hunt, verdicts in played)
+        line(
+            name,
+            f"{fmean(len(hunt.history) for hunt, _ in played):.0f}",
+            f"{fmean(sum(bool(b.wager) for b in hunt.history) for hunt, _ in played):.1f}",
+            *(f"{fmean(named):.1%}", f"{wrong} of {len(seeds)}", f"{allowed:.0%}"),
+        )
+    return met
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--campaigns", type=int, default=200, help="for each world; 2 or more")
@@ -148,11 +176,15 @@ def main():
     parser.add_argument("--jobs", type=int, default=1, help="processes")
     parser.add_argument("--peers", action="store_true", help="play the peers instead")
     parser.add_argument("--awkward", action="store_true", help="play the awkward worlds instead")
+    parser.add_argument("--amended", action="store_true", help="play amended campaigns instead")
+    parser.add_argument("--first-seed", type=int, default=FIRST_SEED, help="0 while tuning")
     options = parser.parse_args()
-    seeds = range(FIRST_SEED, FIRST_SEED + max(options.campaigns, 2))
+    seeds = range(options.first_seed, options.first_seed + max(options.campaigns, 2))
     indices = options.rows or range(len(ROWS))
     if options.awkward:
         return awkward(seeds)
+    if options.amended:
+        return 0 if amended(seeds) else 1
     if options.peers:
         return theirs(seeds, indices)
     return 0 if ours(seeds, indices, options.spread, options.jobs) else 1

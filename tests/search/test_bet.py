@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 
 from benchmarks.search_awkward import plan
 from bisector.model.run import Metric, Run
-from bisector.search.bet import Bet, Rule, Trial
+from bisector.search.bet import Bet, Contrast, Rule
 from bisector.search.bet_design import choose_chances
 from bisector.search.error_budget import ErrorBudget
-from bisector.search.history import Boot
+from bisector.search.history import Boot, renamed
 from bisector.search.maths import failure_counts
 from bisector.search.world import World, simulate
 
@@ -22,15 +22,15 @@ RULE = Rule(attempts=20, failures=1, limit=None, shown_if_fails=0.8, shown_if_pa
 SHOWN, CLEAN = (Run(3, 20),), (Run(0, 20),)
 
 
-def trial(name):
-    return Trial(name, (), ((name, 1),))
+def contrast(name):
+    return Contrast(name, (), ((name, 1),))
 
 
 def bet_on(names, lot, rule=RULE):
-    trials = tuple(map(trial, names))
-    arms = ((), *(each.passes for each in trials))
-    chances = choose_chances(arms, dict.fromkeys(trials, 1.0), rule)
-    return Bet((tuple(names),), trials, arms, chances, lot, rule)
+    contrasts = tuple(map(contrast, names))
+    arms = ((), *(each.passes for each in contrasts))
+    chances = choose_chances(arms, dict.fromkeys(contrasts, 1.0), rule)
+    return Bet((tuple(names),), contrasts, arms, chances, lot, rule)
 
 
 def journalled(bet, runs, status="done"):
@@ -59,9 +59,12 @@ def wins(name, count):
     status=st.sampled_from(["done", "interrupted", "no_start"]),
 )
 def test_no_outcome_pays_on_average_when_it_says_nothing_of_the_lot(suspects, rule, runs, status):
-    bet = bet_on("abcd"[:suspects], 0, rule)
+    names = "abcd"[:suspects]
+    bet = bet_on(names, 0, rule)
     boot = Boot(0, {}, status, tuple(runs))
-    payoffs = [replace(bet, lot=lot).payoff(trial("a"), boot, None) for lot in range(suspects + 1)]
+    payoffs = [
+        bet_on(names, lot, rule).payoff(contrast("a"), boot, None) for lot in range(suspects + 1)
+    ]
     mean = np.dot(bet.chances, payoffs)
     assert mean <= 1 + 1e-9
     assert status != "done" or mean == pytest.approx(1)
@@ -80,7 +83,7 @@ def convictions(names, rate_of, cut_short=None, campaigns=200):
                 history.append(journalled(bets[lot], (), "interrupted"))
             else:
                 history.append(journalled(bets[lot], runs))
-        won += not ErrorBudget(problem, history).owed(bets[0].trials)[trial(names[-1])]
+        won += not ErrorBudget(problem, history).owed(bets[0].contrasts)[contrast(names[-1])]
     return won / campaigns
 
 
@@ -118,7 +121,7 @@ def test_interrupting_every_losing_boot_does_not_help_an_innocent():
 def test_an_interruption_after_the_outcome_changes_nothing():
     bet = bet_on("a", 0)
     payoffs = {
-        bet.payoff(trial("a"), journalled(bet, SHOWN, status), None)
+        bet.payoff(contrast("a"), journalled(bet, SHOWN, status), None)
         for status in ("done", "interrupted")
     }
     assert len(payoffs) == 1
@@ -140,8 +143,29 @@ def test_a_metric_is_read_against_the_limit_fixed_beforehand(higher_is_worse, sh
     assert rule.read(runs, Metric("ms", higher_is_worse, 0.2)) == (shown, True)
 
 
+def test_a_wager_keeps_the_keys_that_journals_hold():
+    stored = {
+        "causes": [["a"]],
+        "trials": [{"toggle": "a", "fails": [], "passes": [["a", 1]]}],
+        "arms": [[], [["a", 1]]],
+        "chances": [0.5, 0.5],
+        "lot": 1,
+        "rule": {
+            "attempts": 20,
+            "failures": 1,
+            "limit": None,
+            "shown_if_fails": 0.8,
+            "shown_if_passes": 0.2,
+            "seconds": 0.0,
+        },
+    }
+    assert journalled(bet_on("a", 1), CLEAN).wager == stored
+    assert Bet.from_wager(stored) == bet_on("a", 1)
+    assert Bet.from_wager(renamed(stored, {"a": "b"})) == bet_on("b", 1)
+
+
 def share_for(name, history):
-    return math.exp(-ErrorBudget(plan(0), history).owed([trial(name)])[trial(name)])
+    return math.exp(-ErrorBudget(plan(0), history).owed([contrast(name)])[contrast(name)])
 
 
 def test_claims_share_one_allowance():
@@ -167,4 +191,6 @@ def test_a_cause_is_named_only_after_its_bet_is_won():
     problem = plan(4)
     campaign = simulate(problem, World((("t1", "t2"),)))
     assert campaign.verdict.causes == (("t1", "t2"),)
-    assert not any(ErrorBudget(problem, campaign.history).owed([trial("t1"), trial("t2")]).values())
+    assert not any(
+        ErrorBudget(problem, campaign.history).owed([contrast("t1"), contrast("t2")]).values()
+    )

@@ -11,7 +11,7 @@ from bisector.model.run import Run
 from bisector.search.engine import Search
 from bisector.search.history import Boot
 from bisector.search.moves import Sample, Start, Verdict
-from bisector.search.world import Rig, World, simulate
+from bisector.search.world import Simulator, World, simulate
 
 PAIR = World((("t1", "t4"),), rate=0.3)
 
@@ -26,29 +26,31 @@ def from_journal(history):
 @pytest.mark.slow
 def test_a_new_search_makes_the_same_move_at_every_point(name):
     problem = CASES[name].seeded(1)
-    search, rig = Search(problem), Rig(CASES[name].world, 1)
+    search, simulator = Search(problem), Simulator(CASES[name].world, 1)
     while True:
-        search.interim_verdict(rig.history)
-        move = search.next(rig.history)
-        assert Search(problem).next(from_journal(rig.history)) == move
+        search.interim_verdict(simulator.history)
+        move = search.next(simulator.history)
+        assert Search(problem).next(from_journal(simulator.history)) == move
         if isinstance(move, Verdict):
             break
-        rig.play(move)
+        simulator.play(move)
 
 
 @pytest.mark.parametrize("status", ["interrupted", "done"])
 @pytest.mark.parametrize("seed", range(2))
 def test_it_ends_right_through_many_stops(status, seed):
     problem, dice, stops = plan(8, seed=seed), random.Random(seed), 0
-    search, rig = Search(problem), Rig(PAIR, seed)
-    while not isinstance(move := search.next(rig.history), Verdict):
-        rig.play(move)
+    search, simulator = Search(problem), Simulator(PAIR, seed)
+    while not isinstance(move := search.next(simulator.history), Verdict):
+        simulator.play(move)
         if dice.random() < 0.08:
             stops += 1
-            rig.history = from_journal([*rig.history[:-1], replace(rig.history[-1], status=status)])
+            simulator.history = from_journal(
+                [*simulator.history[:-1], replace(simulator.history[-1], status=status)]
+            )
             if dice.random() < 0.5:  # the restored service is adopted as it runs
-                rig.start({})
-                rig.history[-1] = replace(rig.history[-1], found=True)
+                simulator.start({})
+                simulator.history[-1] = replace(simulator.history[-1], found=True)
             search = Search(replace(problem, restart_seconds=dice.uniform(1, 200)))
     assert stops
     assert move.causes == PAIR.causes

@@ -11,7 +11,7 @@ from bisector.search.engine import Search
 from bisector.search.moves import Verdict
 from bisector.search.rule import Rule
 from bisector.search.symptoms.lifetime import ENDURANCE
-from bisector.search.world import Rig, World, simulate
+from bisector.search.world import Simulator, World, simulate
 
 ONE = (("t0",),)
 HANGS = plan(4, may_be_fatal=True, run_seconds=240)
@@ -19,10 +19,10 @@ HANGS = plan(4, may_be_fatal=True, run_seconds=240)
 
 def test_a_fix_confirms_one_part_and_a_higher_goal_goes_on_from_its_boots():
     problem, world = plan(12, goal="fix"), World((("t1", "t5", "t9"),), rate=0.5)
-    rig, verdicts = Rig(world, 0), []
+    simulator, verdicts = Simulator(world, 0), []
     for search in (Search(problem), Search(replace(problem, goal="causes"))):
-        while not isinstance(move := search.next(rig.history), Verdict):
-            rig.play(move)
+        while not isinstance(move := search.next(simulator.history), Verdict):
+            simulator.play(move)
         verdicts.append(move)
     first, whole = verdicts
 
@@ -68,9 +68,9 @@ def test_one_boot_of_a_cure_outlasts_the_hang_twenty_times_and_no_hang_is_sample
 
 
 def test_a_budget_with_no_room_for_that_is_said():
-    search, rig = Search(HANGS), Rig(Hanging(ONE, shape=20), 0)
-    while not isinstance(move := search.next(rig.history, seconds_left=60), Verdict):
-        rig.play(move)
+    search, simulator = Search(HANGS), Simulator(Hanging(ONE, shape=20), 0)
+    while not isinstance(move := search.next(simulator.history, seconds_left=60), Verdict):
+        simulator.play(move)
 
     assert move.causes == ONE
     assert "may only be a delay" in move.note

@@ -9,7 +9,7 @@ from benchmarks.search_worlds import ROWS
 from bisector.model.run import Run
 from bisector.search.engine import Search
 from bisector.search.moves import Boundary, Start, Verdict
-from bisector.search.world import Rig, World, simulate
+from bisector.search.world import Simulator, World, simulate
 
 QUICK = ("`fix`: one cause", "`suspect`: always fails", "no toggle matters")
 
@@ -32,9 +32,9 @@ def test_the_measured_worlds_end_right_at_about_their_cost(row):
 def test_awkward_worlds_get_every_finding_right_within_the_plans_limits(name):
     case = CASES[name]
     problem = case.seeded(0)
-    search, rig = Search(problem), Rig(case.world, 0, problem.run_seconds)
+    search, simulator = Search(problem), Simulator(case.world, 0, problem.run_seconds)
     toggles = {candidate.name: candidate for candidate in problem.candidates}
-    while not isinstance(move := search.next(rig.history), Verdict):
+    while not isinstance(move := search.next(simulator.history), Verdict):
         if isinstance(move, Start):
             assert case.world.status(move.fallback) == "live"
             for flips in (move.flips, move.fallback):
@@ -42,7 +42,7 @@ def test_awkward_worlds_get_every_finding_right_within_the_plans_limits(name):
                 for toggle, position in flips.items():
                     assert 1 <= position <= toggles[toggle].steps
                     assert not toggles[toggle].conflicts & flips.keys()
-        rig.play(move)
+        simulator.play(move)
     assert case.mistakes(move) == []
     assert move.findings.keys() == toggles.keys()
 

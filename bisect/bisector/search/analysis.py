@@ -6,19 +6,20 @@ from itertools import pairwise
 
 import numpy as np
 
-from bisector.search.belief import Belief, Causes
-from bisector.search.bet import Arm, Trial, arm
+from bisector.search.belief import Belief
+from bisector.search.bet import Arm, Bet, Contrast, arm
 from bisector.search.design import Designer
 from bisector.search.error_budget import ErrorBudget
 from bisector.search.evidence import Evidence
 from bisector.search.history import Boot, Flips
 from bisector.search.masking import CLEARLY
 from bisector.search.maths import Bools, Floats, normalised
-from bisector.search.moves import Boundary, PartialCure, Ratio
+from bisector.search.moves import Boundary, Causes, PartialCure, Ratio
 from bisector.search.narrowing import Narrowing
 from bisector.search.obstacles import Obstacles
 from bisector.search.problem import Problem
-from bisector.search.sampling import Sampler
+from bisector.search.relevance import Relevance
+from bisector.search.sampling import StoppingRule
 from bisector.search.symptoms import symptom_of
 from bisector.search.symptoms.symptom import REDUCED
 
@@ -40,18 +41,24 @@ class Analysis:
     ) -> None:
         """`campaign` is every boot, if `history` is only those that bear on what a cure leaves."""
         self.problem = problem
-        self.history = history
+        self.relevance = Relevance(problem, history)
+        self.history = self.relevance.plain
+        self.since_amendment = self.relevance.since_amendment
         self.is_of_remainder = campaign is not None
         self.campaign = campaign or history
-        self.symptom = symptom_of(problem, history)
-        self.has_shown = any(not boot.applied and self.symptom.shows(boot) for boot in history)
+        self.symptom = symptom_of(problem, self.history)
+        shown = [boot for boot in self.history if not boot.applied and self.symptom.shows(boot)]
+        self.has_shown = bool(shown)
+        # Whether it has shown as found since the plan was last amended.
+        self.still_shows = any(b.revision == problem.revision or campaign for b in shown)
+        self.has_baseline = not all(map(self.symptom.baseline_wants_more, shown))
         self._narrowings: dict[tuple[Causes, str], Narrowing] = {}
-        self._samplers: dict[Arm, Sampler] = {}
+        self._stopping_rules: dict[Arm, StoppingRule] = {}
 
     @cached_property
     def seen(self) -> Evidence:
         """The boots as arrays."""
-        return Evidence(self.problem, self.symptom, self.history)
+        return Evidence(self.problem, self.symptom, self.relevance)
 
     @cached_property
     def obstacles(self) -> Obstacles:
@@ -60,40 +67,51 @@ class Analysis:
 
     @cached_property
     def budget(self) -> ErrorBudget:
-        """The bets of the whole campaign."""
+        """The allowance for error, after the bets of the whole campaign."""
         return ErrorBudget(self.problem, self.campaign)
 
     @cached_property
+    def bets(self) -> list[Bet]:
+        """The bets that are about this problem's candidates, and not frozen."""
+        return self.relevance.bets(self.history)
+
+    @property
+    def last_bet(self) -> Bet | None:
+        """The latest of `bets`."""
+        return self.bets[-1] if self.bets else None
+
+    @cached_property
     def held_back(self) -> Bools:
-        """[toggle]: last resorts, until the search has turned to them."""
-        last = {each.name for each in self.problem.candidates if each.last_resort}
-        if any(last & boot.flips.keys() for boot in self.history):
-            last = set()
-        return np.array([name in last for name in self.seen.names], dtype=bool)
+        """[toggle]: it is a last resort that has never been flipped."""
+        flipped, candidates = self.relevance.flipped, self.problem.candidates
+        return np.array([c.last_resort and c.name not in flipped for c in candidates], dtype=bool)
 
     @cached_property
     def weights(self) -> Floats:
         """[toggle]: its prior as a cause; 0 if it is out of the search."""
         weights: Floats = np.array([max(each.weight, 1e-6) for each in self.problem.candidates])
+        hinted = [self.seen.index[name] for name in sorted(self.relevance.hinted)]
+        weights[hinted] += weights.sum() / max(len(hinted), 1)  # half of the prior
         weights = weights * self.obstacles.usable(self.seen.names) * ~self.held_back
         weights[[self.seen.index[t.toggle] for t in self.fell_short if self.masks(t)]] = 0
         return weights
 
     @cached_property
-    def fell_short(self) -> list[Trial]:
-        """Trials of a full flip that has proved to be no cure, whatever the belief says."""
+    def fell_short(self) -> list[Contrast]:
+        """Contrasts of a full flip that has proved to be no cure, whatever the belief says."""
+        tried = dict.fromkeys(contrast for bet in self.bets for contrast in bet.contrasts)
         return [
-            trial
-            for trial in self.budget.trials
-            if trial.toggle in self.seen.index and self.is_whole(trial) and self.is_no_cure(trial)
+            contrast for contrast in tried if self.is_whole(contrast) and self.is_no_cure(contrast)
         ]
 
     @cached_property
     def belief(self) -> Belief:
-        """The posterior, without the cures that their own trials have refuted."""
+        """The posterior, without the cures that their own contrasts have refuted."""
         refuted = np.zeros((len(self.weights), 2), dtype=bool)
-        for trial in self.fell_short:
-            refuted[self.seen.index[trial.toggle], int(trial != self.alone(trial.toggle))] = True
+        for contrast in self.fell_short:
+            refuted[
+                self.seen.index[contrast.toggle], int(contrast != self.alone(contrast.toggle))
+            ] = True
         return Belief(self.seen, self.weights, refuted)
 
     @cached_property
@@ -106,13 +124,13 @@ class Analysis:
         """The causes worth confirming. One under way is kept until it is clearly losing."""
         if not self.has_shown or self.problem.goal == "suspect":
             return None
-        claims, last = self.belief.claims, self.budget.last
+        claims, last = self.belief.claims, self.last_bet
         # Boots part-way along a toggle say little about the claim, so it may sag while they run.
         narrowing = any(at < self.steps(name) for name, at in self.history[-1].flips.items())
         bar, cure_bar = (0.5, 0.5) if narrowing else (TAKE_UP, _FIRST_CURE)
         under_way = last.causes if last and claims.get(last.causes, 0) >= DROP else None
         # What several parts have won together does not count for one of them alone.
-        is_joint = last and under_way and len(last.trials) > 1
+        is_joint = last and under_way and len(last.contrasts) > 1
         if (
             self.problem.goal == "fix"
             and not is_joint
@@ -126,29 +144,29 @@ class Analysis:
 
     def _first_cure(self, bar: float, cure_bar: float) -> str | None:
         """A toggle that ends the failure by itself, whatever other parts its cause has."""
-        chances, last = self.usable_cures, self.budget.last
-        for trial in last.trials if last and len(last.causes) == 1 else ():
-            if trial.toggle in self.seen.index and chances[self.seen.index[trial.toggle]] >= DROP:
-                return trial.toggle
+        chances, last = self.usable_cures, self.last_bet
+        for contrast in last.contrasts if last and len(last.causes) == 1 else ():
+            if chances[self.seen.index[contrast.toggle]] >= DROP:
+                return contrast.toggle
         some = self.belief.one_cause
         found = chances.size and some >= bar and chances.max() >= cure_bar * some
         return self.seen.names[int(chances.argmax())] if found else None
 
     def _strong_effect(self) -> Causes | None:
         """A toggle that ends most of the failure, so is worth a bet though it may be no cure."""
-        last, reducers = self.budget.last, self.belief.blame("reducer")
-        under_way = [t.toggle for t in last.trials] if last and len(last.trials) == 1 else []
+        last, reducers = self.last_bet, self.belief.blame("reducer")
+        under_way = [t.toggle for t in last.contrasts] if last and len(last.contrasts) == 1 else []
         named = [self.seen.names[i] for i in np.flatnonzero(reducers >= SEEN_TO_REDUCE)]
-        for name in (name for name in (*under_way, *named) if name in self.seen.index):
-            trial = self.alone(name)
-            arms = self.arms(trial)
+        for name in (*under_way, *named):
+            contrast = self.alone(name)
+            arms = self.arms(contrast)
             is_alone = name not in named and all(arms)
             ratio = self.symptom.ratio(*arms) if is_alone else self.ratio(name)
             flipped = [boot for boot in self.seen.boots if name in boot.applied]
-            if not (ratio and self.symptom.has_remainder(flipped)) or self.masks(trial):
+            if not (ratio and self.symptom.has_remainder(flipped)) or self.masks(contrast):
                 continue
-            bets = sum(trial in bet.trials for bet in self.budget.bets)
-            is_open = bets < _EFFECT_BETS if self.owes(trial) else not self.is_no_cure(trial)
+            bets = sum(contrast in bet.contrasts for bet in self.bets)
+            is_open = bets < _EFFECT_BETS if self.owes(contrast) else not self.is_no_cure(contrast)
             if is_open and ratio.value < (_STILL_STRONG if bets else _STRONG):
                 return ((name,),)
         return None
@@ -170,10 +188,11 @@ class Analysis:
     def partial(self) -> PartialCure | None:
         """Of the flips that have won their bet and proved to be no cure, the one that does most."""
         found = [
-            PartialCure((trial.toggle,), left)
-            for trial in self.fell_short
-            if trial == self.alone(trial.toggle) and not (self.owes(trial) or self.masks(trial))
-            if (left := self.symptom.left(*self.arms(trial))) and left.value < 1
+            PartialCure((contrast.toggle,), left)
+            for contrast in self.fell_short
+            if contrast == self.alone(contrast.toggle)
+            and not (self.owes(contrast) or self.masks(contrast))
+            if (left := self.symptom.left(*self.arms(contrast))) and left.value < 1
         ]
         return min(found, key=lambda cure: cure.leaves.value, default=None)
 
@@ -187,18 +206,18 @@ class Analysis:
         """The position of its full flip."""
         return int(self.seen.steps[self.seen.index[toggle]])
 
-    def is_whole(self, trial: Trial) -> bool:
+    def is_whole(self, contrast: Contrast) -> bool:
         """Whether it is about a full flip, and not a step along an ordered toggle."""
-        return trial.boundary == Boundary(0, self.steps(trial.toggle))
+        return contrast.boundary == Boundary(0, self.steps(contrast.toggle))
 
-    def owes(self, trial: Trial) -> bool:
-        """Whether the trial, as a claim by itself, has still to win its bet."""
-        return any(self.budget.owed([trial]).values())
+    def owes(self, contrast: Contrast) -> bool:
+        """Whether the contrast, as a claim by itself, has still to win its bet."""
+        return any(self.budget.owed([contrast]).values())
 
-    def alone(self, toggle: str) -> Trial:
-        """The trial of this toggle's full flip as a cure by itself."""
+    def alone(self, toggle: str) -> Contrast:
+        """The contrast of this toggle's full flip as a cure by itself."""
         company = self.company((), toggle)
-        return Trial(toggle, arm(company), arm({**company, toggle: self.steps(toggle)}))
+        return Contrast(toggle, arm(company), arm({**company, toggle: self.steps(toggle)}))
 
     def company(self, causes: Causes, toggle: str) -> Flips:
         """The flips that end every cause but this toggle's own, and that let all of them start."""
@@ -212,15 +231,15 @@ class Analysis:
             self._narrowings[causes, toggle] = narrowing
         return self._narrowings[causes, toggle]
 
-    def sampler(self, flips: Flips) -> Sampler:
-        """For a next boot with these flips."""
-        if (key := arm(flips)) not in self._samplers:
+    def stopping_rule(self, flips: Flips) -> StoppingRule:
+        """How long to sample a next boot with these flips."""
+        if (key := arm(flips)) not in self._stopping_rules:
             odds = self.belief.expect(flips)
             for name, at in flips.items():
                 if at < self.steps(name) and self.claim and any(name in c for c in self.claim):
                     odds = self.narrowing(self.claim, name).expect(at)
-            self._samplers[key] = Sampler(self.belief, odds, bool(flips))
-        return self._samplers[key]
+            self._stopping_rules[key] = StoppingRule(self.belief, odds, bool(flips))
+        return self._stopping_rules[key]
 
     def reducers(self, causes: Causes) -> Floats:
         """[toggle]: the chance that it lowers the rate, beside these confirmed causes if any."""
@@ -248,52 +267,52 @@ class Analysis:
         sides = [[seen.boots[i] for i in np.flatnonzero(telling & s)] for s in (~flipped, flipped)]
         return self.symptom.ratio(*sides) if all(sides) else None
 
-    def arms(self, trial: Trial) -> tuple[list[Boot], list[Boot]]:
-        """The boots made of the trial's failing arm and of its passing arm.
+    def arms(self, contrast: Contrast) -> tuple[list[Boot], list[Boot]]:
+        """The boots made of the contrast's failing arm and of its passing arm.
 
         If the passing arm is clearly cleaner when it is booted twice in a row, the boot before
         carries over, and only those second boots count.
         """
-        failing, passing = map(self.seen.exactly, (dict(trial.fails), dict(trial.passes)))
-        if self.carries_over(trial):
-            kept = {boot.id for boot in self.first_and_second(trial)[1]}
+        failing, passing = map(self.seen.exactly, (dict(contrast.fails), dict(contrast.passes)))
+        if self.carries_over(contrast):
+            kept = {boot.id for boot in self.first_and_second(contrast)[1]}
             return failing, [boot for boot in passing if boot.id in kept]
         return failing, passing
 
-    def carries_over(self, trial: Trial) -> bool:
-        """Whether the trial's flip does far better in its second boot than in its first."""
-        first, second = self.first_and_second(trial)
+    def carries_over(self, contrast: Contrast) -> bool:
+        """Whether the contrast's flip does far better in its second boot than in its first."""
+        first, second = self.first_and_second(contrast)
         if not (second and self.symptom.has_remainder(first)):
             return False
         is_clean = not any(boot.failed for boot in second)
         return is_clean or self.symptom.ratio(first, second).value < _CARRIED
 
-    def first_and_second(self, trial: Trial) -> tuple[list[Boot], list[Boot]]:
+    def first_and_second(self, contrast: Contrast) -> tuple[list[Boot], list[Boot]]:
         """The boots that brought in the flips of the passing arm, and those that kept them."""
 
         def has(boot: Boot) -> bool:
-            return all(boot.applied.get(name, 0) >= at for name, at in trial.passes)
+            return all(boot.applied.get(name, 0) >= at for name, at in contrast.passes)
 
         sides: tuple[list[Boot], list[Boot]] = [], []
         for before, boot in pairwise(self.seen.boots):
-            if has(boot):
+            if has(boot) and self.relevance.is_plain(boot):
                 sides[has(before)].append(boot)
         return sides
 
-    def doubt(self, trial: Trial) -> float:
+    def doubt(self, contrast: Contrast) -> float:
         """The chance that the toggle only lessens the failure."""
-        return self.symptom.doubt(*self.arms(trial))
+        return self.symptom.doubt(*self.arms(contrast))
 
-    def masks(self, trial: Trial) -> bool:
+    def masks(self, contrast: Contrast) -> bool:
         """Whether the passing arm's boots, taken together, have traded failures for errors."""
-        boots = [boot for boot in self.history if boot.applied == dict(trial.passes)]
+        boots = [boot for boot in self.history if boot.applied == dict(contrast.passes)]
         return self.seen.masking.error_excess(boots) > 2 * CLEARLY
 
-    def is_no_cure(self, trial: Trial) -> bool:
+    def is_no_cure(self, contrast: Contrast) -> bool:
         """Whether the bound on what is left has been missed, or cannot be expected any more."""
-        failing, passing = self.arms(trial)
-        if self.masks(trial):
+        failing, passing = self.arms(contrast)
+        if self.masks(contrast):
             return True
-        first, second = self.first_and_second(trial)
+        first, second = self.first_and_second(contrast)
         may_carry_over = self.symptom.has_remainder(first) and not second
         return not may_carry_over and self.symptom.is_no_cure(failing, passing)

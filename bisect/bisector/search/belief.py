@@ -15,10 +15,8 @@ from bisector.search.evidence import Evidence
 from bisector.search.explanations import NOBODY, Cuts, Family, Kind, families
 from bisector.search.history import Flips
 from bisector.search.maths import TINY, Bools, Floats, Ints, normalised, resample, stream
+from bisector.search.moves import Causes
 from bisector.search.symptoms.symptom import CURED, FULL, LEVELS, REDUCED, SHARED
-
-Causes = tuple[tuple[str, ...], ...]
-"""Independent causes, each the toggles that are needed together, in the plan's order."""
 
 _KINDS = get_args(Kind)
 _EXACT, _SAMPLED = 80, 240  # explanations handed to the design: the likeliest, and from the rest
@@ -123,6 +121,7 @@ class Belief:
         return odds
 
     def rivals(self) -> Rivals:
+        """The likeliest explanations and a sample of the rest, with their weights."""
         order = np.argsort(-self._chances, kind="stable")
         rows, rest = order[:_EXACT], order[_EXACT:]
         weights = self._chances[rows]

@@ -1,7 +1,7 @@
 """The blind bet that confirms a toggle.
 
 A confirming boot is drawn by lot from a claim's arms. A rule fixed beforehand reads its runs as
-"shown" or "clean", and each trial's wealth is multiplied by P(lot | outcome) / P(lot). For an
+"shown" or "clean", and each contrast's wealth is multiplied by P(lot | outcome) / P(lot). For an
 innocent toggle, lot and outcome are independent and that factor averages 1. Ville's inequality then
 caps at a the chance that its wealth ever gets to 1 / a. A poor rule only slows the bet.
 """
@@ -11,9 +11,8 @@ from dataclasses import dataclass
 import msgspec
 
 from bisector.model.run import Metric
-from bisector.search.belief import Causes
 from bisector.search.history import Boot, Flips, Wager
-from bisector.search.moves import Boundary
+from bisector.search.moves import Boundary, Causes
 from bisector.search.rule import Rule
 
 Arm = tuple[tuple[str, int], ...]
@@ -25,7 +24,7 @@ def arm(flips: Flips) -> Arm:
 
 
 @dataclass(frozen=True)
-class Trial:
+class Contrast:
     """The claim that one toggle alone makes the difference between two arms."""
 
     toggle: str
@@ -34,15 +33,15 @@ class Trial:
 
     @property
     def boundary(self) -> Boundary:
+        """The toggle's position in each arm."""
         return Boundary(dict(self.fails).get(self.toggle, 0), dict(self.passes)[self.toggle])
 
 
-@dataclass(frozen=True)
-class Bet:
-    """All that is fixed before a confirming boot starts."""
+class Bet(msgspec.Struct, frozen=True, rename={"contrasts": "trials"}):
+    """All that is fixed before a confirming boot starts. Journals hold it, so its keys stay."""
 
     causes: Causes
-    trials: tuple[Trial, ...]
+    contrasts: tuple[Contrast, ...]
     arms: tuple[Arm, ...]
     chances: tuple[float, ...]
     lot: int
@@ -50,22 +49,30 @@ class Bet:
 
     @classmethod
     def from_wager(cls, wager: Wager) -> "Bet":
+        """The bet that a journal holds."""
         return msgspec.convert(dict(wager), cls)
 
     def as_wager(self) -> Wager:
+        """The bet as JSON data, for the journal."""
         wager: Wager = msgspec.to_builtins(self)
         return wager
 
-    def payoff(self, trial: Trial, boot: Boot, metric: Metric | None) -> float:
-        """What the trial's wealth is multiplied by. It only bets between its own two arms."""
+    @property
+    def toggles(self) -> set[str]:
+        """Every toggle that its claim or one of its arms names."""
+        arms = (each for contrast in self.contrasts for each in (contrast.fails, contrast.passes))
+        return {name for each in arms for name, _ in each}.union(*self.causes)
+
+    def payoff(self, contrast: Contrast, boot: Boot, metric: Metric | None) -> float:
+        """What the contrast's wealth is multiplied by. It only bets between its own two arms."""
         chance = dict(zip(self.arms, self.chances, strict=True))
         drawn = self.arms[self.lot]
-        if drawn not in (trial.fails, trial.passes):
+        if drawn not in (contrast.fails, contrast.passes):
             return 1.0
-        fails, passes = chance.get(trial.fails, 0), chance.get(trial.passes, 0)
+        fails, passes = chance.get(contrast.fails, 0), chance.get(contrast.passes, 0)
         rule = self.rule
         either = (fails * rule.shown_if_fails + passes * rule.shown_if_passes) / (fails + passes)
-        own = rule.shown_if_fails if drawn == trial.fails else rule.shown_if_passes
+        own = rule.shown_if_fails if drawn == contrast.fails else rule.shown_if_passes
         if_shown, if_clean = own / either, (1 - own) / (1 - either)
         shown, complete = rule.read(boot.runs, metric)
         if not complete and boot.status not in ("live", "done"):

@@ -3,21 +3,25 @@
 import math
 from collections.abc import Mapping, Sequence
 
-from bisector.search.bet import Arm, Trial
+from bisector.search.bet import Arm, Contrast
 from bisector.search.rule import Rule
 
 
 def choose_chances(
-    arms: Sequence[Arm], owed: Mapping[Trial, float], rule: Rule
+    arms: Sequence[Arm], owed: Mapping[Contrast, float], rule: Rule
 ) -> tuple[float, ...]:
-    """The chance of drawing each arm, given the log wealth that each trial still has to gain."""
+    """The chance of drawing each arm, given the log wealth that each contrast still has to gain."""
     if len(owed) == 1:
         fails = _lean(sum(owed.values()), rule)
         return fails, 1 - fails
-    # An arm that m trials share is best drawn sqrt(m) times as often as each one's own.
+    # An arm that m contrasts share is best drawn sqrt(m) times as often as each one's own.
     needs = [
         math.sqrt(
-            sum(left + 0.2 for trial, left in owed.items() if each in (trial.fails, trial.passes))
+            sum(
+                left + 0.2
+                for contrast, left in owed.items()
+                if each in (contrast.fails, contrast.passes)
+            )
         )
         for each in arms
     ]
@@ -25,7 +29,7 @@ def choose_chances(
 
 
 def _lean(owed: float, rule: Rule) -> float:
-    """The chance of a lone trial's failing arm.
+    """The chance of a lone contrast's failing arm.
 
     Even lots win fastest but overshoot, as 7.2 boots become 8. A rarer arm pays more, so the
     failing one is made just rare enough that drawing it saves that last boot.

@@ -6,12 +6,11 @@ from itertools import product
 import numpy as np
 
 from bisector.search.analysis import DROP, Analysis
-from bisector.search.belief import Causes
-from bisector.search.bet import Arm, Bet, Trial, arm
+from bisector.search.bet import Arm, Bet, Contrast, arm
 from bisector.search.bet_design import choose_chances
 from bisector.search.history import Boot
 from bisector.search.maths import Floats, stream
-from bisector.search.moves import Boundary, Start
+from bisector.search.moves import Boundary, Causes, Start
 from bisector.search.rule import Rule
 from bisector.search.symptoms.symptom import (
     CURED,
@@ -34,30 +33,33 @@ class Confirmation:
         """`seconds_left` is what remains of the campaign's budget of time."""
         self._at, self.causes, self._seconds_left = analysis, causes, seconds_left
         self.members = [toggle for cause in causes for toggle in cause]
-        trials = (self._trial(toggle) for toggle in self.members)
-        self.trials = [trial for trial in trials if trial]
-        self.owed = analysis.budget.owed(self.trials)
+        contrasts = (self._contrast(toggle) for toggle in self.members)
+        self.contrasts = [contrast for contrast in contrasts if contrast]
+        self.owed = analysis.budget.owed(self.contrasts)
 
     @property
     def is_possible(self) -> bool:
         """Whether all its arms may be booted."""
-        return all(self._at.designer.allows(dict(trial.passes)) for trial in self.trials)
+        return all(self._at.designer.allows(dict(contrast.passes)) for contrast in self.contrasts)
 
     @property
     def is_done(self) -> bool:
         """Whether every member has won its bet, and is shown to be a cure."""
         return (
-            len(self.trials) == len(self.members)
+            len(self.contrasts) == len(self.members)
             and not any(self.owed.values())
-            and all(self._at.doubt(trial) <= self._at.problem.cure_doubt for trial in self.trials)
-            and not any(map(self._may_be_fading, self.trials))
+            and all(
+                self._at.doubt(contrast) <= self._at.problem.cure_doubt
+                for contrast in self.contrasts
+            )
+            and not any(map(self._may_be_fading, self.contrasts))
             and not (self.unendured and _has_time(self._at, self._seconds_left))
         )
 
     @property
-    def unendured(self) -> list[Trial]:
-        """The trials whose passing arm has not yet lasted long enough to rule out a delay."""
-        return [trial for trial in self.trials if not _has_endured(self._at, trial)]
+    def unendured(self) -> list[Contrast]:
+        """The contrasts whose passing arm has not yet lasted long enough to rule out a delay."""
+        return [contrast for contrast in self.contrasts if not _has_endured(self._at, contrast)]
 
     @property
     def is_rejected(self) -> bool:
@@ -66,42 +68,47 @@ class Confirmation:
 
     def next_boot(self) -> Start:
         """The next boot of a confirmation that is not done."""
-        at, on_trial = self._at, {trial.toggle for trial in self.trials}
+        at, settled = self._at, {contrast.toggle for contrast in self.contrasts}
         for toggle in self.members:
-            if toggle not in on_trial:
+            if toggle not in settled:
                 position = at.narrowing(self.causes, toggle).best_position()
                 return Start(dict(arm({**at.company(self.causes, toggle), toggle: position})))
-        for flips in (dict(trial.passes) for trial in self.trials):
+        for flips in (dict(contrast.passes) for contrast in self.contrasts):
             # A lot that does not start would lose its bet.
             if not at.obstacles.fewer_is_safe and all(boot.flips != flips for boot in at.history):
                 return Start(flips)
         if any(self.owed.values()):
-            return _draw(at, self.causes, self.trials, self.owed, self._rule())
-        trial = max(self.trials, key=at.doubt)
-        if at.doubt(trial) > at.problem.cure_doubt:
-            return Start(dict(_thinner_arm(at, trial, *at.arms(trial))))
-        return Start(dict([*filter(self._may_be_fading, self.trials), *self.unendured][0].passes))
+            return _draw(at, self.causes, self.contrasts, self.owed, self._rule())
+        contrast = max(self.contrasts, key=at.doubt)
+        if at.doubt(contrast) > at.problem.cure_doubt:
+            return Start(dict(_thinner_arm(at, contrast, *at.arms(contrast))))
+        return Start(
+            dict([*filter(self._may_be_fading, self.contrasts), *self.unendured][0].passes)
+        )
 
-    def _may_be_fading(self, trial: Trial) -> bool:
+    def _may_be_fading(self, contrast: Contrast) -> bool:
         """Whether a faint failure may be left at the passing end of a boundary."""
-        passes = trial.boundary.passes
-        if passes == self._at.steps(trial.toggle) or len(self._at.arms(trial)[1]) >= _FAINT_BOOTS:
+        passes = contrast.boundary.passes
+        if (
+            passes == self._at.steps(contrast.toggle)
+            or len(self._at.arms(contrast)[1]) >= _FAINT_BOOTS
+        ):
             return False
-        ended = self._at.narrowing(self.causes, trial.toggle).expect(passes)[CURED]
+        ended = self._at.narrowing(self.causes, contrast.toggle).expect(passes)[CURED]
         return bool(ended < 1 - self._at.problem.cure_doubt)
 
-    def _trial(self, toggle: str) -> Trial | None:
+    def _contrast(self, toggle: str) -> Contrast | None:
         company = self._at.company(self.causes, toggle)
 
-        def across(boundary: Boundary) -> Trial:
+        def across(boundary: Boundary) -> Contrast:
             fails, passes = ({**company, toggle: at} for at in (boundary.fails, boundary.passes))
-            return Trial(toggle, arm(fails), arm(passes))
+            return Contrast(toggle, arm(fails), arm(passes))
 
         whole = Boundary(0, self._at.steps(toggle))
         if whole.passes == 1:
             return across(whole)
-        narrowing, last = self._at.narrowing(self.causes, toggle), self._at.budget.last
-        under_way = [t.boundary for t in (last.trials if last else ()) if t.toggle == toggle]
+        narrowing, last = self._at.narrowing(self.causes, toggle), self._at.last_bet
+        under_way = [t.boundary for t in (last.contrasts if last else ()) if t.toggle == toggle]
         if under_way and narrowing.chance_of(under_way[0]) >= DROP:
             boundary: Boundary | None = under_way[0]
         else:
@@ -112,8 +119,10 @@ class Confirmation:
         return across(boundary) if boundary else None
 
     def _rule(self) -> Rule:
-        at, trials = self._at, [trial for trial, owed in self.owed.items() if owed]
-        typical = at.seen.cells(at.belief.nuisances, flipped=any(trial.fails for trial in trials))
+        at, contrasts = self._at, [contrast for contrast, owed in self.owed.items() if owed]
+        typical = at.seen.cells(
+            at.belief.nuisances, flipped=any(contrast.fails for contrast in contrasts)
+        )
         failing, passing = typical[FULL if len(self.causes) == 1 else SHARED], typical[CURED]
         if at.belief.blame("causes")[at.seen.index[self.members[0]]] < DROP:
             passing = self._as_seen(typical[REDUCED] + typical[FADED] + typical[CURED])
@@ -122,7 +131,7 @@ class Confirmation:
                 failing = (failing + typical[SHARED]) / 2
             else:
                 passing = LINGERING_MIX @ typical
-        return at.symptom.rule(failing, passing, self._run_size(_arms(trials)))
+        return at.symptom.rule(failing, passing, self._run_size(_arms(contrasts)))
 
     def _as_seen(self, prior: Floats) -> Floats:
         """The mix of cells in the boots that had a member flipped."""
@@ -139,78 +148,84 @@ class Confirmation:
 
 def repeat_bet(at: Analysis) -> Start | None:
     """The last bet again, with a new lot, as long as its rule has guessed every lot right."""
-    boot, bet = at.history[-1], at.budget.last
-    if not (bet and boot.wager) or boot.not_applied or at.problem.rejected:
+    boot, bet = at.history[-1], at.last_bet
+    if not (bet and at.relevance.bets([boot])) or boot.not_applied or at.problem.rejected:
         return None
     if at.problem.goal == "suspect" or not at.symptom.keeps_its_rule:
         return None
-    if not all(map(at.is_whole, bet.trials)):
+    if not all(map(at.is_whole, bet.contrasts)):
         return None
-    passing = [trial.passes for trial in bet.trials]
-    for each in (each for each in at.history if each.wager):
+    passing = [contrast.passes for contrast in bet.contrasts]
+    for each in (each for each in at.since_amendment if each.wager):
         if bool(each.failed) == (arm(each.flips) in passing) or not each.judged:
             return None
-    owed = at.budget.owed(bet.trials)
-    if not any(owed.values()) or not at.seen.sound.all():
+    owed = at.budget.owed(bet.contrasts)
+    if not any(owed.values()) or at.seen.masking.has_hidden_any:
         return None
-    return _draw(at, bet.causes, bet.trials, owed, bet.rule)
+    return _draw(at, bet.causes, bet.contrasts, owed, bet.rule)
 
 
 def _draw(
-    at: Analysis, causes: Causes, trials: Sequence[Trial], owed: Mapping[Trial, float], rule: Rule
+    at: Analysis,
+    causes: Causes,
+    contrasts: Sequence[Contrast],
+    owed: Mapping[Contrast, float],
+    rule: Rule,
 ) -> Start:
-    """A boot drawn by lot among the arms of the trials that have still to win."""
-    owed = {trial: left for trial, left in owed.items() if left}
+    """A boot drawn by lot among the arms of the contrasts that have still to win."""
+    owed = {contrast: left for contrast, left in owed.items() if left}
     arms = _arms(list(owed))
     chances = choose_chances(arms, owed, rule)
     lot = int(stream(at.problem.seed, _LOTS, len(at.campaign)).choice(len(arms), p=chances))
-    bet = Bet(causes, tuple(trials), arms, chances, lot, rule)
+    bet = Bet(causes, tuple(contrasts), arms, chances, lot, rule)
     scope = frozenset(name for each in arms for name, _ in each)
     return Start(dict(arms[lot]), wager=bet.as_wager(), scope=scope)
 
 
-def _arms(trials: Sequence[Trial]) -> tuple[Arm, ...]:
-    return tuple(dict.fromkeys(each for trial in trials for each in (trial.fails, trial.passes)))
+def _arms(contrasts: Sequence[Contrast]) -> tuple[Arm, ...]:
+    return tuple(
+        dict.fromkeys(each for contrast in contrasts for each in (contrast.fails, contrast.passes))
+    )
 
 
 def cure_wants_more(before: Analysis, boot: Boot, seconds_left: float) -> bool:
-    """Whether a trial needs more of this boot's arm to show a cure.
+    """Whether a contrast needs more of this boot's arm to show a cure.
 
     Sampling on is cheaper than coming back for it with another restart.
     """
     symptom, here = before.symptom, arm(boot.applied)
     if symptom.is_exhausted(boot) or not boot.judged or boot.runs[-1].fatal:
         return False
-    last = Bet.from_wager(boot.wager) if boot.wager else before.budget.last
-    owed = before.budget.owed(last.trials) if last else {}
+    last = next(iter(before.relevance.bets([boot])), before.last_bet)
+    owed = before.budget.owed(last.contrasts) if last else {}
     if symptom.seconds_to_endure(boot) and _has_time(before, seconds_left):
         # With time to spare, a mere delay is best found out before a bet is spent on it.
         spare = seconds_left > 4 * symptom.seconds_to_endure(None)
-        due = [trial for trial, left in owed.items() if spare or left <= _NEARLY_WON]
+        due = [contrast for contrast, left in owed.items() if spare or left <= _NEARLY_WON]
         if spare and len(here) == 1 and before.problem.goal != "suspect" and not boot.wager:
             due.append(before.alone(here[0][0]))
-        if any(here == trial.passes and not _has_endured(before, trial) for trial in due):
+        if any(here == contrast.passes and not _has_endured(before, contrast) for contrast in due):
             return True
-    for trial, left in owed.items():
-        if here not in (trial.fails, trial.passes) or left > _NEARLY_WON:
+    for contrast, left in owed.items():
+        if here not in (contrast.fails, contrast.passes) or left > _NEARLY_WON:
             continue
-        is_first = here == trial.passes != arm(before.history[-1].applied)
-        if is_first and before.carries_over(trial):
+        is_first = here == contrast.passes != arm(before.history[-1].applied)
+        if is_first and before.carries_over(contrast):
             continue
-        failing, passing = before.arms(trial)
-        earlier = failing if here == trial.fails else passing
+        failing, passing = before.arms(contrast)
+        earlier = failing if here == contrast.fails else passing
         # No one boot may outweigh the rest, since it may be a lucky one.
         fair = boot.judged <= sum(each.judged for each in earlier)
         earlier.append(boot)
         runs_help = symptom.bound_balance(failing, passing) is not None
         allowed = before.problem.cure_doubt
         if fair and runs_help and allowed / 2 < symptom.doubt(failing, passing) < 1 - allowed:
-            return here == _thinner_arm(before, trial, failing, passing, here)
+            return here == _thinner_arm(before, contrast, failing, passing, here)
     return False
 
 
-def _has_endured(at: Analysis, trial: Trial) -> bool:
-    boots = at.seen.exactly(dict(trial.passes))
+def _has_endured(at: Analysis, contrast: Contrast) -> bool:
+    boots = at.seen.exactly(dict(contrast.passes))
     return not all(at.symptom.seconds_to_endure(boot) for boot in (None, *boots))
 
 
@@ -221,7 +236,7 @@ def _has_time(at: Analysis, seconds_left: float) -> bool:
 
 def _thinner_arm(
     at: Analysis,
-    trial: Trial,
+    contrast: Contrast,
     failing: Sequence[Boot],
     passing: Sequence[Boot],
     live: Arm | None = None,
@@ -231,6 +246,6 @@ def _thinner_arm(
     if balance is None:
         by_boot = at.symptom.doubt([*failing, *failing[-3:]], passing)
         helps_more = by_boot < at.symptom.doubt(failing, [*passing, *passing[-3:]])
-        return trial.fails if passing and (helps_more or not failing) else trial.passes
-    leeway = {trial.fails: 0.5, trial.passes: 3.0}.get(live, 1.0) if live is not None else 1.0
-    return trial.passes if balance < leeway else trial.fails
+        return contrast.fails if passing and (helps_more or not failing) else contrast.passes
+    leeway = {contrast.fails: 0.5, contrast.passes: 3.0}.get(live, 1.0) if live is not None else 1.0
+    return contrast.passes if balance < leeway else contrast.fails

@@ -38,6 +38,7 @@ class Designer:
         self._clashes |= self._clashes.T
 
     def allows(self, flips: Flips) -> bool:
+        """Whether these flips keep to `max_flips` and `conflicts`, and are not known to fail."""
         chosen = self._indices(flips)
         clash = self._declared[np.ix_(chosen, chosen)].any()
         return len(chosen) <= self._limit and not clash and flips not in self._obstacles.dead_ends

@@ -17,9 +17,10 @@ from bisector.search.verdict import best_verdict, interim_verdict
 
 
 class Search:
-    """Every answer is a function of the problem and the history; the fields only save time.
+    """Chooses each move of a campaign, from the problem and the history alone.
 
-    `seconds_left` is what remains of the budget of time. It only cuts short the watch over a cure.
+    Its fields only save time. `seconds_left` is what remains of the budget of time, and only cuts
+    short the watch over a cure.
     """
 
     def __init__(self, problem: Problem) -> None:
@@ -34,6 +35,8 @@ class Search:
         remainder = self._remainder_in(history)
         at = self._analysis(history, remainder)
         move = decide(at, seconds_left)
+        if isinstance(move, Verdict) and at.has_shown and not at.still_shows:
+            return self._as_it_stood(history, seconds_left, move.note)
         if isinstance(move, Verdict) and not remainder and (remainder := Remainder.of(at, move)):
             move = decide(remainder.analysis(at.history), seconds_left)
         if not remainder:
@@ -54,10 +57,12 @@ class Search:
         at = self._analysis(history, remainder)
         if not (history[-1].flips and at.claim) or history[-1].not_applied:
             return False
+        if at.history[-1].id != history[-1].id:
+            return False  # it has other flips than those of the search
         flips = at.history[-1].flips
-        trials = Confirmation(at, at.claim, math.inf).trials
+        contrasts = Confirmation(at, at.claim, math.inf).contrasts
         whole = all(position == at.steps(name) for name, position in flips.items())
-        return whole and any(trial.passes == arm(flips) for trial in trials)
+        return whole and any(contrast.passes == arm(flips) for contrast in contrasts)
 
     def wants_more(self, history: Sequence[Boot], seconds_left: float = math.inf) -> bool:
         """Whether the last boot, which is live, should have another run of the repro."""
@@ -66,25 +71,44 @@ class Search:
         remainder = self._remainder_in(history)
         before = self._analysis(history[:-1], remainder)
         boot = remainder.seen_from_base(history[-1]) if remainder else history[-1]
-        if not before.has_shown:
-            return symptom_of(self.problem, history).baseline_wants_more(boot)
+        if not before.relevance.is_plain(boot):
+            return False
+        if not before.has_shown or (boot.found and not (remainder or before.has_baseline)):
+            symptom = symptom_of(self.problem, [*before.history, boot])
+            return not boot.applied and symptom.baseline_wants_more(boot)
         symptom = before.symptom
         if symptom.is_exhausted(boot):
             return False
-        if symptom.may_be_cold(history):
+        is_awaited = not (before.still_shows or boot.applied or symptom.shows(boot))
+        if is_awaited and symptom.baseline_wants_more(boot):
+            return True
+        if symptom.may_be_cold([each for each in history if not each.is_hint]):
             return True
         if boot.wager is not None:
             _, complete = Bet.from_wager(boot.wager).rule.read(boot.runs, self.problem.metric)
             if not complete or symptom.is_too_young(boot):
                 return True
-        elif before.sampler(boot.applied).wants_more(boot):
+        elif before.stopping_rule(boot.applied).wants_more(boot):
             return True
         return cure_wants_more(before, boot, seconds_left)
 
+    def _as_it_stood(self, history: Sequence[Boot], seconds_left: float, why: str) -> Verdict:
+        """What was known before an amendment, since which the failure has not shown."""
+        earlier = [boot for boot in history if boot.revision < self.problem.revision]
+        search = Search(replace(self.problem, revision=earlier[-1].revision))
+        note = f"It has not shown since the plan was amended, so the search went no further. {why}"
+        return replace(search.interim_verdict(earlier, seconds_left), note=note, boots_left=0)
+
     def _remainder_in(self, history: Sequence[Boot]) -> Remainder | None:
-        """The search for what a cure leaves, once it has begun. It rests on the boots before."""
-        began = next((index for index, boot in enumerate(history) if boot.base), None)
-        if began is None:
+        """The search for what a cure leaves, once it has begun. It rests on the boots before.
+
+        An amendment reopens the search for the cure itself, so it has to begin again after each.
+        """
+        revision = self.problem.revision
+        held = (i for i, boot in enumerate(history) if boot.base and boot.revision == revision)
+        if (began := next(held, None)) is None:
+            return None
+        if history[began].base.keys() - {each.name for each in self.problem.candidates}:
             return None
         if self._remainder is None or self._remainder[0] != history[:began]:
             at = Analysis(self.problem, history[:began])

@@ -1,10 +1,10 @@
-"""The campaign's one allowance for blaming wrongly, and the wealth of each trial."""
+"""The campaign's one allowance for blaming wrongly, and the wealth of each contrast."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from bisector.search.bet import Bet, Trial
+from bisector.search.bet import Bet, Contrast
 from bisector.search.history import Boot
 from bisector.search.problem import Problem
 
@@ -13,63 +13,73 @@ _FIRST_SHARE, _LATER_SHARE = 0.8, 0.5  # of what is left of the allowance
 
 @dataclass
 class _Account:
-    """Trials that were opened together. One share covers them, since all must win to count."""
+    """Contrasts that were opened together. One share covers them, since all must win to count."""
 
     share: float
-    log_wealth: dict[Trial, float]
+    log_wealth: dict[Contrast, float]
+    frozen_in: int | None  # for bets on boots that are now hints, the revision of those boots
 
-    def owed(self, trial: Trial) -> float:
-        return max(-math.log(self.share) - self.log_wealth[trial], 0.0)
+    def owed(self, contrast: Contrast) -> float:
+        """The log wealth that it still has to gain."""
+        return max(-math.log(self.share) - self.log_wealth[contrast], 0.0)
 
     @property
     def won(self) -> bool:
-        return not any(self.owed(trial) for trial in self.log_wealth)
+        """Whether all its contrasts have won."""
+        return not any(self.owed(contrast) for contrast in self.log_wealth)
 
 
 class ErrorBudget:
-    """The wealth of each trial and what it must reach, from replaying every bet in the history."""
+    """Each contrast's wealth and what it must reach, from replaying every bet of the campaign.
+
+    Bets on boots that are now hints confirm nothing, but one that was open holds its share for
+    good. They are replayed a revision at a time, since any amendment may have frozen those before.
+    """
 
     def __init__(self, problem: Problem, history: Sequence[Boot]) -> None:
         self._allowance = max(1 - problem.confidence, 1e-12)
         self._accounts: list[_Account] = []
-        self.bets: list[Bet] = []
         for boot in history:
             if boot.wager is None:
                 continue
-            self.bets.append(bet := Bet.from_wager(boot.wager))
-            for account in self._accounts_for(bet.trials):
-                if not any(account is known for known in self._accounts):
-                    self._accounts.append(account)
-                for trial in account.log_wealth:
-                    if account.owed(trial):  # a trial that has won stops betting
-                        payoff = bet.payoff(trial, boot, problem.metric)
-                        account.log_wealth[trial] += math.log(payoff)
+            bet = Bet.from_wager(boot.wager)
+            accounts = self._accounts_for(bet.contrasts, boot.revision if boot.is_hint else None)
+            self._accounts += [a for a in accounts if not any(a is b for b in self._accounts)]
+            if boot.is_hint and bet.rule.limit is not None:
+                continue  # it was read by a metric that may have changed, so it is taken as open
+            for account in accounts:
+                for contrast in account.log_wealth:
+                    if account.owed(contrast):  # a contrast that has won stops betting
+                        payoff = bet.payoff(
+                            contrast, boot, None if boot.is_hint else problem.metric
+                        )
+                        account.log_wealth[contrast] += math.log(payoff)
 
-    @property
-    def last(self) -> Bet | None:
-        """The latest bet."""
-        return self.bets[-1] if self.bets else None
+    def owed(self, contrasts: Sequence[Contrast]) -> dict[Contrast, float]:
+        """The log wealth that each of a claim's contrasts still has to gain."""
+        return {
+            contrast: account.owed(contrast)
+            for account in self._accounts_for(contrasts, None)
+            for contrast in account.log_wealth
+            if contrast in contrasts
+        }
 
-    @property
-    def trials(self) -> list[Trial]:
-        """Every trial that has been bet on."""
-        return list({trial: None for account in self._accounts for trial in account.log_wealth})
+    def _accounts_for(self, contrasts: Sequence[Contrast], frozen_in: int | None) -> list[_Account]:
+        """The accounts that a claim draws on, and a new one for the rest of it.
 
-    def owed(self, trials: Sequence[Trial]) -> dict[Trial, float]:
-        """The log wealth that each of a claim's trials still has to gain."""
-        accounts = self._accounts_for(trials)
-        return {trial: account.owed(trial) for account in accounts for trial in account.log_wealth}
-
-    def _accounts_for(self, trials: Sequence[Trial]) -> list[_Account]:
-        """The accounts that lie wholly within a claim, and a new one for the rest of it."""
-        accounts, rest = [], set(trials)
+        An open account must lie wholly within the claim. One that has won vouches for each of its
+        contrasts, so these stay confirmed when another of them leaves the plan.
+        """
+        accounts, rest = [], set(contrasts)
         for account in self._accounts:
-            if account.log_wealth.keys() <= rest:
+            own = account.log_wealth.keys()
+            if account.frozen_in == frozen_in and (own <= rest or (own & rest and account.won)):
                 accounts.append(account)
-                rest -= account.log_wealth.keys()
+                rest -= own
         if rest:
             # An account that has won gives its share back: it was either right, or the one error.
             held = sum(account.share for account in self._accounts if not account.won)
             share = max(self._allowance - held, 1e-300) * (_LATER_SHARE if held else _FIRST_SHARE)
-            accounts.append(_Account(share, {trial: 0.0 for trial in trials if trial in rest}))
+            wealth = {contrast: 0.0 for contrast in contrasts if contrast in rest}
+            accounts.append(_Account(share, wealth, frozen_in))
         return accounts

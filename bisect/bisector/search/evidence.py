@@ -9,6 +9,7 @@ from bisector.search.history import Boot, Flips
 from bisector.search.masking import MaskedBoots
 from bisector.search.maths import Bools, Floats, Ints, normalised
 from bisector.search.problem import Problem
+from bisector.search.relevance import Relevance
 from bisector.search.symptoms.symptom import CURED, FULL, LEVELS, LINGERING_MIX, Symptom
 
 _NUISANCES = 112  # at most this many are carried into the belief
@@ -31,14 +32,14 @@ _SKETCHES = np.array(
 class Evidence:
     """The boots as arrays, which run over `boots`: those that have observed something."""
 
-    def __init__(self, problem: Problem, symptom: Symptom, history: Sequence[Boot]) -> None:
+    def __init__(self, problem: Problem, symptom: Symptom, relevance: Relevance) -> None:
         self.problem = problem
         self.symptom = symptom
-        self.history = history
+        self.history = history = relevance.plain
         self.names = [candidate.name for candidate in problem.candidates]
         self.index = {name: i for i, name in enumerate(self.names)}
         self.steps = np.array([candidate.steps for candidate in problem.candidates], dtype=int)
-        self.boots = [boot for boot in history if symptom.exposure(boot)]
+        self.boots = [boot for boot in relevance.plain_or_confounded if symptom.exposure(boot)]
         self.as_found = [boot for boot in self.boots if not boot.applied]
         self.masking = MaskedBoots(symptom, history, self.boots)
         self.sound = self.masking.is_sound
@@ -59,10 +60,11 @@ class Evidence:
         return self._fitted[1]
 
     def matrix(self, flips: Sequence[Flips]) -> Ints:
-        """[toggle, boot]: positions."""
+        """[toggle, boot]: the positions of the candidates in each of these sets of flips."""
         positions = np.zeros((len(self.names), len(flips)), dtype=int)
         for column, each in enumerate(flips):
-            positions[[self.index[name] for name in each], column] = list(each.values())
+            known = {self.index[name]: at for name, at in each.items() if name in self.index}
+            positions[list(known), column] = list(known.values())
         return positions
 
     def leaving_alone(self, toggles: Iterable[str]) -> Bools:

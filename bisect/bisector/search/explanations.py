@@ -37,7 +37,7 @@ _LISTED = {2: 20, 3: 12}  # all sets of this many leading toggles are listed; el
 
 @dataclass(frozen=True)
 class Cuts:
-    """Each says "this toggle acts from some position above `low`, up to `high`".
+    """Ranges of positions. Each says "this toggle acts from somewhere above `low`, up to `high`".
 
     A plain toggle has one. An ordered one has one for each gap between the positions tried.
     """
@@ -49,6 +49,7 @@ class Cuts:
 
     @classmethod
     def of(cls, evidence: Evidence, weights: Floats) -> "Cuts":
+        """The cuts of the toggles that have any weight."""
         rows = []
         for toggle in np.flatnonzero(weights):
             steps = evidence.steps[toggle]
@@ -78,7 +79,10 @@ class Family:
 def families(
     evidence: Evidence, cuts: Cuts, refuted: Bools, rng: np.random.Generator
 ) -> list[Family]:
-    """`refuted` is [toggle, 2]: it is no cure by itself; it is none beside other causes."""
+    """All the explanations to score, by shape.
+
+    `refuted` is [toggle, 2]: it is no cure by itself; it is none beside other causes.
+    """
     boots = len(evidence.boots)
     reached = cuts.reached(evidence.positions) == 1
     found = [

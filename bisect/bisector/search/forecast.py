@@ -19,7 +19,7 @@ _SCENARIOS = (("one cause", 1), ("two toggles together", 2), ("no toggle matters
 
 @dataclass(frozen=True)
 class Scenario:
-    """Restarts include the final restore."""
+    """The mean cost of a search for one kind of fault. Restarts include the final restore."""
 
     name: str
     campaigns: int
@@ -30,7 +30,7 @@ class Scenario:
 
 @dataclass(frozen=True)
 class Forecast:
-    """The first scenario is the likeliest: one cause, if the plan has a toggle to blame."""
+    """The scenarios, likeliest first, and the failure rate and size of a run that they assume."""
 
     scenarios: tuple[Scenario, ...]
     rate: float

@@ -42,10 +42,12 @@ class Boot:
 
     @cached_property
     def failed(self) -> int:
+        """The attempts that failed, in all its runs."""
         return sum(run.failed for run in self.runs)
 
     @cached_property
     def judged(self) -> int:
+        """The attempts that either passed or failed."""
         return sum(run.judged for run in self.runs)
 
     @cached_property
@@ -96,6 +98,7 @@ class Boot:
 
     @property
     def refused(self) -> bool:
+        """Whether the service could not be brought up with its flips."""
         return self.status in ("no_start", "rejected")
 
 

@@ -1,6 +1,7 @@
 """Boots whose flips have hidden the answer: by turning attempts into errors, or by doing harm."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -13,10 +14,12 @@ CLEARLY = 6.0  # a squared z-score: about one boot in a hundred reaches it by ch
 
 
 class MaskedBoots:
-    """Sorts the boots into sound ones, those drowned in errors, and those that got worse."""
+    """Tells sound boots from those that are drowned in errors, worse or confounded."""
 
     def __init__(self, symptom: Symptom, history: Sequence[Boot], boots: Sequence[Boot]) -> None:
-        """`boots` are those of the history that have judged something."""
+        """`boots` have judged something. Those of them that are not in `history` are confounded."""
+        is_plain = _among(boots, history)
+        plain = list(compress(boots, is_plain))
         self._symptom = symptom
         as_found = [boot for boot in history if boot.runs and not boot.applied]
         self._as_found = usual = tally(as_found)
@@ -26,10 +29,10 @@ class MaskedBoots:
 
         # Harm is measured against as found; where that drifts, against flips booted twice too.
         same: dict[frozenset[tuple[str, int]], list[Boot]] = {}
-        for boot in boots:
+        for boot in plain:
             same.setdefault(frozenset(boot.applied.items()), []).append(boot)
         self._usual = {
-            flips: symptom.usual(made, boots)
+            flips: symptom.usual(made, plain)
             for flips, made in same.items()
             if not flips or (symptom.drifts and len(made) > 1)
         }
@@ -39,9 +42,12 @@ class MaskedBoots:
             for boot in history
             if boot.applied and (self.error_excess([boot]) > CLEARLY or symptom.is_masked(boot))
         ]
-        self.worsened = [boot for boot in boots if self.worsening(boot) > CLEARLY]
-        self.is_masked, self._is_worse = _among(boots, self.masked), _among(boots, self.worsened)
-        self.is_sound: Bools = ~(self.is_masked | self._is_worse)
+        is_worse = np.array([self.worsening(boot) > CLEARLY for boot in boots], dtype=bool)
+        self.is_masked, self._is_worse = _among(boots, self.masked), is_worse & is_plain
+        self.worsened = list(compress(boots, self._is_worse))
+        self._is_confounded, self._says_nothing = ~is_plain, is_worse & ~is_plain
+        self.is_sound: Bools = is_plain & ~(self.is_masked | is_worse)
+        self.has_hidden_any = bool((is_plain & ~self.is_sound).any())  # through candidates alone
 
     def error_excess(self, boots: Sequence[Boot]) -> float:
         """How clearly the boots have more errors than as found, and enough to matter."""
@@ -60,9 +66,10 @@ class MaskedBoots:
 
     def discount(self, fit: Floats, flipped: Bools) -> None:
         """Weaken `fit`, [level, boot, nuisance], where a boot could not have shown a cure."""
-        # A boot drowned in errors can still show the failure, but never its absence.
-        masked, worse = self.is_masked, self._is_worse
+        # One that is drowned in errors, or confounded, can show the failure but never its absence.
+        masked, worse = self.is_masked | self._is_confounded, self._is_worse
         fit[:, masked] = np.minimum(fit[:, masked] / fit[FULL, masked], 1)
+        fit[:, self._says_nothing] = 1
         if not self.worsened:
             return
         # A harmful flip may outweigh a cure beside it: in a boot that it made worse, and perhaps

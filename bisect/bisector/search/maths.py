@@ -25,7 +25,7 @@ def normalised(logs: Floats) -> Floats:
 
 
 def entropy(chances: Floats) -> Floats:
-    """Bits, along the last axis."""
+    """The entropy in bits, along the last axis."""
     bits: Floats = -(chances * np.log2(np.maximum(chances, TINY))).sum(-1)
     return bits
 

@@ -6,6 +6,9 @@ from typing import Literal
 
 from bisector.search.history import Flips, Wager
 
+Causes = tuple[tuple[str, ...], ...]
+"""Independent causes, each the toggles that are needed together, in the plan's order."""
+
 Outcome = Literal[
     "cause_found", "suspect_found", "partial_cure", "no_cure", "not_reproduced", "inconclusive"
 ]
@@ -46,7 +49,7 @@ class Start:
 
 @dataclass(frozen=True)
 class Boundary:
-    """Positions of an ordered toggle. They are neighbours unless only a bracket could be shown."""
+    """The positions of an ordered toggle between which the failure ends. They may be far apart."""
 
     fails: int
     passes: int
@@ -75,7 +78,7 @@ class Verdict:
 
     outcome: Outcome
     findings: Mapping[str, Finding]  # every candidate
-    causes: tuple[tuple[str, ...], ...] = ()  # confirmed only
+    causes: Causes = ()  # confirmed only
     boundaries: Mapping[str, Boundary] = field(default_factory=dict)
     suspects: Mapping[str, float] = field(default_factory=dict)  # belief, highest first
     boots_left: int = 0  # about how many more a final verdict needs

@@ -9,11 +9,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from bisector.search.belief import Causes
 from bisector.search.evidence import Evidence
 from bisector.search.history import Flips
 from bisector.search.maths import Floats, Ints, information, normalised
-from bisector.search.moves import Boundary
+from bisector.search.moves import Boundary, Causes
 from bisector.search.symptoms.symptom import CURED, FADED, FULL, LEVELS, REDUCED, SHARED
 
 _SHARP = 0.9  # the prior that the rate does not fade
@@ -23,6 +22,8 @@ _PROBES = 16  # refused positions in a bracket before the rest of it is taken to
 
 
 class Narrowing:
+    """The belief about one ordered toggle's threshold, and the position to try next."""
+
     def __init__(self, seen: Evidence, causes: Causes, toggle: str, company: Flips) -> None:
         """`company` ends the other causes, so that only this toggle's own is left to see."""
         self._seen, self._steps = seen, int(seen.steps[seen.index[toggle]])
@@ -50,7 +51,7 @@ class Narrowing:
         self._mixes = self._mixes_at(self._open)
 
     def chance_of(self, boundary: Boundary) -> float:
-        """That the failure shows plainly on one side of it and not at all on the other."""
+        """The chance that the failure shows plainly on one side of it, and never on the other."""
         if np.isin([boundary.fails, boundary.passes], self._refused).any():
             return 0.0
         fails, passes = self._levels(np.array([boundary.fails, boundary.passes])).T
@@ -78,13 +79,14 @@ class Narrowing:
         return wide if boots_inside >= _STALEMATE else None
 
     def wider(self, boundary: Boundary) -> Boundary:
-        """At least three times as wide."""
+        """A bracket round this one that is at least three times as wide."""
         width = boundary.passes - boundary.fails
         fails = self._worked[self._worked <= boundary.fails - width].max(initial=0)
         passes = self._worked[self._worked >= boundary.passes + width].min(initial=self._steps)
         return Boundary(int(fails), int(passes))
 
     def best_position(self) -> int:
+        """The position whose boot would tell most."""
         typical = self._seen.cells(self._nuisances, flipped=True)
         gains = information(self._mixes, self._seen.symptom.channel(typical))
         if len(self._refused):  # unbuildable commits come in stretches, so keep away from them

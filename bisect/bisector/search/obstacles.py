@@ -29,6 +29,7 @@ class Obstacle:
 
     @classmethod
     def behind(cls, wasted: Sequence[Boot], fine: Sequence[Boot], seen: Evidence) -> "Obstacle":
+        """Guesses at the toggles that are in the wasted boots and not in the fine ones."""
         count = len(seen.names)
         # A position part-way along an ordered toggle says nothing about its full flip.
         positions = seen.matrix([boot.flips for boot in wasted])

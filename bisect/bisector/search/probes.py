@@ -5,17 +5,28 @@ from itertools import compress
 import numpy as np
 
 from bisector.search.analysis import Analysis
-from bisector.search.belief import Causes, Rivals
+from bisector.search.belief import Rivals
 from bisector.search.bet import arm
 from bisector.search.explanations import NOBODY
 from bisector.search.masking import CLEARLY
 from bisector.search.maths import Bools, Floats
-from bisector.search.moves import Start
+from bisector.search.moves import Causes, Start
 from bisector.search.obstacles import SURE
 from bisector.search.symptoms.symptom import CURED
 from bisector.search.verdict import SEEN_TO_WORSEN
 
 _DRIFT_BOOTS = 6  # where the symptom drifts, as found is measured again after this many
+
+
+def flip_the_untried(at: Analysis) -> Start | None:
+    """Flip all the toggles that no boot has: that may settle "none of them matters" at once.
+
+    It is the first boot after each amendment. Later it is made only if no boot has been as wide.
+    """
+    tried = [boot for boot in at.relevance.plain_or_confounded if boot.runs or boot.refused]
+    move = at.designer.widest(at.weights * ~at.seen.matrix([boot.flips for boot in tried]).any(1))
+    widest = max((len(boot.flips) for boot in at.since_amendment), default=0)
+    return move if len(move.flips) > widest else None
 
 
 def find_company(at: Analysis) -> Start | None:
@@ -38,7 +49,7 @@ def halve_the_cures(at: Analysis) -> Start | None:
     chances = at.usable_cures
     if at.problem.goal == "causes" or at.belief.one_cause < 0.6 or chances.sum() < 0.5:
         return None
-    if any(boot.refused for boot in at.history) or not at.seen.sound.all():
+    if any(boot.refused for boot in at.history) or at.seen.masking.has_hidden_any:
         return None  # the likeliest toggles may be the very ones that waste a boot
     return at.designer.halving(chances, at.belief.rivals(), _channel(at))
 
@@ -106,12 +117,12 @@ def repeat_the_clean(at: Analysis) -> Start | None:
 
 def twice_in_a_row(at: Analysis, reducer: str) -> Start | None:
     """A cure looks like a reducer if the boot before it carries over, until it follows itself."""
-    trial = at.alone(reducer)
-    first, second = at.first_and_second(trial)
-    tries = sum(arm(boot.flips) == trial.passes for boot in at.history)
+    contrast = at.alone(reducer)
+    first, second = at.first_and_second(contrast)
+    tries = sum(arm(boot.flips) == contrast.passes for boot in at.history)
     if second or tries > 3 or not at.symptom.has_remainder(first):
         return None
-    return Start(dict(trial.passes))
+    return Start(dict(contrast.passes))
 
 
 def split_the_offsets(at: Analysis) -> Start | None:

@@ -11,7 +11,7 @@ _RESTART_WEIGHT = 12
 
 @dataclass(frozen=True)
 class Candidate:
-    """A toggle. Position 0 is as found and position `steps` is the full flip."""
+    """A toggle that the search may flip. Position 0 is as found, and `steps` is the full flip."""
 
     name: str
     weight: float = 1.0  # relative prior

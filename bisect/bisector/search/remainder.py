@@ -37,20 +37,20 @@ class Remainder:
             toggle = verdict.partial.toggles[0]
         elif len(verdict.causes) == 1 and at.problem.goal == "causes":
             # With a cleaner cure among the members, what this one leaves is not another cause.
-            trials = [at.alone(name) for name in verdict.causes[0]]
-            if not all(at.symptom.has_remainder(at.arms(trial)[1]) for trial in trials):
+            contrasts = [at.alone(name) for name in verdict.causes[0]]
+            if not all(at.symptom.has_remainder(at.arms(contrast)[1]) for contrast in contrasts):
                 return None
-            toggle = trials[0].toggle
+            toggle = contrasts[0].toggle
         else:
             return None
-        trial = at.alone(toggle)
-        room = (at.problem.max_flips or len(at.problem.candidates)) > len(trial.passes)
-        if verdict.boundaries or not (room and at.symptom.has_remainder(at.arms(trial)[1])):
+        contrast = at.alone(toggle)
+        room = (at.problem.max_flips or len(at.problem.candidates)) > len(contrast.passes)
+        if verdict.boundaries or not (room and at.symptom.has_remainder(at.arms(contrast)[1])):
             return None
-        return cls(at, verdict, dict(trial.passes))
+        return cls(at, verdict, dict(contrast.passes))
 
     def analysis(self, history: Sequence[Boot]) -> Analysis:
-        """Of those boots that had the cure in place."""
+        """The analysis of those boots that had the cure in place."""
         names = {*self._base, *(each.name for each in self._problem.candidates)}
         boots = [
             self.seen_from_base(boot)
@@ -60,9 +60,11 @@ class Remainder:
         return Analysis(self._problem, boots, history)
 
     def seen_from_base(self, boot: Boot) -> Boot:
-        """The boot without the flips that are held, and without a bet that was about them."""
+        """The boot without the flips that are held, and without a bet that did not hold them."""
         flips = {name: at for name, at in boot.flips.items() if name not in self._base}
-        return replace(boot, flips=flips, wager=boot.wager if boot.base else None)
+        return replace(
+            boot, flips=flips, wager=boot.wager if boot.base == self._base else None, base={}
+        )
 
     def start(self, move: Start) -> Start:
         """The boot that the campaign must make for this move."""

@@ -11,8 +11,9 @@ BOLDEST = 0.985  # no outcome is taken as surer, so that one upset costs about f
 
 @dataclass(frozen=True)
 class Rule:
-    """Shown means `failures` or more among the first `attempts`, or in the first `seconds`.
+    """The test that reads a confirming boot as "shown" or "clean".
 
+    Shown means `failures` or more among the first `attempts`, or in the first `seconds`.
     Counting attempts, not runs, keeps the outcome blind when a flip changes the size of a run.
     """
 

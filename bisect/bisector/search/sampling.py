@@ -11,8 +11,8 @@ from bisector.search.symptoms.symptom import CURED, FADED, FULL, REDUCED, SHARED
 _TO_COMPARE = 27  # failures, at the rate as found, that tell that rate from half of it
 
 
-class Sampler:
-    """Samples one boot while that teaches faster than another boot would."""
+class StoppingRule:
+    """Decides when a boot has had enough runs: once another boot would teach faster."""
 
     def __init__(self, before: Belief, odds: Floats, flipped: bool) -> None:
         """`odds` are of each level for this boot, given the boots `before` it."""

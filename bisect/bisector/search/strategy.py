@@ -27,12 +27,17 @@ _DROPPED_CLAIMS = 3  # after which the search gives up
 
 def decide(at: Analysis, seconds_left: float) -> Start | Verdict:
     """The next boot, or the verdict. The last boot is taken to have had all its runs."""
-    if not at.has_shown:
+    if not at.still_shows:
         return _reproduce(at)
-    if len(at.campaign) >= _most_boots(at.problem):
+    if sum(boot.revision == at.problem.revision for boot in at.campaign) >= _most_boots(at.problem):
         return best_verdict(at, seconds_left, _no_fit(at))
-    if move := repeat_bet(at) or probes.find_company(at) or _try_suspect(at):
+    if move := repeat_bet(at):
         return move
+    has_its_cure = at.problem.goal == "fix" and at.claim
+    if not has_its_cure and (move := probes.flip_the_untried(at)):
+        return move
+    if step := probes.find_company(at) or _try_suspect(at):
+        return step
     if at.claim:
         claim = Confirmation(at, at.claim, seconds_left)
         if claim.is_done:
@@ -51,7 +56,9 @@ def decide(at: Analysis, seconds_left: float) -> Start | Verdict:
 
 
 def _reproduce(at: Analysis) -> Start | Verdict:
-    watched = [boot for boot in at.history if not at.symptom.baseline_wants_more(boot)]
+    """Boot as found until the failure shows, or there is a reason to stop."""
+    as_found = [boot for boot in at.since_amendment if not boot.applied]
+    watched = [boot for boot in as_found if boot.runs and not at.symptom.baseline_wants_more(boot)]
     judged = [boot for boot in watched if at.symptom.exposure(boot)]
     if sum(boot.crashes >= MOST_CRASHES for boot in watched) >= 2:
         note = (
@@ -61,7 +68,7 @@ def _reproduce(at: Analysis) -> Start | Verdict:
         return verdict(at, "inconclusive", note=note)
     if len(judged) >= (_QUIET_STARTS if at.problem.start_may_fail else _QUIET_BOOTS):
         return verdict(at, "not_reproduced", note=f"The repro may need more load. {_if_warm(at)}")
-    if len(watched) - len(judged) >= 2 or sum(boot.refused for boot in at.history) >= 3:
+    if len(watched) - len(judged) >= 2 or sum(boot.refused for boot in as_found) >= 3:
         return verdict(at, "inconclusive", note="The repro judged nothing on the service as found.")
     return Start({})
 
@@ -92,9 +99,6 @@ def _explore(at: Analysis) -> Start | Verdict | None:
     """With no claim to confirm: look for one, or make sure that there is none."""
     belief = at.belief
     no_cure = belief.chance_of("nothing", "reducer")
-    flipped = {name for boot in at.history for name in boot.flips}
-    if at.weights.any() and not flipped:
-        return at.designer.widest(at.weights)  # may settle "nothing listed matters" at once
     if at.is_of_remainder and belief.chance_of("causes") < 1 - _NO_SECOND_CAUSE:
         return verdict(at, "no_cure")
     if belief.chance_of("gone") >= FINISH:
@@ -109,10 +113,11 @@ def _explore(at: Analysis) -> Start | Verdict | None:
     is_named = reducers.max(initial=0) >= _NAMED
     # A reducer is told from chance less easily than a cure, so it is given longer.
     patience = 2 * _fewest_boots(at.problem) + 5 if reducers.sum() > 0.2 and not is_named else 0
-    patient = len(at.history) < _fewest_boots(at.problem) + max(patience, _PATIENCE)
+    boots = len(at.since_amendment)
+    patient = boots < _fewest_boots(at.problem) + max(patience, _PATIENCE)
     # Once the first boots have raised the doubt, it takes more to lay it.
     nothing = belief.chance_of("nothing")
-    is_settled = is_named or nothing >= _NO_REDUCER[len(at.history) > 3]
+    is_settled = is_named or nothing >= _NO_REDUCER[boots > 3]
     is_settled |= not at.problem.seeks_reducers
     if no_cure < (_NO_CURE if patient else _NO_CURE_LATE) or (patient and not is_settled):
         if no_cure > 0.9 and nothing > 0.3 and len(at.seen.as_found) < 2:
@@ -149,12 +154,12 @@ def _reason_to_give_up(at: Analysis) -> str:
     blame = dict(zip(at.seen.names, at.belief.blame("causes"), strict=True))
     lost = {
         bet.causes
-        for bet in at.budget.bets
-        if any(blame.get(t.toggle, 1) < 0.1 and t not in at.fell_short for t in bet.trials)
+        for bet in at.relevance.bets(at.since_amendment)
+        if any(blame[t.toggle] < 0.1 and t not in at.fell_short for t in bet.contrasts)
     }
     if len(lost) >= _DROPPED_CLAIMS:
         return f"{len(lost)} suspects in turn failed the blind test. {_no_fit(at)}"
-    overdue = len(at.history) >= 4 * (_fewest_boots(at.problem) + 1)
+    overdue = len(at.since_amendment) >= 4 * (_fewest_boots(at.problem) + 1)
     return _no_fit(at) if overdue and at.belief.wild > 0.5 > max(blame.values(), default=0) else ""
 
 
@@ -196,8 +201,8 @@ def _cured_again_and_again(at: Analysis) -> Flips | None:
     for flips in sorted((boot.applied for boot in seen.boots if boot.applied), key=len):
         boots = seen.exactly(flips)
         is_cure = len(boots) > 1 and at.symptom.doubt(seen.as_found, boots) <= at.problem.cure_doubt
-        # A flip that has since failed its trial only put the failure off.
-        if is_cure and not any(trial.toggle in flips for trial in at.fell_short):
+        # A flip that has since failed its contrast only put the failure off.
+        if is_cure and not any(contrast.toggle in flips for contrast in at.fell_short):
             return flips
     return None
 

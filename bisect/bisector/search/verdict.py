@@ -6,10 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from bisector.search.analysis import FINISH, SEEN_TO_REDUCE, Analysis
-from bisector.search.belief import Causes
 from bisector.search.confirming import Confirmation
 from bisector.search.maths import Bools, Floats, entropy
-from bisector.search.moves import Finding, Outcome, Verdict
+from bisector.search.moves import Causes, Finding, Outcome, Verdict
 from bisector.search.obstacles import SURE
 from bisector.search.symptoms.lifetime import ENDURANCE
 
@@ -36,8 +35,8 @@ def verdict(
     # A search that stops at its first cure may still have seen the failure with every other flip.
     alone = confirmed and at.belief.claims.get(confirmed.causes, 0) >= FINISH
     is_whole = bool(alone) and not {"inconclusive", "untested"} & {*found.findings.values()}
-    for trial in confirmed.trials if confirmed else ():
-        is_whole &= not at.symptom.has_remainder(at.arms(trial)[1])
+    for contrast in confirmed.contrasts if confirmed else ():
+        is_whole &= not at.symptom.has_remainder(at.arms(contrast)[1])
     effective = ("cause", "reduces", "delays", "worsens")
     others = [name for name, finding in found.findings.items() if finding in effective]
     ratios = {
@@ -79,8 +78,8 @@ def _confirmed(at: Analysis, seconds_left: float) -> Confirmation | None:
     blame = dict(zip(at.seen.names, at.belief.blame("causes"), strict=True))
     earlier = (
         bet.causes
-        for bet in reversed(at.budget.bets)
-        if all(blame.get(trial.toggle, 0) > 0.5 for trial in bet.trials)
+        for bet in reversed(at.bets)
+        if all(blame[contrast.toggle] > 0.5 for contrast in bet.contrasts)
     )
     claims = filter(None, dict.fromkeys([at.claim, *earlier]))
     tried = (Confirmation(at, causes, seconds_left) for causes in claims)
@@ -89,7 +88,7 @@ def _confirmed(at: Analysis, seconds_left: float) -> Confirmation | None:
 
 def _verdict(at: Analysis, outcome: Outcome, confirmed: Confirmation | None) -> Verdict:
     causes = confirmed.causes if confirmed else ()
-    trials = confirmed.trials if confirmed else []
+    contrasts = confirmed.contrasts if confirmed else []
     blame = at.belief.blame("causes")
     ranked = np.argsort(-blame, kind="stable")
     needs = at.obstacles.start_with
@@ -97,9 +96,13 @@ def _verdict(at: Analysis, outcome: Outcome, confirmed: Confirmation | None) -> 
         outcome,
         _findings(at, _cleared(at, outcome, blame), causes),
         causes,
-        {trial.toggle: trial.boundary for trial in trials if at.steps(trial.toggle) > 1},
+        {
+            contrast.toggle: contrast.boundary
+            for contrast in contrasts
+            if at.steps(contrast.toggle) > 1
+        },
         {at.seen.names[i]: min(float(blame[i]), 1.0) for i in ranked if blame[i] >= _SUSPECT},
-        start_with={t.toggle: tuple(needs[t.toggle]) for t in trials if t.toggle in needs},
+        start_with={t.toggle: tuple(needs[t.toggle]) for t in contrasts if t.toggle in needs},
         symptom=at.symptom.kind,
         min_attempts=at.symptom.min_attempts,
     )
@@ -115,7 +118,7 @@ def _boots_left(at: Analysis, confirmation: Confirmation | None) -> int:
     halvings = (at.seen.positions % at.seen.steps[:, None] > 0).sum(1)
     to_narrow = float(blame @ np.maximum(np.log2(at.seen.steps) - halvings, 0))
     owed = -math.log(max(1 - at.problem.confidence, 1e-12))
-    if confirmation and confirmation.trials:
+    if confirmation and confirmation.contrasts:
         owed = max(confirmation.owed.values())
     to_win = owed / math.log(2) * members**0.6  # members share an arm, so two cost less than double
     if at.problem.goal == "suspect":
@@ -128,19 +131,19 @@ def _boots_left(at: Analysis, confirmation: Confirmation | None) -> int:
 
 def _cleared(at: Analysis, outcome: Outcome, blame: Floats) -> Bools:
     if outcome == "no_cure":
-        return np.asarray(at.seen.positions[:, at.seen.sound].any(1))
+        return np.asarray(at.seen.positions[:, at.seen.sound].any(1) | at.cleared)
     return at.cleared & (blame < _SUSPECT)
 
 
 def _findings(at: Analysis, cleared: Bools, causes: Causes) -> dict[str, Finding]:
     obstacles = at.obstacles
-    tried = {name for boot in at.history for name in boot.flips}
-    masking = {trial.toggle for trial in at.fell_short if at.masks(trial)}
+    tried = at.relevance.flipped
+    masking = {contrast.toggle for contrast in at.fell_short if at.masks(contrast)}
     reduces = at.reducers(causes)
-    for trial in at.fell_short:
-        ratio = at.ratio(trial.toggle, [name for cause in causes for name in cause])
-        if ratio and (ratio.high < 1 or not at.owes(trial)):
-            reduces[at.seen.index[trial.toggle]] = 1
+    for contrast in at.fell_short:
+        ratio = at.ratio(contrast.toggle, [name for cause in causes for name in cause])
+        if ratio and (ratio.high < 1 or not at.owes(contrast)):
+            reduces[at.seen.index[contrast.toggle]] = 1
 
     def finding(i: int, name: str) -> Finding:
         if any(name in cause for cause in causes):

@@ -1,4 +1,4 @@
-"""A slowdown, shown by a metric. A cell is one boot's typical figure, relative to the first's.
+"""A slowdown, shown by a metric. A cell is one boot's typical figure, relative to as found.
 
 Figures are logarithms of that ratio, signed so that higher is worse, which makes the unit and the
 direction of the metric irrelevant. Single runs scatter round their boot's cell with heavy tails.
@@ -47,7 +47,8 @@ class Slowdown(Symptom):
         super().__init__(problem)
         self.metric = metric
         boots = [boot for boot in history if self.exposure(boot)]
-        finite = [v for boot in boots[:1] for v in self._readings(boot) if math.isfinite(v)]
+        first = [boot for boot in boots if not boot.applied][:1] or boots[:1]
+        finite = [v for boot in first for v in self._readings(boot) if math.isfinite(v)]
         self.anchor = median(finite or [1.0])
         self.offsets: dict[int, float] = {}  # the machine's drift, by boot id
         self.latest_offset = 0.0  # taken to hold for the next boot
@@ -60,9 +61,9 @@ class Slowdown(Symptom):
 
     def _fit_drift(self, boots: Sequence[Boot], middles: Floats) -> None:
         setups: list[Hashable] = [frozenset(boot.applied.items()) for boot in boots]
-        again = [i for i, boot in enumerate(boots) if i and not boot.applied][:2]
-        if again and middles[again].max() < middles[0] - self._matters:
-            setups[0] = None  # a restart may have ended the slowdown, and that is not drift
+        first, *again = [i for i, boot in enumerate(boots) if not boot.applied][:3] or [0]
+        if again and middles[again].max() < middles[first] - self._matters:
+            setups[first] = None  # a restart may have ended the slowdown, and that is not drift
         offsets = drift(middles, setups, self._matters + self.noise).tolist()
         self.offsets = {boot.id: offset for boot, offset in zip(boots, offsets, strict=True)}
         self.latest_offset = offsets[-1]

@@ -57,6 +57,7 @@ class Rate(Symptom):
         super().__init__(problem)
         long_looks = sum(len(boot.runs) >= _LONG_LOOK for boot in history if boot.flips)
         self._may_hide_bursts = bool(history) and long_looks < _LONG_LOOKS
+        self._as_found = [boot for boot in history if boot.runs and not boot.applied]
         self.min_attempts = max(warm_up, problem.min_attempts)
 
     def counts(self, boot: Boot) -> tuple[int, int]:
@@ -74,7 +75,8 @@ class Rate(Symptom):
         (failed, judged), runs = self.counts(boot), len(boot.runs)
         patience = 4 if failed else 1
         if self.problem.may_be_fatal and not failed:  # a restart sets a slow leak back to nothing
-            patience = 2 ** min(boot.id, 4)
+            earlier = sum(b.id < boot.id and b.revision == boot.revision for b in self._as_found)
+            patience = 2 ** min(earlier, 4)
         grown = boot.judged - self.min_attempts
         watched = grown >= patience * _QUIET_ATTEMPTS or min(runs, grown) >= patience * _QUIET_RUNS
         if failed and runs < _BASELINE_RUNS:
@@ -190,6 +192,7 @@ class Bursts(Rate):
         self._gap = judged // bursts
 
     def counts(self, boot: Boot) -> tuple[int, int]:
+        """The bursts that began in the boot, and the attempts in which one could have."""
         if not boot.failed:
             return 0, boot.judged
         pairs = pairwise([(0, 0), *boot.blocks])
@@ -225,6 +228,7 @@ class FailedStarts(Rate):
     kind = "starts"
 
     def counts(self, boot: Boot) -> tuple[int, int]:
+        """Whether its start failed, out of the one start or none that it tells of."""
         # A service that is found running did start, but one that had not would have been replaced.
         return int(boot.failed > 0), int(boot.failed > 0 or (boot.judged > 0 and not boot.found))
 

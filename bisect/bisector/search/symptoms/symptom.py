@@ -52,6 +52,7 @@ class Nuisances:
     wild: Bools  # [nuisance]: whether it supposes that boots differ too widely to compare
 
     def cells(self, flipped: bool) -> Floats:
+        """[level, nuisance, cell]: the chances for a boot with some flips, or with none."""
         return self.flipped if flipped else self.as_found
 
 
