@@ -6,7 +6,7 @@ PYTEST := $(BIN)/pytest -n 3 --dist worksteal
 # The tests start bisect hundreds of times, and it would be compiled each time.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-slow python38 lint wheel-test llama
+.PHONY: demo test test-slow python38 lint schemas wheel-test llama
 
 demo: $(VENV)/.run
 	$(BIN)/bisect run plans/dsv4_corruption.yaml
@@ -28,6 +28,10 @@ lint: $(VENV)/.lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The schemas of plans and sites are generated from the kinds. A test fails if they are stale.
+schemas: $(VENV)/.run
+	$(BIN)/python -m bisector.plan.schemas schemas
 
 wheel-test:
 	sh tests/shipped/installed.sh $(PYTHON)

@@ -5,7 +5,8 @@ import random
 import pytest
 
 from bisector.checks.cleanliness import judge_runs
-from bisector.checks.spec import Check, Expect, JsonPath, Limit, LogSource, ReproSource
+from bisector.checks.sources import LogSource, ReproSource
+from bisector.checks.spec import Check, Expect, JsonPath, Limit
 from bisector.checks.steadiness import FEWEST, against_baseline, baseline_of
 from bisector.model.check_result import CheckResult
 from bisector.model.run import Run

@@ -1,6 +1,6 @@
 import pytest
 
-from bisector.plan import limits
+from bisector.parsing import limits
 from tests.plan.loading import load, mistake, mistakes
 
 

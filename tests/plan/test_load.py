@@ -4,7 +4,8 @@ from datetime import time
 
 import pytest
 
-from bisector.checks.spec import Expect, JsonPath, Limit, Number, ReproSource, Share
+from bisector.checks.sources import ReproSource, direct_source
+from bisector.checks.spec import Expect, JsonPath, Limit, Number, Share
 from bisector.model.level import Level
 from bisector.model.place import HostSpec, Place
 from bisector.model.run import Metric
@@ -15,7 +16,7 @@ from bisector.services.systemd import Systemd
 from bisector.toggles.env import EnvChange
 from bisector.toggles.flag import FlagChange
 from bisector.toggles.key import KeyChange
-from bisector.toggles.toggle import Launch, Target
+from bisector.toggles.toggle import LaunchFile, Target
 from tests.plan.loading import EVERYTHING, ROOT, load
 
 SERVICE = "services: {web: {systemd: web, ready: up}}\nchecks: {up: {run: ./up}}\n"
@@ -45,7 +46,7 @@ def test_checks(plan):
     checks = plan.checks
     assert checks["health"].source.url == "http://127.0.0.1:30002/health"
     assert checks["health"].expect == Expect(codes=(200, 204))
-    assert checks["pong"].source.command.timeout == 0.5
+    assert direct_source(checks["pong"], plan.place_of(checks["pong"])).timeout == 0.5
     assert checks["memory_free"].reading == Number(r"(\d+) MiB", "max")
     assert checks["triton"].expect.version == "==3.6.*"
     assert checks["idle"].source.labels == {"rank": "0"}
@@ -59,7 +60,7 @@ def test_checks(plan):
 
 
 def test_toggles(plan):
-    launch = Launch("serve.sh", "sglang.launch_server")
+    launch = LaunchFile("serve.sh", "sglang.launch_server")
     decode = Target("decode", Place("gpu", "/srv/llm"), launch)
     cache = Target("cache", plan.services["cache"].place)
     toggles = plan.toggles

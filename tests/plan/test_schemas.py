@@ -6,12 +6,21 @@ import pytest
 import yaml
 from jsonschema import Draft202012Validator
 
+from bisector.plan import shape
 from bisector.plan.load import load_plan
-from bisector.plan.source.shape import schema, validator
+from bisector.plan.schemas import file_schema, plan_kinds, schema_files
 from tests.plan.loading import EVERYTHING, ROOT
 
 REFERENCE = (ROOT / "docs/plans.md").read_text(encoding="utf-8")
 EXAMPLES = re.findall(r"```yaml\n(version: 1\n.*?)```", REFERENCE, re.DOTALL)
+
+
+def schema(kind):
+    return file_schema(kind, plan_kinds())
+
+
+def validator(kind):
+    return shape.validator(kind, plan_kinds())
 
 
 def keys(rules):
@@ -28,6 +37,11 @@ def description(rules):
     for step in rules["$ref"].partition("#/")[2].split("/"):
         target = target[step]
     return description(target)
+
+
+def test_the_files_are_those_that_the_kinds_generate():
+    for name, text in schema_files(plan_kinds()).items():
+        assert (ROOT / "schemas" / name).read_text(encoding="utf-8") == text, "run `make schemas`"
 
 
 @pytest.mark.parametrize("kind", ["plan", "site"])

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from bisector.checks.expectations import as_number, misses
-from bisector.checks.readings import Unreadable, at_path, show
+from bisector.checks.readings import NoReading, at_path, show
 from bisector.checks.spec import Check, JsonPath
 from bisector.model.check_result import CheckResult
 from bisector.model.run import Run
@@ -42,9 +42,9 @@ def _judge_figure(check: Check, path: str, runs: Sequence[Run]) -> CheckResult:
     try:
         numbers = [as_number(at_path({**vars(r), "metrics": dict(r.metrics)}, path)) for r in runs]
         if None in numbers:
-            raise Unreadable(f"{path} is not a number")
+            raise NoReading(f"{path} is not a number")
         value = fmean(number or 0.0 for number in numbers)
         missed = misses(check.expect, value)
-    except Unreadable as error:
+    except NoReading as error:
         return CheckResult("unknown", str(error))
     return CheckResult("fail" if missed else "pass", "; ".join([show(value), *missed]), (value,))

@@ -5,7 +5,7 @@ import re
 from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 
-from bisector.checks.readings import Unreadable, Value, show
+from bisector.checks.readings import NoReading, Value, show
 from bisector.checks.spec import Expect
 from bisector.remote.keeper.scan import to_number
 
@@ -34,7 +34,7 @@ def misses(expect: Expect, value: Value, baseline: float | None = None) -> list[
             continue
         number = as_number(value)
         if number is None:
-            raise Unreadable(f"{show(value)} is not a number")
+            raise NoReading(f"{show(value)} is not a number")
         bound, basis = limit.value, ""
         if limit.of_baseline:
             if baseline is None:
@@ -60,4 +60,4 @@ def _version(value: Value) -> Version:
     try:
         return Version((found[1] or found[2]).rstrip(".") if found else text)
     except InvalidVersion:
-        raise Unreadable(f"{show(text)} is not a version that can be compared") from None
+        raise NoReading(f"{show(text)} is not a version that can be compared") from None

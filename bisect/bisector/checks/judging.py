@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 
 from bisector.checks.expectations import as_number, misses, needs_value
-from bisector.checks.readings import MAX_TEXT, Unreadable, pattern_of, read, show
-from bisector.checks.spec import Check, Count, LogSource, PrometheusSource
+from bisector.checks.readings import MAX_TEXT, NoReading, pattern_of, read, show
+from bisector.checks.spec import Check, Count
 from bisector.model.check_result import CheckResult
 from bisector.remote.keeper import excerpts
 from bisector.remote.keeper.actions import Exec, Fetch, Source, Text
@@ -24,7 +24,7 @@ def judge(
     `gap` is why a log is not whole. A log `may_be_empty` if it is known to be the right one.
     """
     expect, tallied = check.expect, pattern_of(check)
-    has_reading = bool(check.reading) or isinstance(check.source, PrometheusSource)
+    has_reading = bool(check.reading) or check.source.has_value
     regexes = [Pattern(regex) for regex in (expect.matches, expect.lacks) if regex]
     patterns = [tallied] if tallied else [] if has_reading else regexes
     whole = not tallied and (has_reading or needs_value(expect))
@@ -32,8 +32,8 @@ def judge(
     gap = gap or seen.missing
     evidence = excerpts.end_of(seen.text + seen.errors, EVIDENCE)
     try:
-        if isinstance(check.source, LogSource) and not (seen.problem or may_be_empty):
-            _refuse_empty_log(check.source, seen)
+        if check.source.log_of and not (seen.problem or may_be_empty):
+            _refuse_empty_log(check.source.log_of, seen)
         said = _code(check, source, seen, reads_output=bool(patterns or whole))
         if isinstance(said, CheckResult):
             return said, evidence
@@ -44,13 +44,13 @@ def judge(
             if has_reading and regexes:  # they then apply to the value, under the same time limit
                 seen = examine(Text(value if isinstance(value, str) else show(value)), regexes, 1)
                 if seen.problem:
-                    raise Unreadable(seen.problem)
+                    raise NoReading(seen.problem)
         if gap and not _stands_on_a_part(check, seen.tallies):
-            raise Unreadable("it is not whole")
+            raise NoReading("it is not whole")
         if regexes:
             missed += _unmatched(check, seen.tallies)
             said = said if tallied or whole else _matched(check, seen.tallies)
-    except Unreadable as error:
+    except NoReading as error:
         why = f"part of the log is missing: {gap}" if gap and not seen.problem else str(error)
         return CheckResult("unknown", why), evidence
     detail = "; ".join(filter(None, [said, *missed]))
@@ -59,9 +59,9 @@ def judge(
     ), evidence
 
 
-def _refuse_empty_log(source: LogSource, seen: Output) -> None:
+def _refuse_empty_log(service: str, seen: Output) -> None:
     if not seen.text.strip():
-        raise Unreadable(f"the log of {source.service} is empty or cannot be read")
+        raise NoReading(f"the log of {service} is empty or cannot be read")
 
 
 def _stands_on_a_part(check: Check, tallies: Sequence[Tally]) -> bool:
@@ -88,10 +88,10 @@ def _code(check: Check, source: Source, seen: Output, reads_output: bool) -> Che
     if seen.problem:
         if seen.refused and not reads_output:
             return CheckResult("fail", seen.problem)
-        raise Unreadable(seen.problem)
-    if isinstance(check.source, LogSource):
+        raise NoReading(seen.problem)
+    if check.source.log_of:
         if seen.code:
-            raise Unreadable(f"the log of {check.source.service} cannot be read")
+            raise NoReading(f"the log of {check.source.log_of} cannot be read")
         return "the log was read"
     said = f"HTTP {seen.code}" if isinstance(source, Fetch) else f"exit {seen.code}"
     if succeeded(source, seen.code, check.expect.codes):
@@ -100,9 +100,9 @@ def _code(check: Check, source: Source, seen: Output, reads_output: bool) -> Che
     said = f"{said}: {complaint}" if complaint else said
     could_not_run = isinstance(source, Exec) and not 0 <= (seen.code or 0) < 126
     if could_not_run or (isinstance(source, Exec) and reads_output and seen.code):
-        raise Unreadable(said)
+        raise NoReading(said)
     if reads_output and not succeeded(source, seen.code, ()) and not check.expect.codes:
-        raise Unreadable(said)
+        raise NoReading(said)
     wanted = " or ".join(map(str, check.expect.codes))
     return CheckResult("fail", f"{said}; expected {wanted}" if wanted else said)
 

@@ -1,10 +1,9 @@
 """Takes one value out of what a source gave."""
 
 import json
-import math
 from typing import Any
 
-from bisector.checks.spec import Check, Count, JsonPath, Number, PrometheusSource, Share
+from bisector.checks.spec import Check, Count, JsonPath, Number, Share
 from bisector.remote.keeper import excerpts
 from bisector.remote.keeper.messages import Output, Pattern
 
@@ -13,7 +12,7 @@ MAX_TEXT = 16 << 20  # for readings that need the output whole
 Value = float | str
 
 
-class Unreadable(Exception):
+class NoReading(Exception):
     """There is nothing to judge, so the answer is `unknown`."""
 
 
@@ -38,20 +37,24 @@ def read(check: Check, seen: Output) -> tuple[Value, str]:
         case Share(of=of):
             tally = seen.tallies[0]
             if not tally.within:
-                raise Unreadable(f"no line matches {of!r}")
+                raise NoReading(f"no line matches {of!r}")
             share = tally.count / tally.within
             return share, f"{tally.count} of {tally.within} lines ({share:.0%})"
         case Number(pattern=pattern, take=take):
             tally = seen.tallies[0]
             if not tally.numbers:
-                raise Unreadable(f"no number matches {pattern!r}")
+                raise NoReading(f"no number matches {pattern!r}")
             number = tally.sum / tally.numbers if take == "mean" else float(getattr(tally, take))
             return number, show(number)
     if seen.cut:
-        raise Unreadable(f"the output is over the limit of {MAX_TEXT >> 20} MB")
+        raise NoReading(f"the output is over the limit of {MAX_TEXT >> 20} MB")
     value: Value = (seen.text.strip() or seen.errors).strip()
-    if isinstance(check.source, PrometheusSource):
-        value = _summed(check.source, seen.text)
+    if check.source.has_value:
+        try:
+            given = check.source.value(seen.text)
+        except ValueError as error:
+            raise NoReading(str(error)) from error
+        value = given if isinstance(given, str) else float(given)
     elif isinstance(check.reading, JsonPath):
         value = at_path(_document(seen.text), check.reading.path)
     return value, show(value)
@@ -70,7 +73,7 @@ def _document(text: str) -> Any:
             return json.loads(candidate)
         except (ValueError, RecursionError):
             continue
-    raise Unreadable("the output is not JSON")
+    raise NoReading("the output is not JSON")
 
 
 def at_path(document: Any, path: str) -> str:
@@ -84,26 +87,5 @@ def at_path(document: Any, path: str) -> str:
         elif isinstance(document, list) and key.isdecimal() and int(key) < len(document):
             document, rest = document[int(key)], after
         else:
-            raise Unreadable(f"the JSON has no {path}")
+            raise NoReading(f"the JSON has no {path}")
     return document if isinstance(document, str) else json.dumps(document)
-
-
-def _summed(source: PrometheusSource, text: str) -> float:
-    from prometheus_client.parser import text_string_to_metric_families
-
-    # Without its TYPE lines the parser leaves names alone, where it would add `_total` to counters.
-    lines = [line for line in text.splitlines() if source.metric in line and line[0] != "#"]
-    try:
-        families = list(text_string_to_metric_families("\n".join(lines)))
-    except (ValueError, IndexError) as error:
-        raise Unreadable(f"the output is not in Prometheus's format ({error})") from error
-    samples = [sample for family in families for sample in family.samples]
-    for name in (source.metric, f"{source.metric}_total"):
-        values = [
-            sample.value
-            for sample in samples
-            if sample.name == name and source.labels.items() <= sample.labels.items()
-        ]
-        if values and math.isfinite(sum(values)):
-            return float(sum(values))
-    raise Unreadable(f"there is no sample of {source.metric}")

@@ -1,72 +1,30 @@
 """What a check looks at, what it takes from that, and what it expects."""
 
-from collections.abc import Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, ClassVar, Literal, Self
 
-from bisector.model.command import Command
 from bisector.model.level import Level
+from bisector.model.place import LOCAL, Place
+from bisector.parsing import schema
+from bisector.parsing.field import Field
+from bisector.parsing.node import Spot
+from bisector.parsing.schema import Keys
+from bisector.registry import Kind, Registry
+from bisector.remote.keeper.actions import Exec, Fetch
 
+Take = Literal["last", "min", "max", "mean"]
+TAKES: tuple[Take, ...] = ("last", "min", "max", "mean")
+TEXT_EXPECTATIONS = ("matches", "lacks", "equals", "version")
 
-class CheckSource:
-    """What a check looks at."""
-
-    @property
-    def log_of(self) -> str | None:
-        """The service whose log it reads, if it reads one."""
-        return None
-
-    @property
-    def repro_variables(self) -> Mapping[str, str] | None:
-        """The variables that it changes, if it runs the repro."""
-        return None
-
-    @property
-    def runs_command(self) -> bool:
-        """True if it runs a command, which may load the service."""
-        return False
-
-
-@dataclass(frozen=True)
-class RunSource(CheckSource):
-    command: Command
-
-    @property
-    def runs_command(self) -> bool:
-        return True
-
-
-@dataclass(frozen=True)
-class HttpSource(CheckSource):
-    url: str
-    post: str | None = None
-    headers: Mapping[str, str] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class PrometheusSource(CheckSource):
-    url: str
-    metric: str
-    labels: Mapping[str, str] = field(default_factory=dict)
-    headers: Mapping[str, str] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class LogSource(CheckSource):
-    service: str
-
-    @property
-    def log_of(self) -> str:
-        return self.service
-
-
-@dataclass(frozen=True)
-class ReproSource(CheckSource):
-    variables: Mapping[str, str]
-
-    @property
-    def repro_variables(self) -> Mapping[str, str]:
-        return self.variables
+# The keys of a source that gives text, of which a check may take one value.
+READINGS: Keys = {
+    "count": schema.text("Reading: the number of matches of this regex."),
+    "share": schema.text("Reading: of the lines that match `of`, the share that match this regex."),
+    "number": schema.text("Reading: the number that this regex captures."),
+    "json": schema.text("Reading: the value at this dotted path."),
+}
 
 
 @dataclass(frozen=True)
@@ -83,7 +41,7 @@ class Share:
 @dataclass(frozen=True)
 class Number:
     pattern: str
-    take: Literal["last", "min", "max", "mean"] = "last"
+    take: Take = "last"
 
 
 @dataclass(frozen=True)
@@ -116,6 +74,84 @@ Reading = Count | Share | Number | JsonPath
 
 
 @dataclass(frozen=True)
+class CheckContext:
+    """What the reader of a check's source is told, besides its own keys."""
+
+    name: str  # the check's
+    services: Collection[str]
+    repro_value: Callable[[str, Spot, Field], str]  # reads a new value for a variable of the repro
+    has_repro: bool
+
+
+class CheckSource(Kind, ABC):
+    """What a check looks at. Each kind of check source is a subclass."""
+
+    expects: ClassVar[tuple[str, ...]] = TEXT_EXPECTATIONS  # besides `at_least` and `at_most`
+    number_from: ClassVar[tuple[str, ...]] = ()  # it gives no number without one of these keys
+    has_value: ClassVar[bool] = False  # `value` takes the place of a reading
+
+    @classmethod
+    @abstractmethod
+    def read(cls, entry: Field, context: CheckContext) -> Self:
+        """Reads its keys from a check's entry. Mistakes go to `entry`."""
+
+    @classmethod
+    def read_reading(cls, entry: Field) -> Reading | None:
+        """Reads which value the check takes from the output, if any."""
+        key = entry.one_of(list(READINGS), f"The check {entry.key}", required=False)
+        if key == "count":
+            return Count(entry["count"].regex() or "")
+        if key == "share":
+            if not entry["of"]:
+                entry.lacks("`share` needs `of`, a regex for the lines to count among. Add it.")
+            return Share(entry["share"].regex() or "", entry["of"].regex() or "")
+        if key == "number":
+            return Number(entry["number"].regex() or "", entry["take"].choice(TAKES) or "last")
+        return JsonPath(entry["json"].filled() or "") if key else None
+
+    @abstractmethod
+    def describe(self) -> str:
+        """What is looked at, for the dry run."""
+
+    @abstractmethod
+    def request(self, place: Place, timeout: float | None) -> Exec | Fetch | None:
+        """What a keeper runs or fetches. None for a log or the repro, which a boot supplies."""
+
+    def value(self, output: str) -> float | str:
+        """With `has_value`: the value in the output. Raises ValueError if there is none."""
+        return output
+
+    @property
+    def log_of(self) -> str | None:
+        """The service whose log it reads, if it reads one."""
+        return None
+
+    @property
+    def repro_variables(self) -> Mapping[str, str] | None:
+        """The variables that it changes, if it runs the repro."""
+        return None
+
+    @property
+    def runs_command(self) -> bool:
+        """True if it runs a command, which may load the service."""
+        return isinstance(self.request(Place(LOCAL, "."), None), Exec)
+
+
+SOURCES = Registry[CheckSource](
+    "check source",
+    "bisector.sources",
+    CheckSource,
+    {
+        "run": "bisector.checks.sources:RunSource",
+        "http": "bisector.checks.sources:HttpSource",
+        "prometheus": "bisector.checks.sources:PrometheusSource",
+        "log": "bisector.checks.sources:LogSource",
+        "repro": "bisector.checks.sources:ReproSource",
+    },
+)
+
+
+@dataclass(frozen=True)
 class Check:
     name: str
     source: CheckSource
@@ -130,3 +166,11 @@ class Check:
     def needs_baseline(self) -> bool:
         limits = (self.expect.at_least, self.expect.at_most)
         return any(limit and limit.of_baseline for limit in limits)
+
+
+def __getattr__(name: str) -> Any:
+    """Finds the built-in sources, which `boot/` still imports from here."""
+    for marker, target in SOURCES.built_in.items():
+        if target.endswith(f":{name}"):
+            return SOURCES.load(marker)
+    raise AttributeError(name)

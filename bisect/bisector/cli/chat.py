@@ -68,9 +68,9 @@ def chat(headers: tuple[str, ...], requests: Path | None, as_json: bool, **given
 
 
 def _requests(path: Path) -> list[Mapping[str, Any]]:
-    from bisector.plan.sections.requests import requests_in
-    from bisector.plan.source.decode import Unreadable
-    from bisector.plan.source.problems import Problems
+    from bisector.parsing.decode import Unreadable
+    from bisector.parsing.problems import Problems
+    from bisector.repro.chat import requests_in
 
     problems = Problems()
     try:

@@ -1,10 +1,16 @@
 """What every kind of host offers: a way to start a program and talk to it."""
 
 import shlex
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Protocol
 
+from bisector.model.errors import HostError
 from bisector.model.place import HostSpec
+from bisector.parsing.field import Field
+from bisector.registry import Kind, KindError, Registry
 
 
 class Stream(Protocol):
@@ -21,30 +27,69 @@ class Stream(Protocol):
     def close(self) -> None: ...
 
 
-class Host(Protocol):
+@dataclass(frozen=True)
+class HostContext:
+    """What the reader of a host is told, besides its own keys."""
+
+    spec: HostSpec  # with the name, `dir` and `sudo`
+    folder: Path  # the plan's
+    home: Path  # the folder of the file that declares the host: the plan's or the site's
+
+
+class Host(Kind, ABC):
+    """A way to start Python on a machine. Each kind of host is a subclass.
+
+    A restore makes it from the stored `HostSpec` alone, with no plan.
+    """
+
+    def __init__(self, spec: HostSpec) -> None:
+        self.spec = spec
+
+    @classmethod
+    def read(cls, entry: Field, context: HostContext) -> HostSpec:
+        """Reads a host's entry. By default, each of its keys goes into `settings` as text."""
+        settings = {key: entry[key].filled() or "" for key in cls.keys if entry[key]}
+        return replace(context.spec, plugin=cls.marker(), settings=settings)
+
+    @abstractmethod
     def start_python(self, arguments: Sequence[str]) -> Stream:
-        """Raises LinkLost if trying again might help, and HostError if not."""
+        """Starts Python there. Raises LinkLost if trying again might help, and HostError if not."""
 
     def close(self) -> None:
-        """Drops the connection. The next start makes a new one."""
+        """Drops the connection, if there is one. The next start makes a new one."""
+
+
+HOSTS = Registry[Host]("host", "bisector.hosts", Host, {"ssh": "bisector.hosts.ssh:SshHost"})
+
+
+class _Unavailable(Host):
+    """Stands in for a host whose plugin fails, so that the other hosts can still be restored."""
+
+    def __init__(self, spec: HostSpec, why: str) -> None:
+        super().__init__(spec)
+        self._why = why
+
+    def start_python(self, arguments: Sequence[str]) -> Stream:
+        raise HostError(f"{self.spec.name} cannot be reached. {self._why}")
 
 
 def python_command(spec: HostSpec, arguments: Sequence[str]) -> str:
-    """The shell command that starts Python on a host reached over SSH."""
+    """The shell command that starts Python on another machine, through sudo if the plan says so."""
     sudo = ["sudo", "-n", "-H"] if spec.sudo else []
     return shlex.join([*sudo, "python3", *arguments])
 
 
 def open_host(spec: HostSpec) -> Host:
-    """The kind of host that `spec` asks for. Nothing connects until it is first used."""
-    if spec.ssh is None:
+    """The host that `spec` describes. Nothing connects until it is first used."""
+    if spec.is_local:
         from bisector.hosts.local import LocalHost
 
         return LocalHost(spec)
-    if spec.client == "openssh":
-        from bisector.hosts.ssh_system import OpenSshHost
-
-        return OpenSshHost(spec)
-    from bisector.hosts.ssh import SshHost  # Fabric is slow to import
-
-    return SshHost(spec)
+    try:
+        return HOSTS.load(spec.plugin or "ssh")(spec)
+    except KindError as error:
+        return _Unavailable(spec, str(error))
+    except Exception as error:
+        if not spec.plugin:
+            raise
+        return _Unavailable(spec, HOSTS.blame(spec.plugin, "failed", error))

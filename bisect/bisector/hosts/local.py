@@ -7,12 +7,16 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 
+from bisector.hosts.host import Host
 from bisector.model.errors import HostError
 from bisector.model.place import HostSpec
 
 
-class LocalHost:
+class LocalHost(Host):
+    """The machine that bisect runs on: a host whose entry has the key of no other kind."""
+
     def __init__(self, spec: HostSpec) -> None:
+        super().__init__(spec)
         self._python = ["sudo", "-n", sys.executable] if spec.sudo else [sys.executable]
 
     def start_python(self, arguments: Sequence[str]) -> "Pipes":
@@ -20,9 +24,6 @@ class LocalHost:
             return Pipes([*self._python, *arguments])
         except OSError as error:
             raise HostError(f"{self._python[0]} could not be started: {error.strerror}.") from error
-
-    def close(self) -> None:
-        """There is no connection to drop."""
 
 
 class Pipes:

@@ -49,17 +49,17 @@ _REFUSALS = {
 }
 
 
-class OpenSshHost:
+class OpenSshClient:
     """Starts programs on a host by running `ssh`, which is never allowed to prompt."""
 
     def __init__(self, spec: HostSpec) -> None:
         self._spec = spec
         self._options: dict[str, str] = {}
-        self._sessions: list[Session] = []
+        self._sessions: list[SshProcess] = []
         self._lock = threading.Lock()
         self._master_hung = False
 
-    def start_python(self, arguments: Sequence[str]) -> "Session":
+    def start_python(self, arguments: Sequence[str]) -> "SshProcess":
         """Returns once the login is made."""
         self._options = self._options or dict(
             shown_options(words_of(self._spec.ssh or ""), self._spec.ssh_config)
@@ -86,7 +86,7 @@ class OpenSshHost:
         for session in sessions:
             session.hang_up()
 
-    def _log_in(self, command: str, more: dict[str, str]) -> "Session":
+    def _log_in(self, command: str, more: dict[str, str]) -> "SshProcess":
         spec, shown = self._spec, self._options
         timeout = int(shown.get("connecttimeout", "0").replace("none", "0")) or DEFAULT_TIMEOUT
         options = {**more, **_ALWAYS, "ConnectTimeout": f"{timeout:.0f}"}
@@ -95,7 +95,7 @@ class OpenSshHost:
             options["ServerAliveInterval"] = "30"  # ends an ssh that outlives us on a dead link
         argv = ["ssh", *(f"-o{name}={value}" for name, value in options.items())]
         argv += ["-F", spec.ssh_config] if spec.ssh_config else []
-        session = Session([*argv, *words_of(spec.ssh or ""), command])
+        session = SshProcess([*argv, *words_of(spec.ssh or ""), command])
         with self._lock:
             self._sessions = [*(each for each in self._sessions if each.is_running), session]
         try:
@@ -117,7 +117,7 @@ class OpenSshHost:
         return LinkLost(f"{name} cannot be reached ({last}). Check that `{typed}` works.")
 
 
-class Session:
+class SshProcess:
     """One ssh process, as the stream of the program that it runs."""
 
     def __init__(self, argv: Sequence[str]) -> None:

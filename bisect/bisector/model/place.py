@@ -1,7 +1,8 @@
 """Where a command runs or a file lives."""
 
 import posixpath
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Literal
 
 LOCAL = "local"
@@ -16,18 +17,22 @@ class HostSpec:
 
     name: str
     dir: str  # absolute on this machine; over SSH it may be relative to the login folder
-    ssh: str | None = None  # None is this machine
+    ssh: str | None = None
     ssh_config: str | None = None  # an absolute path on this machine
     sudo: bool = False
     client: SshClient = "fabric"
+    plugin: str | None = None  # the marker of its kind, if a plugin brings that
+    settings: Mapping[str, str] = field(default_factory=dict, hash=False)  # for that kind
 
     @property
     def is_local(self) -> bool:
         """True if the host is the machine that bisect runs on."""
-        return self.ssh is None
+        return self.ssh is None and self.plugin is None
 
     def describe(self) -> str:
         """How the host is reached, for people."""
+        if self.plugin:
+            return f"{self.plugin} {self.settings.get(self.plugin, '')}".strip()
         return "this machine" if self.is_local else f"ssh {self.ssh}"
 
 

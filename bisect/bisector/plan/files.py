@@ -4,45 +4,46 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from bisector.plan import limits
-from bisector.plan.field import Field
-from bisector.plan.source.compose import compose
-from bisector.plan.source.decode import Unreadable, read_source
-from bisector.plan.source.node import Node, Source, Spot
-from bisector.plan.source.problems import Problems, quoted
-from bisector.plan.source.shape import Kind, check_shape
-from bisector.plan.variables import Inputs, Variables
+from bisector.parsing import limits
+from bisector.parsing.compose import compose
+from bisector.parsing.decode import Unreadable, read_source
+from bisector.parsing.field import Field
+from bisector.parsing.node import SourceFile, Spot, YamlNode
+from bisector.parsing.problems import Problems, quoted
+from bisector.parsing.variables import Inputs, Variables
+from bisector.plan.schemas import FileType
+from bisector.plan.shape import check_shape
 
 _BY_NAME = ("vars", "hosts", "services", "checks")
 _WHOLE = ("allow", "checkpoints")
 
 
 @dataclass(frozen=True)
-class File:
+class PlanFile:
     path: Path
-    root: Node
+    root: YamlNode
 
     @property
-    def source(self) -> Source:
+    def source(self) -> SourceFile:
         return self.root.spot.source
 
 
 def open_file(
     path: Path,
-    kind: Kind,
+    kind: FileType,
     problems: Problems,
     named_at: Spot | None = None,
     text: str | None = None,
-) -> File:
+) -> PlanFile:
     """Parses a plan or a site, and checks its shape. `text` stands in for the file's."""
     try:
         source = (
             read_source(path, limits.FILE_BYTES, problems)
             if text is None
-            else Source(path.name, text)
+            else SourceFile(path.name, text)
         )
     except Unreadable as error:
-        problems.fatal(named_at or Spot(Source(str(path), "")), str(error))
+        problems.fatal(named_at or Spot(SourceFile(str(path), "")), str(error))
     root = compose(source, problems)
     for key, most in (("toggles", limits.TOGGLES), ("steps", limits.STEPS)):
         if key in root.entries and (count := len(root.entries[key].entries)) > most:
@@ -56,11 +57,14 @@ def open_file(
             f"`version` is {quoted(version.value)}, and this bisect reads only version 1. "
             "Write `version: 1`, or upgrade bisect.",
         )
-    check_shape(root, kind, problems)
-    return File(path, root)
+    no_variables = Variables({}, Inputs({}, {}, False), problems)
+    check_shape(Field("", root, root.spot, no_variables, problems), kind)
+    return PlanFile(path, root)
 
 
-def open_named_site(plan: File, folder: Path, inputs: Inputs, problems: Problems) -> File | None:
+def open_named_site(
+    plan: PlanFile, folder: Path, inputs: Inputs, problems: Problems
+) -> PlanFile | None:
     """The site that the plan's own `site` key names."""
     field = top_field(plan.root, inputs, problems)["site"]
     if not field:
@@ -74,9 +78,9 @@ def open_named_site(plan: File, folder: Path, inputs: Inputs, problems: Problems
     return open_file(folder / os.path.expanduser(written), "site", problems, field.spot)
 
 
-def merged(plan: File, site: File | None, keep_allow: bool) -> Node:
+def merged(plan: PlanFile, site: PlanFile | None, keep_allow: bool) -> YamlNode:
     """The plan with the site's entries in place of its own. Gates are not merged: both hold."""
-    root = Node(
+    root = YamlNode(
         dict(plan.root.entries),
         plan.root.spot,
         dict(plan.root.keys),
@@ -88,12 +92,12 @@ def merged(plan: File, site: File | None, keep_allow: bool) -> Node:
         return root
     for key, node in site.root.entries.items():
         if key in _BY_NAME and (own := root.entries.get(key)):
-            root.entries[key] = Node(own.entries | node.entries, own.spot, own.keys | node.keys)
+            root.entries[key] = YamlNode(own.entries | node.entries, own.spot, own.keys | node.keys)
         elif key in _BY_NAME + _WHOLE:
             root.entries[key], root.keys[key] = node, site.root.keys[key]
     return root
 
 
-def top_field(root: Node, inputs: Inputs, problems: Problems) -> Field:
+def top_field(root: YamlNode, inputs: Inputs, problems: Problems) -> Field:
     declared = root.entries["vars"].entries if "vars" in root.entries else {}
     return Field("", root, root.spot, Variables(declared, inputs, problems), problems)

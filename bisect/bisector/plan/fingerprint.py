@@ -5,9 +5,9 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from bisector.plan.field import Field
-from bisector.repro.chat import ChatLoad
-from bisector.repro.repro import Repro
+from bisector.parsing.field import Field
+from bisector.plan.plan import Plan
+from bisector.registry import Kind
 
 _LEFT_OUT = ("version", "site", "allow", "gates", "vars")
 _IN_ORDER = ("services", "toggles", "hypotheses", "steps", "stages")
@@ -18,8 +18,8 @@ _EXPOSURE = ("min_attempts", "soak")
 _ABOUT_A_FLIP = ("applied_if", "conflicts", "disruption")
 
 
-def plan_fingerprint(plan: Field, repro: Repro | None) -> str:
-    """Of all but `allow`, `gates` and `search.goal`, which a campaign may change under way."""
+def plan_fingerprint(plan: Field, loaded: Plan) -> str:
+    """A hash of all but `allow`, `gates` and `search.goal`, which may change under way."""
     sections = {
         section.key: meaning
         for section in plan.entries()
@@ -29,10 +29,12 @@ def plan_fingerprint(plan: Field, repro: Repro | None) -> str:
     if sections.get("search", {}).pop("goal", None) is not None and not sections["search"]:
         del sections["search"]
     variables = {name: plan.variables.definition(name) for name in plan.variables.declared}
-    return _hash([sections, variables, _requests(repro), _environment(plan, sections)])
+    meaning = [sections, variables, _repro_data(loaded), _environment(plan, sections)]
+    outside = _outside_data(loaded)
+    return _hash([*meaning, outside] if outside else meaning)
 
 
-def part_fingerprints(plan: Field, repro: Repro | None) -> dict[str, str]:
+def part_fingerprints(plan: Field, loaded: Plan) -> dict[str, str]:
     """A hash of each part that evidence rests on, such as `repro` or `toggles.eager`.
 
     Wording and time limits are left out. `flips.NAME` covers only what a toggle does to its target.
@@ -45,8 +47,14 @@ def part_fingerprints(plan: Field, repro: Repro | None) -> dict[str, str]:
         parts[f"flips.{entry.key}"] = _without(entry, (*_FREE, *_ABOUT_A_FLIP))
     parts |= {key: _meaning(plan["repro"][key]) for key in _EXPOSURE}
     parts |= {f"search.{e.key}": _meaning(e) for e in plan["search"].entries() if e.key != "goal"}
-    parts["repro"] = repro and [_without(plan["repro"], (*_FREE, *_EXPOSURE)), _requests(repro)]
-    return {name: _hash([part, _used(plan, part)]) for name, part in parts.items() if part}
+    repro = [_without(plan["repro"], (*_FREE, *_EXPOSURE)), _repro_data(loaded)]
+    parts["repro"] = loaded.repro and repro
+    outside = _outside_data(loaded)
+    return {
+        name: _hash([part, _used(plan, part), *outside.get(name, ())])
+        for name, part in parts.items()
+        if part
+    }
 
 
 def _without(field: Field, keys: Sequence[str]) -> Any:
@@ -63,12 +71,27 @@ def _used(plan: Field, meaning: Any) -> dict[str, str]:
     return own | _environment(plan, meaning)
 
 
-def _requests(repro: Repro | None) -> Any:
-    return repro.load.requests if repro and isinstance(repro.load, ChatLoad) else ()
+def _repro_data(loaded: Plan) -> Any:
+    return loaded.repro.load.outside_data() if loaded.repro else ()
+
+
+def _outside_data(loaded: Plan) -> dict[str, list[Any]]:
+    """What the kinds of managers, checks and toggles have read from outside, by part."""
+    kinds: dict[str, Sequence[Kind]] = {
+        **{f"services.{name}": [each.manager] for name, each in loaded.services.items()},
+        **{f"checks.{name}": [each.source] for name, each in loaded.checks.items()},
+        **{
+            f"{section}.{name}": each.changes
+            for name, each in {**loaded.toggles, **loaded.triggers}.items()
+            for section in ("toggles", "flips")
+        },
+    }
+    data = {part: [kind.outside_data() for kind in each] for part, each in kinds.items()}
+    return {part: each for part, each in data.items() if any(each)}
 
 
 def gates_fingerprint(plan: Field, gates: Sequence[Field]) -> str:
-    """Of the rest: `allow` and `gates`."""
+    """A hash of `allow` and `gates`."""
     sections = [_meaning(field) for field in (plan["allow"], *gates) if field]
     return _hash([sections, _environment(plan, sections)])
 

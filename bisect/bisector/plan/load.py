@@ -7,12 +7,14 @@ from pathlib import Path
 
 from bisector.model.goal import GOALS
 from bisector.model.level import Level
-from bisector.model.place import LOCAL, Place
-from bisector.plan import names
-from bisector.plan.field import Field, number
+from bisector.parsing import limits
+from bisector.parsing.field import Field, number
+from bisector.parsing.problems import Problems, quoted, suggestion
+from bisector.parsing.variables import BUILT_IN, ENV, Inputs
 from bisector.plan.files import merged, open_file, open_named_site, top_field
 from bisector.plan.fingerprint import gates_fingerprint, part_fingerprints, plan_fingerprint
 from bisector.plan.plan import Origin, Plan
+from bisector.plan.schemas import plan_kinds
 from bisector.plan.sections.change import read_change
 from bisector.plan.sections.checks import audit_checks, read_checks
 from bisector.plan.sections.gates import read_gates
@@ -22,8 +24,6 @@ from bisector.plan.sections.repro import read_repro
 from bisector.plan.sections.services import read_services, read_targets
 from bisector.plan.sections.steps import with_steps
 from bisector.plan.sections.toggles import ToggleReader
-from bisector.plan.source.problems import Problems, quoted, suggestion
-from bisector.plan.variables import BUILT_IN, ENV, Inputs
 
 
 def load_plan(
@@ -38,7 +38,7 @@ def load_plan(
     keep_allow: bool = False,
     require_env: bool = True,
 ) -> Plan:
-    """Raises PlanError with every mistake at once.
+    """Reads and checks a plan and its site. Raises PlanError with every mistake at once.
 
     `site` replaces the plan's own site, and drops the plan's `allow` unless `keep_allow`. `folder`
     and `site_folder` say where the files came from, when these are copies. Without `require_env`,
@@ -62,15 +62,16 @@ def load_plan(
         homes[site_file.source.name] = (site_folder or site_file.path.parent).resolve()
         gates.append(replace(top, node=site_file.root)["gates"])
 
-    hosts = read_hosts(top["hosts"], folder, homes)
-    repro = read_repro(top["repro"], hosts, folder)
+    kinds = plan_kinds(top)
+    hosts = read_hosts(top["hosts"], kinds.hosts, folder, homes)
+    repro = read_repro(top["repro"], kinds.repros, hosts, folder)
     if not repro and not top["change"]:
         top.lacks("The plan has no `repro`, so there is no failure to look for. Add one.")
-    checks = read_checks(top, hosts, repro)
-    services = read_services(top["services"], hosts, checks)
+    checks = read_checks(top, kinds.sources, hosts, repro)
+    services = read_services(top, kinds.managers, hosts, checks)
     targets = read_targets(top["services"], services)
-    repro_place = repro.place if repro else Place(LOCAL, hosts[LOCAL].dir)
-    toggles, triggers = ToggleReader(top, hosts, checks, services, targets, repro_place).read()
+    reader = ToggleReader(top, kinds.toggles, hosts, checks, services, targets, repro)
+    toggles, triggers = reader.read()
     hypotheses, toggles = read_hypotheses(top, checks, toggles, triggers)
     audits = audit_checks(top["audits"], checks) + tuple(
         name for found in hypotheses.values() for name in found.refuted_by + found.supported_by
@@ -102,9 +103,9 @@ def load_plan(
     problems.raise_errors()
     origin = replace(  # only now is it known which environment variables are used
         plan.origin,
-        fingerprint=plan_fingerprint(top, repro),
+        fingerprint=plan_fingerprint(top, plan),
         gates_fingerprint=gates_fingerprint(top, gates),
-        parts=part_fingerprints(top, repro),
+        parts=part_fingerprints(top, plan),
     )
     return replace(
         plan, origin=origin, secrets=tuple(problems.secrets), warnings=problems.warnings()
@@ -128,9 +129,9 @@ def _check_variables(top: Field, settings: Mapping[str, str]) -> None:
 
 def _name(field: Field, path: Path) -> str:
     written = field.filled()
-    name = names.made_safe(written or path.stem)
+    name = limits.safe_name(written or path.stem)
     if written and name != written:
-        field.warn(f"The name is also a folder's, so {quoted(name)} is used. {names.RULE}")
+        field.warn(f"The name is also a folder's, so {quoted(name)} is used. {limits.NAME_RULE}")
     return name
 
 

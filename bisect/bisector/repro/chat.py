@@ -1,22 +1,53 @@
 """A repro that chats with an LLM server. `remote/load` is the program that it sends."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+import json
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, ClassVar, NoReturn, Self
 
 from bisector.hosts.bundle import program
 from bisector.model.errors import Stop
 from bisector.model.place import Place
-from bisector.model.template import Template
+from bisector.model.template import REFERENCE, Template
+from bisector.parsing import limits, schema
+from bisector.parsing.decode import Unreadable, read_source
+from bisector.parsing.field import Field
+from bisector.parsing.node import Spot
+from bisector.parsing.problems import Problems
+from bisector.parsing.schema import Keys
 from bisector.remote.keeper.actions import Exec
-from bisector.remote.load.kinds import DEFAULT_FAILS_IF
+from bisector.remote.load.kinds import DEFAULT_FAILS_IF, FAILURE_KINDS, MATCHES
+from bisector.repro.repro import Load, ReproContext
 
 MAX_CONVERSATIONS = 5000
+_MOST = {"conversations": MAX_CONVERSATIONS, "rounds": 10**9, "max_tokens": 10**9}
+_EXAMPLE = '{"messages": [{"role": "user", "content": "Hello"}]}'
+_KEYS = {
+    "url": schema.text("The server's base URL, such as http://127.0.0.1:30000/v1."),
+    "model": schema.text("The model's name, as the server knows it."),
+    "conversations": schema.whole("How many conversations run at once. Default: 20."),
+    "rounds": schema.whole("Turns in each conversation. Default: 4."),
+    "max_tokens": schema.whole("The most tokens in one reply."),
+    "fails_if": schema.names(
+        f"What counts as the failure. Default: {', '.join(DEFAULT_FAILS_IF)}."
+    ),
+    "matches": schema.text("A regex. A reply that matches it is a failure."),
+    "headers": schema.texts("Request headers."),
+    "requests": schema.text("A JSON Lines file of your own requests, relative to the plan."),
+}
 
 
 @dataclass(frozen=True)
-class ChatLoad:
-    """Its settings stay templates, because a trigger may change any of them."""
+class ChatLoad(Load):
+    """The repro `chat`. Its settings stay templates, because a trigger may change any of them."""
+
+    keys: ClassVar[Keys] = {
+        "chat": schema.mapping(
+            "Chats with an OpenAI-compatible server, in place of `run`.", _KEYS, ("url", "model")
+        )
+    }
 
     url: Template
     model: Template
@@ -27,6 +58,46 @@ class ChatLoad:
     headers: Mapping[str, Template] = field(default_factory=dict)
     requests: tuple[Mapping[str, Any], ...] = ()  # the user's own, parsed
     matches: Template | None = None
+
+    @classmethod
+    def read(cls, entry: Field, context: ReproContext) -> Self:
+        chat = entry["chat"]
+        # The settings stay templates. Here they are only tried with the values as found.
+        chat["url"].url()
+        chat["model"].filled()
+        chat["matches"].regex()
+        for key, most in _MOST.items():
+            chat[key].whole(1, most)
+        load = cls(
+            chat["url"].template() or Template(""),
+            chat["model"].template() or Template(""),
+            max_tokens=chat["max_tokens"].template(),
+            headers=chat["headers"].headers(),
+            requests=_read_requests(chat["requests"], context.folder),
+            matches=chat["matches"].template(),
+        )
+        return replace(
+            load,
+            conversations=chat["conversations"].template() or load.conversations,
+            rounds=chat["rounds"].template() or load.rounds,
+            fails_if=_fails_if(chat) if chat["fails_if"] else load.fails_if,
+        )
+
+    @classmethod
+    def changeable(cls, entry: Field) -> list[Field]:
+        chat = entry["chat"]
+        settings = [chat[key] for key in ("url", "model", "matches", *_MOST)]
+        return [*chat["headers"].entries(), *settings]
+
+    @classmethod
+    def read_variable(cls, name: str, value: Field, users: Sequence[Field]) -> str:
+        for user in users:
+            if user.key in _MOST and REFERENCE.sub(r"\1", user.typed) == name:
+                return str(value.whole(1, _MOST[user.key]))
+        return value.text() or ""
+
+    def outside_data(self) -> Any:
+        return self.requests
 
     def describe(self) -> str:
         return (
@@ -67,3 +138,53 @@ class ChatLoad:
             config["matches"] = text(self.matches)
         # The load counts its own timeouts, so it is given time to report them.
         return program("bisector.remote.load", config, place.dir, timeout + 30, "the chat load")
+
+
+def _fails_if(chat: Field) -> tuple[str, ...]:
+    kinds = [item.choice((*FAILURE_KINDS, MATCHES)) for item in chat["fails_if"].each()]
+    if MATCHES in kinds and not chat["matches"]:
+        chat.lacks("`fails_if` names `matches`, and there is no such regex. Add `matches`.")
+    return tuple(dict.fromkeys(kind for kind in kinds if kind and kind != MATCHES))
+
+
+def _read_requests(field: Field, folder: Path) -> tuple[Mapping[str, Any], ...]:
+    written = field.filled()
+    try:
+        return requests_in(folder / os.path.expanduser(written), field.problems) if written else ()
+    except Unreadable as error:
+        field.error(str(error))
+        return ()
+
+
+def requests_in(path: Path, problems: Problems) -> tuple[Mapping[str, Any], ...]:
+    """Reads a JSON Lines file of requests. Raises Unreadable; each bad line goes to `problems`."""
+    source = read_source(path, limits.REQUESTS_BYTES, problems)
+    if not source.text.strip():
+        raise Unreadable(f"{source.name} is empty. Give it one request a line, such as {_EXAMPLE}.")
+    requests = []
+    for number, line in enumerate(source.text.split("\n"), 1):
+        if not line.strip():
+            continue
+        try:
+            requests.append(_request(line))
+        except (ValueError, RecursionError) as error:
+            why = error.msg if isinstance(error, json.JSONDecodeError) else error
+            problems.error(
+                Spot(source, number, getattr(error, "colno", 1)),
+                f"This is not a request ({why}). Write each on one line, such as {_EXAMPLE}.",
+            )
+    return tuple(requests)
+
+
+def _request(line: str) -> dict[str, Any]:
+    request = json.loads(line, parse_constant=_refuse_constant)
+    if not isinstance(request, dict):
+        raise ValueError("it is not a JSON object")
+    messages = request.get("messages")
+    if not (messages and isinstance(messages, list) and all(isinstance(m, dict) for m in messages)):
+        raise ValueError("it has no list of `messages`")
+    return request
+
+
+def _refuse_constant(name: str) -> NoReturn:
+    raise ValueError(f"JSON has no {name}")

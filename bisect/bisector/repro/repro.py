@@ -1,29 +1,71 @@
 """The repro, and what every kind of it offers."""
 
-from collections.abc import Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from pathlib import Path
+from typing import Literal, Self
 
 from bisector.model.level import Level
 from bisector.model.place import Place
 from bisector.model.run import Metric
+from bisector.parsing.field import Field
+from bisector.registry import Kind, Registry
 from bisector.remote.keeper.actions import Exec
 
 Counts = Literal["error", "failed"]
+COUNTS: tuple[Counts, ...] = ("error", "failed")
 
 
-class Load(Protocol):
-    """Compiles to a program that reports as `outcome.py` reads it."""
+@dataclass(frozen=True)
+class ReproContext:
+    """What the reader of a load is told, besides its own keys."""
 
-    def describe(self) -> str: ...
+    folder: Path  # the plan's, on this machine
+
+
+class Load(Kind, ABC):
+    """What a run of the repro does. Each kind of repro is a subclass.
+
+    It compiles to a program that reports as `outcome.py` reads it.
+    """
+
+    @classmethod
+    @abstractmethod
+    def read(cls, entry: Field, context: ReproContext) -> Self:
+        """Reads its keys from the plan's `repro`. Mistakes go to `entry`."""
+
+    @classmethod
+    def changeable(cls, entry: Field) -> list[Field]:
+        """The values in `repro` that `program` fills in anew when a variable is changed."""
+        return [value for key in cls.keys for value in entry[key].scalars()]
+
+    @classmethod
+    def read_variable(cls, name: str, value: Field, users: Sequence[Field]) -> str:
+        """Reads a trigger's or a check's value for a variable. `users` are where it is used."""
+        return value.text() or ""
+
+    @abstractmethod
+    def describe(self) -> str:
+        """What a run does, for the dry run."""
 
     def attempts(self) -> int | None:
         """How many attempts one run makes, if that is known before it has run."""
+        return None
 
+    @abstractmethod
     def program(
         self, place: Place, variables: Mapping[str, str], seed: int, timeout: float
     ) -> Exec:
-        """`variables` are those that a trigger or a check changes."""
+        """The program of one run. `variables` are those that a trigger or a check changes."""
+
+
+REPROS = Registry[Load](
+    "repro",
+    "bisector.repros",
+    Load,
+    {"run": "bisector.repro.command:CommandLoad", "chat": "bisector.repro.chat:ChatLoad"},
+)
 
 
 @dataclass(frozen=True)

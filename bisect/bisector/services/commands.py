@@ -1,18 +1,65 @@
 """A service that the user's own commands start and stop."""
 
 from dataclasses import dataclass
+from typing import ClassVar, Self
 
 from bisector.hosts.reader import Reader
 from bisector.model.command import Command
 from bisector.model.place import HostSpec, Place
+from bisector.parsing import schema
+from bisector.parsing.field import MISSING, Field
+from bisector.parsing.schema import Keys
 from bisector.remote.keeper.actions import LONGEST_EXIT, Action, Halt, Launch, Probe
-from bisector.services.service import Environment, Manager, Service, command_lock
+from bisector.services.service import Environment, Manager, Service, ServiceContext, command_lock
 
 
 @dataclass(frozen=True)
 class Commands(Manager):
+    """The manager `commands`: the user's own `start` and `stop`, or `restart`."""
+
+    keys: ClassVar[Keys] = {
+        "commands": schema.mapping(
+            "Your own commands: `start` and `stop`, or `restart`.",
+            {
+                "start": schema.command("Starts the service and returns."),
+                "stop": schema.command("Stops the service."),
+                "restart": schema.command("Stops and starts it, in place of `start` and `stop`."),
+                "log": schema.text("The file that a `commands` service logs to."),
+            },
+        )
+    }
+
     start_command: Command  # `start`, or `restart` when there is no `stop`
     stop_command: Command | None = None
+
+    @classmethod
+    def read(cls, entry: Field, context: ServiceContext) -> Self:
+        commands = entry["commands"]
+        start, stop, restart = (
+            commands[key].command(context.timeout) for key in ("start", "stop", "restart")
+        )
+        if entry["log"]:
+            commands.refuse(["log"], "is already given beside `commands`")
+        if commands["start"] and commands["stop"]:
+            if restart:
+                commands["restart"].warn("`start` and `stop` are used, and this is not. Remove it.")
+            return cls(start or MISSING, stop)
+        if commands["restart"]:
+            commands.refuse(["start", "stop"], "has no use beside `restart`")
+            if entry["stopped"].each():
+                entry["stopped"].error(
+                    "`stopped` is checked between stop and start, and `restart` has no such "
+                    "moment. Give `start` and `stop` instead."
+                )
+        else:
+            commands.lacks(
+                "`commands` needs both `start` and `stop`, or `restart`. Add what is missing."
+            )
+        return cls(restart or MISSING)
+
+    @classmethod
+    def log_field(cls, entry: Field) -> Field:
+        return entry["log"] or entry["commands"]["log"]
 
     def describe(self) -> tuple[str, ...]:
         return tuple(str(command) for command in (self.stop_command, self.start_command) if command)

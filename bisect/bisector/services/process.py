@@ -1,21 +1,46 @@
 """A service that is bisect's own: it lives from the baseline to the restore."""
 
 from dataclasses import dataclass, replace
+from typing import ClassVar, Self
 
 from bisector.hosts.reader import Reader
 from bisector.model.command import Command
 from bisector.model.place import Place
 from bisector.model.template import Template
+from bisector.parsing import schema
+from bisector.parsing.field import MISSING, Field
+from bisector.parsing.schema import Keys
 from bisector.remote.keeper.actions import Action, Kill, LogFile, Probe, Spawn
 from bisector.remote.keeper.layout import log_of
-from bisector.services.service import Environment, Instance, Manager, Service, command_lock
+from bisector.services.service import (
+    Environment,
+    Instance,
+    Manager,
+    Service,
+    ServiceContext,
+    command_lock,
+)
 
 
 @dataclass(frozen=True)
 class Process(Manager):
+    """The manager `process: COMMAND`, with which bisect runs the server itself."""
+
+    keys: ClassVar[Keys] = {
+        "process": schema.command(
+            "The server's own command, which bisect runs until the campaign ends."
+        ),
+    }
+    owned = True
+    collects_log = True
+    knows_command = True
+
     name: str  # the service's
     command: Command
-    owned = True
+
+    @classmethod
+    def read(cls, entry: Field, context: ServiceContext) -> Self:
+        return cls(context.name, entry["process"].command(context.timeout) or MISSING)
 
     def describe(self) -> tuple[str, ...]:
         return ("SIGTERM to the copy that bisect started", str(self.command))

@@ -4,12 +4,14 @@ import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Self
 
 from bisector.hosts.reader import Reader
 from bisector.model.command import Command
 from bisector.model.place import HostSpec, Place
 from bisector.model.template import Template
+from bisector.parsing.field import Field
+from bisector.registry import Kind, Registry
 from bisector.remote.keeper.actions import Action, Exec, LogFile, Probe
 
 Environment = Mapping[str, str | None]
@@ -24,13 +26,34 @@ class Instance:
     pid: int | None = None
 
 
-class Manager(ABC):
+@dataclass(frozen=True)
+class ServiceContext:
+    """What the reader of a manager is told, besides its own keys."""
+
+    name: str  # the service's
+    host: HostSpec
+    timeout: float | None  # the plan's limit on its commands
+
+
+class Manager(Kind, ABC):
     """What starts and stops a service. It changes nothing itself: it compiles actions for a keeper.
 
-    A kind of manager writes the five abstract methods, and overrides what else it knows.
+    A kind of manager writes the abstract methods, and overrides what else it knows.
     """
 
     owned: ClassVar[bool] = False  # bisect starts the service itself, and stops it at the end
+    collects_log: ClassVar[bool] = False  # `log` answers, so the plan need not name a file
+    knows_command: ClassVar[bool] = False  # it has `command_line` or `unit_files`, for flags
+
+    @classmethod
+    @abstractmethod
+    def read(cls, entry: Field, context: ServiceContext) -> Self:
+        """Reads its keys from a service's entry. Mistakes go to `entry`."""
+
+    @classmethod
+    def log_field(cls, entry: Field) -> Field:
+        """Where a service's entry names its log file."""
+        return entry["log"]
 
     @abstractmethod
     def describe(self) -> tuple[str, ...]:
@@ -117,6 +140,18 @@ class Manager(ABC):
     def warnings(self, service: "Service", host: HostSpec) -> tuple[str, ...]:
         """Doubts about managing the service on this host, in sentences."""
         return ()
+
+
+MANAGERS = Registry[Manager](
+    "manager",
+    "bisector.managers",
+    Manager,
+    {
+        "systemd": "bisector.services.systemd:Systemd",
+        "commands": "bisector.services.commands:Commands",
+        "process": "bisector.services.process:Process",
+    },
+)
 
 
 @dataclass(frozen=True)

@@ -3,12 +3,17 @@
 import re
 import shlex
 from dataclasses import dataclass
+from typing import ClassVar, Self
 
 from bisector.hosts.reader import Reader
+from bisector.model.command import DEFAULT_TIMEOUT
 from bisector.model.errors import HostError
 from bisector.model.place import Place
+from bisector.parsing import schema
+from bisector.parsing.field import Field
+from bisector.parsing.schema import Keys
 from bisector.remote.keeper.actions import Action, Attempt, Exec, Halt, Probe
-from bisector.services.service import Environment, Instance, Manager, Service
+from bisector.services.service import Environment, Instance, Manager, Service, ServiceContext
 
 # A login without pam_systemd does not say where the user's manager listens.
 _USER_BUS = 'export XDG_RUNTIME_DIR="${XDG_RUNTIME_DIR:-/run/user/$(id -u)}"; '
@@ -28,9 +33,31 @@ done
 
 @dataclass(frozen=True)
 class Systemd(Manager):
+    """The manager `systemd: UNIT`."""
+
+    keys: ClassVar[Keys] = {
+        "systemd": schema.text("The systemd unit that runs it."),
+        "user_unit": {
+            **schema.boolean("The unit belongs to the user's systemd, not the system's."),
+            "default": False,  # so that `false` may stand beside any manager
+        },
+    }
+    collects_log = True
+    knows_command = True
+
     unit: str
     user: bool = False
-    timeout: float = 600.0
+    timeout: float = DEFAULT_TIMEOUT
+
+    @classmethod
+    def read(cls, entry: Field, context: ServiceContext) -> Self:
+        user = bool(entry["user_unit"].boolean())
+        if user and context.host.sudo:
+            entry["user_unit"].error(
+                f"The host {context.host.name} uses sudo, so this would be a unit of root's. "
+                "Declare the host again under another name, without `sudo`, for this service."
+            )
+        return cls(entry["systemd"].parsed(_unit) or "", user, context.timeout or DEFAULT_TIMEOUT)
 
     @property
     def _full_name(self) -> str:
@@ -180,3 +207,9 @@ def _escape(value: str) -> str:
     """For a double-quoted word in a unit file, where % starts a specifier."""
     escaped = value.replace("\\", "\\\\").replace('"', '\\"').replace("%", "%%")
     return "".join(f"\\x{ord(char):02x}" if char < " " else char for char in escaped)
+
+
+def _unit(text: str) -> str:
+    if len(text.split()) != 1 or "/" in text:
+        raise ValueError("Give the unit's name alone, as in nginx or nginx.service.")
+    return text

@@ -1,20 +1,51 @@
 """Sets or unsets an environment variable."""
 
+import re
+from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import ClassVar, Self
 
 from bisector.editing.document import EditError
-from bisector.toggles.launch import Opened, open_launch
-from bisector.toggles.toggle import Delivery, Effect, Originals, Setting, Target, shown
+from bisector.parsing import schema
+from bisector.parsing.field import Field
+from bisector.parsing.schema import Keys
+from bisector.toggles.launch import EditableLaunch, open_launch
+from bisector.toggles.toggle import (
+    REMOVE,
+    TO,
+    Change,
+    Delivery,
+    Effect,
+    Originals,
+    Setting,
+    Target,
+    ToggleContext,
+    shown,
+)
 
 
 @dataclass(frozen=True)
-class EnvChange:
+class EnvChange(Change):
     """The change that `{env: NAME}` makes. A `to` of None unsets the variable."""
+
+    keys: ClassVar[Keys] = {
+        "env": schema.text("An environment variable to set or remove."),
+        "to": TO,
+        "remove": REMOVE,
+    }
+    needs_restart = True
 
     target: Target
     name: str
     to: str | None
+
+    @classmethod
+    def read(cls, entry: Field, context: ToggleContext) -> Self:
+        return cls(context.target, entry["env"].parsed(_env_name) or "", entry["to"].text())
+
+    def subject(self) -> Hashable:
+        return self.target, self.name
 
     def setting(self, originals: Originals) -> Setting:
         if launch := self._launch(originals):
@@ -35,7 +66,7 @@ class EnvChange:
             return Effect()
         return Effect(env={self.name: value}, delivery=Delivery(self.name, value))
 
-    def _launch(self, originals: Originals) -> Opened | None:
+    def _launch(self, originals: Originals) -> EditableLaunch | None:
         """The launch to edit. None if it is enough for the manager to set the variable."""
         if self.target.launch:
             return open_launch(originals, self.target)
@@ -44,3 +75,9 @@ class EnvChange:
             if launch.editor.overrides_env(self.name):
                 return launch
         return None
+
+
+def _env_name(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", text):
+        raise ValueError("Give the variable's name alone, and its value under `to`.")
+    return text

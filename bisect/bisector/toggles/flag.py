@@ -1,15 +1,32 @@
 """Sets, adds or removes a flag of the server's command, or one key in its JSON value."""
 
 import re
+from collections.abc import Hashable
 from dataclasses import dataclass
+from typing import ClassVar, Self
 
 from bisector.editing.config.paths import shown as shown_key
 from bisector.editing.config.tree import Key
 from bisector.editing.config.values import is_boolean
 from bisector.editing.document import Document, EditError
 from bisector.editing.script.launch import LaunchScript
-from bisector.toggles.launch import Opened, open_launch
-from bisector.toggles.toggle import Delivery, Effect, Originals, Setting, Target, shown
+from bisector.parsing import schema
+from bisector.parsing.field import Field
+from bisector.parsing.schema import Keys
+from bisector.toggles.key import APPEND, KEY, read_key
+from bisector.toggles.launch import EditableLaunch, open_launch
+from bisector.toggles.toggle import (
+    REMOVE,
+    TO,
+    Change,
+    Delivery,
+    Effect,
+    Originals,
+    Setting,
+    Target,
+    ToggleContext,
+    shown,
+)
 
 _READS_ARGUMENTS = re.compile(
     r"\$\{?[@*1-9]|\bgetopts\b|\bfor \w+\s*(?:;|\bdo\b)|\bsource\b|^\s*\. ", re.M
@@ -17,17 +34,55 @@ _READS_ARGUMENTS = re.compile(
 
 
 @dataclass(frozen=True)
-class FlagChange:
+class FlagChange(Change):
     """The change that `{flag: F}` makes.
 
     `bare` adds the flag with no value. Otherwise a `to` of None removes it, or its `key`.
     """
+
+    keys: ClassVar[Keys] = {
+        "flag": schema.text(
+            "A flag of the server's command: in `launch`, a unit's ExecStart or a `process` "
+            "command. With neither `to` nor `remove`, it is added bare."
+        ),
+        "key": KEY,
+        "to": TO,
+        "remove": REMOVE,
+        "append": APPEND,
+    }
+    needs_restart = True
 
     target: Target
     flag: str
     to: str | None = None
     bare: bool = False
     key: Key | None = None
+
+    @classmethod
+    def read(cls, entry: Field, context: ToggleContext) -> Self:
+        target = context.target
+        if target.service is None:
+            entry["flag"].error(
+                "A flag is edited in a service's command, and this plan has no service. "
+                "Use `env`, or `file` with `find` and `replace`."
+            )
+        elif target.launch is None and not context.knows_command:
+            entry["flag"].error(
+                f"A flag is edited in the launch script or unit, and {target.service} names none. "
+                "Give that service `launch: {file: SCRIPT}`, or its unit's file in place of SCRIPT."
+            )
+        if not entry["key"]:
+            entry.refuse(["append"], "has no use: a flag that is absent is always added")
+        bare = not entry["to"] and not entry["remove"].boolean()
+        key = read_key(entry["key"]) if entry["key"] else None
+        return cls(target, entry["flag"].parsed(_flag_name) or "", entry["to"].text(), bare, key)
+
+    @classmethod
+    def needs_value(cls, entry: Field) -> bool:
+        return bool(entry["key"])
+
+    def subject(self) -> Hashable:
+        return self.target, self.flag, self.key
 
     def setting(self, originals: Originals) -> Setting:
         launch = self._open(originals)
@@ -65,13 +120,13 @@ class FlagChange:
         delivery = Delivery(self.flag, given, True, command, editor.runs, self.key)
         return launch.effect(splices, delivery)
 
-    def _open(self, originals: Originals) -> Opened:
+    def _open(self, originals: Originals) -> EditableLaunch:
         launch = open_launch(originals, self.target)
         if script := self._script_given_it(launch):
             self._check_passed_on(script, launch.editor.runs)
         return launch
 
-    def _script_given_it(self, launch: Opened) -> Document | None:
+    def _script_given_it(self, launch: EditableLaunch) -> Document | None:
         """The shell script that the command runs, if the flag would be new to it."""
         editor = launch.editor
         may_have_moved = self.target.launch and launch.file and not editor.runs.startswith("/")
@@ -91,7 +146,7 @@ class FlagChange:
             f"Give {self.target.service} `launch: {{file: {program}}}`."
         )
 
-    def _doubt(self, launch: Opened) -> str | None:
+    def _doubt(self, launch: EditableLaunch) -> str | None:
         editor, flag = launch.editor, self.flag
         server, given = editor.server, editor.flag_values(flag)
         if owner := editor.owner(flag):
@@ -130,3 +185,9 @@ def _sets_flag(script: Document, flag: str) -> bool:
         return LaunchScript(script, None).read_flag(flag) is not None
     except EditError:
         return False
+
+
+def _flag_name(text: str) -> str:
+    if not re.fullmatch(r"[-+]+[^\s+-]\S*", text):
+        raise ValueError("Give the flag alone, with plain dashes, and its value under `to`.")
+    return text

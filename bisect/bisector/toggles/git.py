@@ -2,12 +2,26 @@
 
 import json
 from dataclasses import dataclass
+from typing import ClassVar, Self
 
 from bisector.hosts.bundle import program
 from bisector.model.command import DEFAULT_TIMEOUT, Command
 from bisector.model.place import Place
+from bisector.parsing import schema
+from bisector.parsing.field import Field
+from bisector.parsing.schema import Keys
 from bisector.remote.keeper.actions import Exec
-from bisector.toggles.toggle import Effect, Originals, Reversible, Setting, Target
+from bisector.toggles.toggle import (
+    PLACE,
+    TO,
+    Change,
+    Effect,
+    Originals,
+    Reversible,
+    Setting,
+    Target,
+    ToggleContext,
+)
 
 _SHORT = 12
 
@@ -22,11 +36,27 @@ def worktree(place: Place, verb: str, **arguments: str) -> Exec:
 
 
 @dataclass(frozen=True)
-class GitChange:
+class GitChange(Change):
+    """The change that `{git: DIR, to: REV}` makes. Its values are the commits on the way."""
+
+    keys: ClassVar[Keys] = {
+        "git": schema.text("A git work tree in which the revision `to` is checked out."),
+        "to": TO,
+        "build": schema.command("A command that builds the checked-out revision."),
+        **PLACE,
+    }
+    required = ("to",)
+    ordered_by = "commits"
+
     target: Target
     repo: str
     to: str
     build: Command | None = None
+
+    @classmethod
+    def read(cls, entry: Field, context: ToggleContext) -> Self:
+        repo, to = entry["git"].filled() or "", entry["to"].parsed(_revision) or ""
+        return cls(context.target, repo, to, entry["build"].command(context.timeout))
 
     @property
     def _tree(self) -> Place:
@@ -57,3 +87,9 @@ class GitChange:
                 repeatable=True,
             )
         )
+
+
+def _revision(text: str) -> str:
+    if not text.strip() or text.startswith("-"):
+        raise ValueError("Give a commit, tag or branch.")
+    return text

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Opened:
+class EditableLaunch:
     """A launch that is ready to be edited."""
 
     editor: LaunchEditor
@@ -48,21 +48,21 @@ class Opened:
         return found
 
 
-def open_launch(originals: Originals, target: Target) -> Opened:
+def open_launch(originals: Originals, target: Target) -> EditableLaunch:
     """The service's `launch` file, or else the command that its manager runs."""
     if target.launch:
         file, document = originals.file(target.place, target.launch.file)
         if not is_unit(document):
-            return Opened(_script(document, target.launch.command), originals, target, file)
+            return EditableLaunch(_script(document, target.launch.command), originals, target, file)
         unit = originals.unit(target, file)
         assert unit is not None
-        return Opened(_unit(unit, target.launch.command), originals, target)
+        return EditableLaunch(_unit(unit, target.launch.command), originals, target)
     if command := originals.command(target):
         document = Document(REFERENCE.sub(_stand_in, command.text))
         file = FileId(target.place.host, f"the command of {target.service}")
-        return Opened(_script(document, None), originals, target, file)
+        return EditableLaunch(_script(document, None), originals, target, file)
     if unit := originals.unit(target):
-        return Opened(_unit(unit, None), originals, target)
+        return EditableLaunch(_unit(unit, None), originals, target)
     raise EditError(
         f"the command line of {target.service} is not known. Give it `launch: {{file: SCRIPT}}`."
     )

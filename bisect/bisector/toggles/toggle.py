@@ -1,8 +1,9 @@
 """A toggle, and what every kind of change offers. Changes only compile to data."""
 
-from collections.abc import Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import ClassVar, Protocol, Self
 
 from bisector.editing.config.tree import Key
 from bisector.editing.document import Document, Splice
@@ -11,11 +12,16 @@ from bisector.model.errors import Position
 from bisector.model.level import Activation, Level
 from bisector.model.place import Place
 from bisector.model.template import Template
+from bisector.parsing import schema
+from bisector.parsing.field import Field
+from bisector.parsing.node import Spot
+from bisector.parsing.schema import Keys
+from bisector.registry import Kind, Registry
 from bisector.remote.keeper.actions import Exec
 
 
 @dataclass(frozen=True)
-class Launch:
+class LaunchFile:
     """The script or unit file that starts a service, and text that picks its command there."""
 
     file: str
@@ -28,7 +34,7 @@ class Target:
 
     service: str | None
     place: Place
-    launch: Launch | None = None
+    launch: LaunchFile | None = None
 
 
 @dataclass(frozen=True, order=True)
@@ -113,17 +119,94 @@ class Effect:
         return not (self.splices or self.env or self.commands or self.variables)
 
 
-class Change(Protocol):
-    @property
-    def target(self) -> Target: ...
+@dataclass(frozen=True)
+class ToggleContext:
+    """What the reader of a change is told, besides its own keys."""
 
-    @property
-    def to(self) -> str | None:
-        """The value of the full flip. None takes the setting away."""
+    name: str  # the toggle's
+    target: Target
+    timeout: float | None  # the plan's limit on its commands
+    knows_command: bool  # the service's manager has its command line
+    repro_value: Callable[[str, Spot, Field], str]  # reads a new value for a variable of the repro
 
-    def setting(self, originals: Originals) -> Setting: ...
 
-    def effect(self, originals: Originals, value: str | None) -> Effect: ...
+# Keys that several kinds take. With those of PLACE, the plan may move the change's `target.place`.
+TO = schema.text("The flipped value, exactly as typed.")
+REMOVE = schema.boolean("Take the setting away, in place of `to`.")
+FILE = schema.text("The file that is edited.")
+PLACE: Keys = {
+    "host": schema.text("The host of its file, commands or work tree. Default: the service's."),
+    "dir": schema.text("The folder of its file, commands or work tree. Default: the service's."),
+}
+
+
+class Change(Kind, ABC):
+    """One edit that a toggle makes to one target. Each kind of toggle is a subclass.
+
+    It changes nothing itself: `effect` returns what a keeper is to do, and how to undo it.
+    """
+
+    required: ClassVar[tuple[str, ...]] = ()  # keys that an entry must have, besides the marker
+    value_key: ClassVar[str] = "to"  # the key that holds the flipped value
+    needs_restart: ClassVar[bool] = False  # a process takes it up only when it starts
+    is_trigger: ClassVar[bool] = False  # it changes the repro, and no service
+    hides_found: ClassVar[bool] = False  # it cannot read the value as found, so `by` needs `from`
+    ordered_by: ClassVar[str | None] = None  # what its `Setting.values` are, such as "commits"
+
+    target: Target
+    to: str | None  # the value of the full flip. None takes the setting away
+
+    @classmethod
+    @abstractmethod
+    def read(cls, entry: Field, context: ToggleContext) -> Self:
+        """Reads a toggle, or one part of its `all`, for one target. Mistakes go to `entry`."""
+
+    @classmethod
+    def needs_value(cls, entry: Field) -> bool:
+        """Whether the entry must have either its value or `remove`."""
+        return "remove" in cls.keys
+
+    def subject(self) -> Hashable | None:
+        """What it edits, as far as the plan alone shows. Two changes of one subject conflict."""
+        return None
+
+    @abstractmethod
+    def setting(self, originals: Originals) -> Setting:
+        """What it changes, and the value as found. Raises EditError if it cannot be made."""
+
+    @abstractmethod
+    def effect(self, originals: Originals, value: str | None) -> Effect:
+        """What to do to give the setting this value: `to`, or one on the way to it."""
+
+
+class Group(Change):
+    """The keys of `all`. It is never made: each of its parts is read as a change of its own."""
+
+    keys: ClassVar[Keys] = {
+        "all": {
+            "description": "Several changes that are only ever made together.",
+            "type": "array",
+            "items": {"$ref": "#/$defs/part"},
+        },
+        **PLACE,
+    }
+
+
+TOGGLES = Registry[Change](
+    "toggle",
+    "bisector.toggles",
+    Change,
+    {
+        "env": "bisector.toggles.env:EnvChange",
+        "flag": "bisector.toggles.flag:FlagChange",
+        "key": "bisector.toggles.key:KeyChange",
+        "find": "bisector.toggles.text:TextChange",
+        "apply": "bisector.toggles.commands:CommandChange",
+        "git": "bisector.toggles.git:GitChange",
+        "var": "bisector.toggles.variable:VariableChange",
+        "all": "bisector.toggles.toggle:Group",
+    },
+)
 
 
 @dataclass(frozen=True)

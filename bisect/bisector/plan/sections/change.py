@@ -1,16 +1,13 @@
 """Reads `change`: the toggles to verify, and the stages that judge them."""
 
-from bisector.plan.field import Field
+from bisector.parsing.field import Field
 from bisector.plan.plan import ProposedChange
 from bisector.plan.sections.checks import Checks
 from bisector.plan.sections.toggles import Toggles
-from bisector.toggles.env import EnvChange
-from bisector.toggles.flag import FlagChange
-from bisector.toggles.key import KeyChange
-from bisector.toggles.toggle import Toggle
 
 
 def read_change(plan: Field, checks: Checks, toggles: Toggles) -> ProposedChange | None:
+    """Reads `change`, if the plan has one."""
     section = plan["change"]
     if not section:
         return None
@@ -35,23 +32,12 @@ def _check_conflicts(flipped: Toggles, field: Field) -> None:
     editors: dict[tuple[object, ...], str] = {}
     for name, toggle in flipped.items():
         rivals = [other for other in toggle.conflicts if other in flipped]
-        rivals += [editors.setdefault(setting, name) for setting in _settings(toggle)]
+        for change in toggle.changes:
+            if (subject := change.subject()) is not None:
+                rivals.append(editors.setdefault((change.marker(), subject), name))
         for rival in rivals:
             if rival != name:
                 first, second = sorted((name, rival))
                 field.error(
                     f"{first} and {second} conflict, so one change cannot have both. Drop one."
                 )
-
-
-def _settings(toggle: Toggle) -> list[tuple[object, ...]]:
-    """What the toggle edits, as far as that shows without reading the files."""
-    settings: list[tuple[object, ...]] = []
-    for change in toggle.changes:
-        if isinstance(change, EnvChange):
-            settings.append((change.target, "env", change.name))
-        elif isinstance(change, FlagChange):
-            settings.append((change.target, "flag", change.flag, change.key))
-        elif isinstance(change, KeyChange):
-            settings.append((change.target.place, "key", change.file, change.key))
-    return settings

@@ -2,52 +2,30 @@
 
 import re
 from collections.abc import Mapping
-from typing import Literal
+from functools import partial
 
-from bisector.checks.spec import (
-    Check,
-    CheckSource,
-    Count,
-    HttpSource,
-    JsonPath,
-    LogSource,
-    Number,
-    PrometheusSource,
-    Reading,
-    ReproSource,
-    RunSource,
-    Share,
-)
+from bisector.checks.spec import READINGS, Check, CheckContext, CheckSource, Expect, Limit
 from bisector.model.level import Level
-from bisector.plan.field import MISSING, Field
-from bisector.plan.sections.expect import read_expect
-from bisector.plan.sections.headers import read_headers
+from bisector.parsing.field import Field, number
+from bisector.parsing.problems import listed
 from bisector.plan.sections.hosts import Hosts
-from bisector.plan.sections.repro import read_override
-from bisector.plan.source.problems import listed
+from bisector.plan.sections.repro import read_repro_value
+from bisector.registry import Kinds
 from bisector.repro.repro import Repro
 
 Checks = Mapping[str, Check]
 
-_SOURCES = ("run", "http", "prometheus", "log", "repro")
-_READINGS = ("count", "share", "number", "json")
-_TAKES: tuple[Literal["last", "min", "max", "mean"], ...] = ("last", "min", "max", "mean")
-_GOES_WITH = {
-    "post": ("http",),
-    "headers": ("http", "prometheus"),
-    "labels": ("prometheus",),
-    "metric": ("prometheus", "repro"),
-    "count": ("run", "http", "log"),
-    "share": ("run", "http", "log"),
-    "number": ("run", "http", "log"),
-    "json": ("run", "http", "log", "repro"),
-    "of": ("share",),
-    "take": ("number",),
-}
 
-
-def read_checks(plan: Field, hosts: Hosts, repro: Repro | None) -> Checks:
-    return {entry.key: _check(entry, plan, hosts, repro) for entry in plan["checks"].named()}
+def read_checks(
+    plan: Field, kinds: Kinds[CheckSource], hosts: Hosts, repro: Repro | None
+) -> Checks:
+    """Reads `checks`."""
+    repro_value = partial(read_repro_value, plan, repro, is_trigger=False)
+    checks = {}
+    for entry in plan["checks"].named():
+        context = CheckContext(entry.key, plan["services"].declared, repro_value, bool(repro))
+        checks[entry.key] = _check(entry, kinds, context, hosts, repro)
+    return checks
 
 
 def audit_checks(field: Field, checks: Checks) -> tuple[str, ...]:
@@ -66,7 +44,7 @@ def instant_checks(field: Field, checks: Checks) -> tuple[str, ...]:
     """Names of checks that are asked again and again, until they pass."""
     for item in field.each():
         name = item.text() or ""
-        if name in checks and isinstance(checks[name].source, ReproSource):
+        if name in checks and checks[name].source.repro_variables is not None:
             item.error(
                 f"{name} runs the repro, which `{field.key}` cannot do. "
                 "Name a check with another source."
@@ -74,85 +52,94 @@ def instant_checks(field: Field, checks: Checks) -> tuple[str, ...]:
     return audit_checks(field, checks)
 
 
-def _check(entry: Field, plan: Field, hosts: Hosts, repro: Repro | None) -> Check:
-    kind = entry.one_of(_SOURCES, f"The check {entry.key}")
-    timeout = entry["timeout"].duration()
-    for key, partners in _GOES_WITH.items() if kind else ():
-        if not any(entry[partner] for partner in partners):
-            entry.refuse([key], f"goes only with {listed(partners)}")
-    if kind == "repro":
+def _check(
+    entry: Field,
+    kinds: Kinds[CheckSource],
+    context: CheckContext,
+    hosts: Hosts,
+    repro: Repro | None,
+) -> Check:
+    picked = kinds.pick(entry, f"The check {entry.key}")
+    kind = picked or kinds.stand_in
+    with kinds.reading(kind, entry):
+        source, reading = kind.read(entry, context), kind.read_reading(entry)
+    if picked:
+        _check_fit(entry, picked, kinds)
+    if source.repro_variables is not None:
         declared = entry["disruption"].level(Level.load, "running the repro")
         level = declared or (repro.level if repro else Level.load)
     else:
         level = entry["disruption"].level() or Level.read_only
     return Check(
         entry.key,
-        _source(kind, entry, plan, timeout),
-        _repro_reading(entry) if kind == "repro" else _reading(entry),
-        read_expect(entry, kind, is_read=any(entry[key] for key in (*_READINGS, "metric"))),
+        source,
+        reading,
+        _expect(entry["expect"]),
         host=entry["host"].name(hosts, "host"),
         dir=entry["dir"].filled(),
         level=level,
-        timeout=timeout,
+        timeout=entry["timeout"].duration(),
     )
 
 
-def _source(kind: str | None, entry: Field, plan: Field, timeout: float | None) -> CheckSource:
-    headers = {name: value.plain() for name, value in read_headers(entry["headers"]).items()}
-    if kind == "http":
-        return HttpSource(entry["http"].url() or "", entry["post"].text(), headers)
-    if kind == "prometheus":
-        if not entry["metric"]:
-            entry.lacks(f"The check {entry.key} needs `metric`, the name of what to read. Add it.")
-        url, metric = entry["prometheus"].url(), entry["metric"].parsed(_metric)
-        return PrometheusSource(url or "", metric or "", entry["labels"].texts(), headers)
-    if kind == "log":
-        return LogSource(_logging_service(entry["log"], plan["services"]))
-    if kind == "repro":
-        if not plan["repro"]:
-            entry["repro"].error(f"{entry.key} runs the repro, and there is none. Add `repro`.")
-        changed = entry["repro"].entries()
-        return ReproSource(
-            {v.key: read_override(v.key, v.key_spot, v, plan, is_trigger=False) for v in changed}
+def _check_fit(entry: Field, kind: type[CheckSource], kinds: Kinds[CheckSource]) -> None:
+    """Reports keys and expectations that do not suit the check's source or its reading."""
+    for key, reading in (("of", "share"), ("take", "number")):
+        if not entry[reading]:
+            entry.refuse([key], f"goes only with `{reading}`")
+    expect = entry["expect"]
+    for key in expect.declared:
+        suited = [other.marker() for other in kinds.classes if key in other.expects]
+        if suited and key not in kind.expects:
+            expect.refuse([key], f"suits only a check with {listed(suited)}")
+    compared = expect["at_least"] or expect["at_most"]
+    is_read = any(entry[key] for key in (*READINGS, *kind.number_from))
+    if compared and kind.number_from and not is_read:
+        entry.lacks(f"`{compared.key}` has no number to compare. Add {listed(kind.number_from)}.")
+
+
+def _expect(expect: Field) -> Expect:
+    low, high = expect["at_least"].parsed(_limit), expect["at_most"].parsed(_limit)
+    if low and high and low.of_baseline == high.of_baseline and low.value > high.value:
+        expect["at_least"].error(
+            "`at_least` is above `at_most`, so the check can never pass. Swap them."
         )
-    return RunSource(entry["run"].command(timeout) or MISSING)
+    codes = [
+        *(item.whole(0, 255) for item in expect["exit"].each()),
+        *(item.whole(100, 599) for item in expect["status"].each()),
+    ]
+    return Expect(
+        codes=tuple(code for code in codes if code is not None),
+        matches=expect["matches"].regex(),
+        lacks=expect["lacks"].regex(),
+        equals=expect["equals"].text(),
+        version=expect["version"].parsed(_specifier),
+        at_least=low,
+        at_most=high,
+        clean=expect["clean"].boolean() is not False,
+        max_errors=expect["max_errors"].whole(),
+    )
 
 
-def _metric(text: str) -> str:
-    if not text or re.search(r"[\s{}()]", text):
-        raise ValueError("Give the metric's name alone, and its labels under `labels`.")
-    return text
+def _limit(text: str) -> Limit:
+    if text == "baseline":
+        return Limit(1.0, of_baseline=True)
+    relative = re.fullmatch(r"(\S+ ?%) +of +(?:the +)?baseline", text)
+    try:
+        return Limit(number(relative[1] if relative else text), of_baseline=bool(relative))
+    except ValueError:
+        raise ValueError("Give a number with no unit, as in 0.8, or `95% of baseline`.") from None
 
 
-def _logging_service(field: Field, services: Field) -> str:
-    name = field.name(services.declared, "service") or ""
-    service = services[name]
-    if service["commands"] and not (service["log"] or service["commands"]["log"]):
-        field.error(f"The log of {name} is not known. Give that service `log: FILE`.")
-    return name
+def _specifier(text: str) -> str:
+    from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
-
-def _reading(entry: Field) -> Reading | None:
-    kind = entry.one_of(_READINGS, f"The check {entry.key}", required=False)
-    if kind == "count":
-        return Count(entry["count"].regex() or "")
-    if kind == "share":
-        if not entry["of"]:
-            entry.lacks("`share` needs `of`, a regex for the lines to count among. Add it.")
-        return Share(entry["share"].regex() or "", entry["of"].regex() or "")
-    if kind == "number":
-        return Number(entry["number"].regex() or "", entry["take"].choice(_TAKES) or "last")
-    return JsonPath(entry["json"].filled() or "") if kind else None
-
-
-def _repro_reading(entry: Field) -> Reading | None:
-    kind = entry.one_of(("metric", "json"), f"The check {entry.key}", required=False)
-    if kind == "metric":
-        return JsonPath(f"metrics.{entry['metric'].filled()}")
-    return JsonPath(entry["json"].parsed(_metric_path) or "") if kind else None
-
-
-def _metric_path(text: str) -> str:
-    if not text.startswith("metrics."):
-        raise ValueError("Of the repro's result, only a metric can be read. Write metrics.NAME.")
-    return text
+    if re.fullmatch(r"[0-9]+(\.[0-9]+)*", text):
+        return f"=={text}.*"
+    written = f"=={text}" if text[:1].isdigit() else text
+    try:
+        if len(SpecifierSet(written)):
+            return written
+    except InvalidSpecifier:
+        pass
+    raise ValueError('Give a version or a range, as in 3.6, ">=3.6" or ">=3.6,<4".')

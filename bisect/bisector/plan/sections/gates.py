@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 from datetime import time
 from typing import TypeVar
 
-from bisector.plan.field import Field
+from bisector.parsing.field import Field
+from bisector.parsing.problems import suggestion
 from bisector.plan.plan import Budget, Gates, Window
 from bisector.plan.sections.checks import Checks, instant_checks
-from bisector.plan.source.problems import suggestion
 
 T = TypeVar("T")
 Amount = TypeVar("Amount", int, float)

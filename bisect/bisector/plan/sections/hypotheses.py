@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from bisector.model.level import Activation, Level
-from bisector.plan.field import Field
+from bisector.parsing.field import Field
 from bisector.plan.plan import Hypothesis
 from bisector.plan.sections.checks import Checks, audit_checks
 from bisector.plan.sections.toggles import Toggles

@@ -1,43 +1,34 @@
 """Reads `repro`, and the changes that triggers and checks make to its variables."""
 
-from dataclasses import replace
 from pathlib import Path
 
 from bisector.model.level import Level
 from bisector.model.run import Metric
-from bisector.model.template import REFERENCE, Template
-from bisector.plan.field import MISSING, Field, number
-from bisector.plan.sections.headers import read_headers
+from bisector.parsing.field import Field, number
+from bisector.parsing.node import Spot
+from bisector.parsing.problems import quoted, suggestion
 from bisector.plan.sections.hosts import Hosts, read_place
-from bisector.plan.sections.requests import read_requests
-from bisector.plan.source.node import Spot
-from bisector.plan.source.problems import quoted, suggestion
-from bisector.remote.load.kinds import FAILURE_KINDS, MATCHES
-from bisector.repro.chat import MAX_CONVERSATIONS, ChatLoad
-from bisector.repro.command import CommandLoad
-from bisector.repro.repro import Counts, Load, Repro
+from bisector.registry import Kinds
+from bisector.repro.repro import COUNTS, Load, Repro, ReproContext
 
-_COUNTS: tuple[Counts, ...] = ("error", "failed")
-_MOST = {"conversations": MAX_CONVERSATIONS, "rounds": 10**9, "max_tokens": 10**9}
 _DEFAULT_MATTERS = 0.1
 
 
-def read_repro(entry: Field, hosts: Hosts, folder: Path) -> Repro | None:
+def read_repro(entry: Field, kinds: Kinds[Load], hosts: Hosts, folder: Path) -> Repro | None:
+    """Reads `repro`, if the plan has one."""
     if not entry:
         return None
-    load: Load
-    if entry.one_of(("run", "chat"), "The repro") == "chat":
-        load = _chat(entry["chat"], folder)
-    else:
-        load = CommandLoad((entry["run"].command() or MISSING).template)
+    kind = kinds.pick(entry, "The repro") or kinds.stand_in
+    with kinds.reading(kind, entry):
+        load = kind.read(entry, ReproContext(folder))
     return Repro(
         load,
         read_place(entry, hosts),
         takes=entry["takes"].duration(),
         timeout=entry["timeout"].duration() or Repro.timeout,
-        on_timeout=entry["on_timeout"].choice(_COUNTS) or Repro.on_timeout,
-        on_crash=entry["on_crash"].choice(_COUNTS) or Repro.on_crash,
-        on_no_start=entry["on_no_start"].choice(_COUNTS) or Repro.on_no_start,
+        on_timeout=entry["on_timeout"].choice(COUNTS) or Repro.on_timeout,
+        on_crash=entry["on_crash"].choice(COUNTS) or Repro.on_crash,
+        on_no_start=entry["on_no_start"].choice(COUNTS) or Repro.on_no_start,
         min_attempts=entry["min_attempts"].whole() or 0,
         soak=entry["soak"].duration() or 0.0,
         metric=_metric(entry["metric"]),
@@ -45,12 +36,12 @@ def read_repro(entry: Field, hosts: Hosts, folder: Path) -> Repro | None:
     )
 
 
-def read_override(name: str, spot: Spot, value: Field, plan: Field, is_trigger: bool) -> str:
-    """The value that a trigger or a check gives to the repro's variable `name`."""
-    variables, repro = plan.variables, plan["repro"]
-    chat = repro["chat"]
-    changeable = [repro["run"], *chat["headers"].entries()]
-    changeable += [chat[key] for key in ("url", "model", "matches", *_MOST)]
+def read_repro_value(
+    plan: Field, repro: Repro | None, name: str, spot: Spot, value: Field, *, is_trigger: bool
+) -> str:
+    """Reads the value that a trigger or a check gives to the repro's variable `name`."""
+    variables = plan.variables
+    changeable = repro.load.changeable(plan["repro"]) if repro else []
     users = [field for field in changeable if name in variables.used_by(field.typed)]
     if name not in variables.declared:
         advice = suggestion(name, variables.declared, "Declare it under `vars`.")
@@ -62,40 +53,7 @@ def read_override(name: str, spot: Spot, value: Field, plan: Field, is_trigger: 
             f"The repro does not use the variable {quoted(name)}, so changing it would do nothing. "
             f"Write ${{{{ {name} }}}} in the repro.",
         )
-    for user in users:
-        if user.key in _MOST and REFERENCE.sub(r"\1", user.typed) == name:
-            return str(value.whole(1, _MOST[user.key]))
-    return value.text() or ""
-
-
-def _chat(chat: Field, folder: Path) -> ChatLoad:
-    # The settings stay templates. Here they are only tried with the values as found.
-    chat["url"].url()
-    chat["model"].filled()
-    chat["matches"].regex()
-    for key, most in _MOST.items():
-        chat[key].whole(1, most)
-    load = ChatLoad(
-        chat["url"].template() or Template(""),
-        chat["model"].template() or Template(""),
-        max_tokens=chat["max_tokens"].template(),
-        headers=read_headers(chat["headers"]),
-        requests=read_requests(chat["requests"], folder),
-        matches=chat["matches"].template(),
-    )
-    return replace(
-        load,
-        conversations=chat["conversations"].template() or load.conversations,
-        rounds=chat["rounds"].template() or load.rounds,
-        fails_if=_fails_if(chat) if chat["fails_if"] else load.fails_if,
-    )
-
-
-def _fails_if(chat: Field) -> tuple[str, ...]:
-    kinds = [item.choice((*FAILURE_KINDS, MATCHES)) for item in chat["fails_if"].each()]
-    if MATCHES in kinds and not chat["matches"]:
-        chat.lacks("`fails_if` names `matches`, and there is no such regex. Add `matches`.")
-    return tuple(dict.fromkeys(kind for kind in kinds if kind and kind != MATCHES))
+    return repro.load.read_variable(name, value, users) if repro else value.text() or ""
 
 
 def _metric(field: Field) -> Metric | None:

@@ -3,21 +3,23 @@
 from collections.abc import Mapping
 from graphlib import CycleError, TopologicalSorter
 
-from bisector.model.command import DEFAULT_TIMEOUT
-from bisector.model.place import HostSpec
-from bisector.plan.field import MISSING, Field
+from bisector.parsing.field import Field
 from bisector.plan.sections.checks import Checks, instant_checks
 from bisector.plan.sections.hosts import Hosts, read_place
-from bisector.services.commands import Commands
-from bisector.services.process import Process
-from bisector.services.service import Manager, Service
-from bisector.services.systemd import Systemd
-from bisector.toggles.toggle import Launch, Target
+from bisector.registry import Kinds
+from bisector.services.service import Manager, Service, ServiceContext
+from bisector.toggles.toggle import LaunchFile, Target
 
 
-def read_services(section: Field, hosts: Hosts, checks: Checks) -> dict[str, Service]:
-    """In an order in which they can start."""
-    services = {entry.key: _service(entry, section, hosts, checks) for entry in section.named()}
+def read_services(
+    plan: Field, kinds: Kinds[Manager], hosts: Hosts, checks: Checks
+) -> dict[str, Service]:
+    """Reads `services`, into an order in which they can start."""
+    section = plan["services"]
+    services = {
+        entry.key: _service(entry, section, kinds, hosts, checks) for entry in section.named()
+    }
+    _check_logs(plan, services, checks)
     try:
         sorter = TopologicalSorter[str](dict.fromkeys(services, ()))
         for service in services.values():
@@ -38,7 +40,20 @@ def read_targets(section: Field, services: Mapping[str, Service]) -> dict[str, T
     }
 
 
-def _service(entry: Field, section: Field, hosts: Hosts, checks: Checks) -> Service:
+def _check_logs(plan: Field, services: Mapping[str, Service], checks: Checks) -> None:
+    """Reports each check that reads a log which is not known."""
+    for check in checks.values():
+        if service := services.get(check.source.log_of or ""):
+            manager, name = service.manager, service.name
+            if not (manager.collects_log or manager.log_field(plan["services"][name])):
+                plan["checks"][check.name][check.source.marker()].error(
+                    f"The log of {name} is not known. Give that service `log: FILE`."
+                )
+
+
+def _service(
+    entry: Field, section: Field, kinds: Kinds[Manager], hosts: Hosts, checks: Checks
+) -> Service:
     place, timeout = read_place(entry, hosts), entry["timeout"].duration()
     if entry.is_mapping and not entry["ready"].each():
         entry.warn(
@@ -47,10 +62,13 @@ def _service(entry: Field, section: Field, hosts: Hosts, checks: Checks) -> Serv
         )
     if entry["drain"] and not entry["undrain"]:
         entry["drain"].warn(f"Nothing puts {entry.key} back into traffic. Add `undrain`.")
+    kind = kinds.pick(entry, f"The service {entry.key}") or kinds.stand_in
+    with kinds.reading(kind, entry):
+        manager = kind.read(entry, ServiceContext(entry.key, hosts[place.host], timeout))
     return Service(
         entry.key,
         place,
-        _manager(entry, hosts[place.host], timeout),
+        manager,
         ready=instant_checks(entry["ready"], checks),
         ready_within=entry["ready_within"].duration() or Service.ready_within,
         restart_takes=entry["restart_takes"].duration(),
@@ -60,60 +78,14 @@ def _service(entry: Field, section: Field, hosts: Hosts, checks: Checks) -> Serv
         drain=entry["drain"].command(timeout),
         undrain=entry["undrain"].command(timeout),
         needs=entry["needs"].names(section.declared, "service"),
-        log=(entry["log"] or entry["commands"]["log"]).filled(),
+        log=kind.log_field(entry).filled(),
         reload=entry["reload"].command(timeout),
         settle=entry["settle"].duration(may_be_zero=True) or 0.0,
     )
 
 
-def _manager(entry: Field, host: HostSpec, timeout: float | None) -> Manager:
-    kind = entry.one_of(("systemd", "commands", "process"), f"The service {entry.key}")
-    user = bool(entry["user_unit"].boolean())
-    if kind and kind != "systemd" and user:
-        entry.refuse(["user_unit"], "goes only with `systemd`")
-    if kind == "systemd":
-        if user and host.sudo:
-            entry["user_unit"].error(
-                f"The host {host.name} uses sudo, so this would be a unit of root's. "
-                "Declare the host again under another name, without `sudo`, for this service."
-            )
-        return Systemd(entry["systemd"].parsed(_unit) or "", user, timeout or DEFAULT_TIMEOUT)
-    if kind == "commands":
-        return _commands(entry, timeout)
-    return Process(entry.key, entry["process"].command(timeout) or MISSING)
-
-
-def _commands(entry: Field, timeout: float | None) -> Commands:
-    commands = entry["commands"]
-    start, stop, restart = (commands[key].command(timeout) for key in ("start", "stop", "restart"))
-    if entry["log"]:
-        commands.refuse(["log"], "is already given beside `commands`")
-    if commands["start"] and commands["stop"]:
-        if restart:
-            commands["restart"].warn("`start` and `stop` are used, and this is not. Remove it.")
-        return Commands(start or MISSING, stop)
-    if commands["restart"]:
-        commands.refuse(["start", "stop"], "has no use beside `restart`")
-        if entry["stopped"].each():
-            entry["stopped"].error(
-                "`stopped` is checked between stop and start, and `restart` has no such moment. "
-                "Give `start` and `stop` instead."
-            )
-    else:
-        commands.lacks(
-            "`commands` needs both `start` and `stop`, or `restart`. Add what is missing."
-        )
-    return Commands(restart or MISSING)
-
-
-def _unit(text: str) -> str:
-    if len(text.split()) != 1 or "/" in text:
-        raise ValueError("Give the unit's name alone, as in nginx or nginx.service.")
-    return text
-
-
-def _launch(field: Field) -> Launch | None:
+def _launch(field: Field) -> LaunchFile | None:
     if not field:
         return None
     file = field["file"] if field.is_mapping else field
-    return Launch(file.filled() or "", field["command"].filled())
+    return LaunchFile(file.filled() or "", field["command"].filled())

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from bisector.model.level import Level
-from bisector.plan.field import MISSING, Field
+from bisector.parsing.field import MISSING, Field
 from bisector.plan.plan import Plan, Step
 from bisector.plan.sections.hosts import read_place
 

@@ -12,7 +12,7 @@ from bisector.editing.script.launch import LaunchScript
 from bisector.editing.unit.files import is_unit
 from bisector.editing.unit.launch import UnitLaunch
 from bisector.model.errors import UsageError
-from bisector.plan.names import made_safe
+from bisector.parsing.limits import safe_name
 from bisector.plan.starter import risks, scripts, switches, units
 from bisector.plan.starter.command import ServerCommand
 from bisector.plan.starter.comparison import Comparison
@@ -44,7 +44,7 @@ _SHORT_PORT = re.compile(
 def draft_from(machine: Machine, source: str, good: File | None, choice: ProfileChoice) -> Draft:
     """With `good`, the toggles are the differences from that copy of the source."""
     file, unit = _find(machine, source)
-    name = made_safe(unit.name if unit else file.name.strip(".").split(".")[0] or "service")
+    name = safe_name(unit.name if unit else file.name.strip(".").split(".")[0] or "service")
     draft = Draft(name, source, file.folder)
     drafter = _Drafter(machine, draft)
     if unit:

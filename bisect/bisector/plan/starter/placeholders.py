@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 
 from bisector.model.errors import Diagnostic
+from bisector.parsing.compose import compose
+from bisector.parsing.node import SourceFile, YamlNode
+from bisector.parsing.problems import Problems
 from bisector.plan.plan import Plan
-from bisector.plan.source.compose import compose
-from bisector.plan.source.node import Node, Source
-from bisector.plan.source.problems import Problems
 
 VALUE = "VALUE"
 
@@ -28,13 +28,13 @@ def left_in(plan: Plan) -> tuple[Diagnostic, ...]:
     for secret in plan.secrets:
         problems.hide(secret)
     for path, text in ((origin.path, origin.text), (origin.site_path, origin.site_text)):
-        for key, node in _scalars("", compose(Source(str(path), text or ""), Problems())):
+        for key, node in _scalars("", compose(SourceFile(str(path), text or ""), Problems())):
             if (node.value in _WHOLE and key not in _NAMES) or _INSIDE.search(str(node.value)):
                 problems.warn(node.spot, f"`{key}` still holds a placeholder. Fill it in.")
     return problems.warnings()
 
 
-def _scalars(key: str, node: Node) -> Iterator[tuple[str, Node]]:
+def _scalars(key: str, node: YamlNode) -> Iterator[tuple[str, YamlNode]]:
     if isinstance(node.value, str):
         yield key, node
     for item in node.value if isinstance(node.value, list) else ():

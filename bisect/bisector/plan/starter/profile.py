@@ -14,14 +14,14 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import InvalidVersion, Version
 
 from bisector.model.errors import UsageError
-from bisector.plan import limits
-from bisector.plan.field import Field
+from bisector.parsing import limits
+from bisector.parsing.compose import compose
+from bisector.parsing.decode import Unreadable, read_source
+from bisector.parsing.field import Field
+from bisector.parsing.node import YamlNode
+from bisector.parsing.problems import Problems, listed, quoted, suggestion
+from bisector.parsing.variables import Inputs
 from bisector.plan.files import top_field
-from bisector.plan.source.compose import compose
-from bisector.plan.source.decode import Unreadable, read_source
-from bisector.plan.source.node import Node
-from bisector.plan.source.problems import Problems, listed, quoted, suggestion
-from bisector.plan.variables import Inputs
 
 SHIPPED = Path(__file__).with_name("profiles")
 
@@ -191,7 +191,7 @@ def _load(paths: Iterable[Path]) -> Profile:
     return profile
 
 
-def _open(path: Path, problems: Problems) -> Node:
+def _open(path: Path, problems: Problems) -> YamlNode:
     """One file, with the shape of its top checked."""
     try:
         root = compose(read_source(path, limits.FILE_BYTES, problems), problems)

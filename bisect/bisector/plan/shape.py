@@ -4,43 +4,49 @@ The schemas also describe each scalar, for editors. Here that is left to whateve
 because only then are its variables filled in.
 """
 
-import json
 from collections.abc import Mapping
-from functools import cache
-from typing import TYPE_CHECKING, Any, Literal
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
 
-from bisector.model.shipped import shipped
-from bisector.plan.source.node import Node, Spot
-from bisector.plan.source.problems import Problems, listed, quoted, suggestion
+from bisector.parsing.field import Field
+from bisector.parsing.node import Spot, YamlNode
+from bisector.parsing.problems import Problems, listed, quoted, suggestion
+from bisector.plan.schemas import FileType, PlanKinds, entries_by_sort, file_schema, plan_kinds
+from bisector.registry import Kinds
 
 if TYPE_CHECKING:
     from jsonschema import Draft202012Validator
 
-Kind = Literal["plan", "site"]
-
 _WORDS = {"object": "a mapping (`key: value`)", "array": "a list", "string": "a single value"}
 
 
-def schema(kind: Kind) -> dict[str, Any]:
-    loaded: dict[str, Any] = json.loads((shipped("schemas") / f"{kind}.schema.json").read_bytes())
-    return loaded
-
-
-@cache
-def validator(kind: Kind) -> "Draft202012Validator":
+@lru_cache(maxsize=8)
+def validator(kind: FileType, kinds: PlanKinds) -> "Draft202012Validator":
+    """The validator of a plan or a site that may use these kinds."""
     from jsonschema import Draft202012Validator
     from referencing import Registry, Resource
 
-    plan: Resource[Any] = Resource.from_contents(schema("plan"))
+    plan: Resource[Any] = Resource.from_contents(file_schema("plan", kinds))
     registry: Registry[Any] = Registry().with_resource("plan.schema.json", plan)
-    return Draft202012Validator(schema(kind), registry=registry)
+    return Draft202012Validator(file_schema(kind, kinds), registry=registry)
 
 
-def check_shape(root: Node, kind: Kind, problems: Problems) -> None:
+def check_shape(top: Field, kind: FileType) -> None:
+    """Reports unknown and missing keys in a file, and values that have the wrong shape."""
+    root, problems = top.node, top.problems
+    assert root is not None
     if not isinstance(root.value, dict):
         seen = "is empty" if root.value is None else "has no `key: value` lines at its top"
         problems.fatal(root.spot, f"This file {seen}. A {kind} starts with `version: 1`.")
-    for error in validator(kind).iter_errors(root.plain()):
+    kinds = plan_kinds(top)
+    sorts: tuple[Kinds[Any], ...] = kinds
+    unmarked = {  # the entries that may be meant for a plugin which is not there
+        id(entry.node): sort
+        for sort, entries in zip(sorts, entries_by_sort(top), strict=True)
+        for entry in entries
+        if not sort.marked(entry)
+    }
+    for error in validator(kind, kinds).iter_errors(root.plain()):
         node, key_spot, label = root, root.spot, f"the {kind}"
         for step in error.absolute_path:
             if isinstance(node.value, list):
@@ -54,17 +60,26 @@ def check_shape(root: Node, kind: Kind, problems: Problems) -> None:
             spot = key_spot if node.value is None else node.spot
             problems.error(spot, _wrong_type(node, label, rules["type"]))
         elif error.validator in ("additionalProperties", "required"):
-            _check_keys(node, key_spot, label, rules, problems)
+            _check_keys(node, key_spot, label, rules, problems, unmarked.get(id(node)))
 
 
 def _check_keys(
-    node: Node, spot: Spot, label: str, rules: Mapping[str, Any], problems: Problems
+    node: YamlNode,
+    spot: Spot,
+    label: str,
+    rules: Mapping[str, Any],
+    problems: Problems,
+    sort: Kinds[Any] | None,
 ) -> None:
-    known = rules["properties"]
+    known = rules.get("properties", {})
     for key in node.entries:
         if key not in known and not key.startswith("x-"):
             node.has_stray_key = True
-            advice = suggestion(key, known, f"It takes {listed(known, 'and')}.")
+            offered = sort.registry.offers() if sort else ()
+            advice = suggestion(key, [*known, *offered], f"It takes {listed(known, 'and')}.")
+            if sort:
+                noun = sort.registry.noun
+                advice += f" If it is a plugin's kind of {noun}, install that where bisect is."
             problems.error(node.keys[key], f"{quoted(key)} is not a key of {label}. {advice}")
     missing = [key for key in rules.get("required", ()) if key not in node.entries]
     if missing and not node.has_stray_key:
@@ -72,7 +87,7 @@ def _check_keys(
         problems.error(spot, f"There is no {listed(missing)} in {label}. {advice}")
 
 
-def _wrong_type(node: Node, label: str, types: str | list[str]) -> str:
+def _wrong_type(node: YamlNode, label: str, types: str | list[str]) -> str:
     label = label[0].upper() + label[1:]
     wanted = " or ".join(words for name, words in _WORDS.items() if name in types)
     if node.value is None:

@@ -6,16 +6,18 @@ import unicodedata
 from collections.abc import Iterable
 from typing import NoReturn
 
-from bisector.journal.redaction import Redactor
+from bisector.journal.redaction import HIDDEN, Redactor
 from bisector.model.errors import Diagnostic, PlanError
-from bisector.plan import limits
-from bisector.plan.source.masking import mask_line
-from bisector.plan.source.node import Spot
+from bisector.model.secrets import looks_secret
+from bisector.parsing import limits
+from bisector.parsing.node import Spot
 from bisector.remote.keeper import excerpts
 
 CURLY_QUOTES = "\u2018\u2019\u201a\u201c\u201d\u201e"
 ODD_SPACES = "\u00a0\u2002\u2003\u2007\u2009\u200b\u202f\u2060\u3000\ufeff"
 _LOOKALIKE = re.compile(f"[{CURLY_QUOTES}{ODD_SPACES}]")
+_SETTING = re.compile(r"""\b(?:env|flag|key|var): *["']?([\w.-]+)""")
+_NEW_VALUE = re.compile(r"""(?<=\bto: )(?:"[^"]*"|'[^']*'|[^,}]+)""")
 _SHOWN = 60
 _NEARBY = 100  # among thousands of names, comparing with all would take seconds
 
@@ -58,7 +60,7 @@ class Problems:
                 found.position,
                 redact(found.message),
                 # Nothing far past the position is ever shown, and a line can be a whole file.
-                mask_line(found.source[: found.position.column + 500], redact),
+                _masked(found.source[: found.position.column + 500], redact),
             )
             for found in sorted(diagnostics, key=lambda found: found.position)
         )
@@ -95,3 +97,16 @@ def _lookalike(line: str) -> str:
         what = f"a non-breaking or invisible space ({unicodedata.name(char)})"
         cure = "Type a plain space in its place, or delete it."
     return f" Column {found.start() + 1} holds {what}. {cure}"
+
+
+def _masked(line: str, redact: Redactor) -> str:
+    """A line of a plan without its secrets. It keeps its length, so that a caret still fits."""
+    masked, *kept = redact(line).split(HIDDEN)
+    for count, piece in enumerate(kept, 1):
+        is_last = count == len(kept)
+        start = len(line) - len(piece) if is_last else line.find(piece, len(masked) + 1)
+        masked += "*" * max(start - len(masked), 1) + piece
+    # The redactor looks for a name beside its value. A toggle writes them apart.
+    if any(map(looks_secret, _SETTING.findall(line))):
+        return _NEW_VALUE.sub(lambda found: "*" * len(found[0]), masked)
+    return masked

@@ -15,10 +15,11 @@ from urllib.parse import urlsplit
 from bisector.model.command import DEFAULT_TIMEOUT, Command
 from bisector.model.durations import parse_duration
 from bisector.model.level import Level
+from bisector.model.secrets import looks_secret
 from bisector.model.template import Template
-from bisector.plan import names
-from bisector.plan.source.node import Node, Spot
-from bisector.plan.source.problems import (
+from bisector.parsing import limits
+from bisector.parsing.node import Spot, YamlNode
+from bisector.parsing.problems import (
     CURLY_QUOTES,
     ODD_SPACES,
     Problems,
@@ -26,14 +27,15 @@ from bisector.plan.source.problems import (
     quoted,
     suggestion,
 )
-from bisector.plan.variables import Variables
+from bisector.parsing.variables import Variables
 
 T = TypeVar("T")
-Word = TypeVar("Word", bound=str)
+Choice = TypeVar("Choice", bound=str)
 
 MISSING = Command(Template(""))  # stands in for a bad command while other mistakes are found
 
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_HEADER = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _PASTED = re.compile(f"^[{CURLY_QUOTES}]|[{ODD_SPACES}]")
 _PASTED_IN_COMMAND = re.compile(f"(^|[ =])[{CURLY_QUOTES}]")
 
@@ -41,7 +43,7 @@ _PASTED_IN_COMMAND = re.compile(f"(^|[ =])[{CURLY_QUOTES}]")
 @dataclass(frozen=True)
 class Field:
     key: str
-    node: Node | None  # None if it is absent
+    node: YamlNode | None  # None if it is absent
     key_spot: Spot  # its parent's, if it is absent
     variables: Variables
     problems: Problems
@@ -54,7 +56,7 @@ class Field:
             return self._child(key, self.node.entries[key], self.node.keys[key])
         return self._child(key, None, self.key_spot)
 
-    def _child(self, key: str, node: Node | None, spot: Spot) -> "Field":
+    def _child(self, key: str, node: YamlNode | None, spot: Spot) -> "Field":
         return Field(key, node, spot, self.variables, self.problems)
 
     @property
@@ -79,12 +81,20 @@ class Field:
     def entries(self) -> list["Field"]:
         return [self[key] for key in self.declared]
 
+    def scalars(self) -> Iterator["Field"]:
+        """Every single value in it, however deep."""
+        if self.node and isinstance(self.node.value, str):
+            yield self
+        else:
+            for inner in self.entries() if self.is_mapping else self.each():
+                yield from inner.scalars()
+
     def named(self) -> Iterator["Field"]:
         """The entries of a mapping whose keys are the names of things."""
         for entry in self.entries():
-            if not names.is_safe(entry.key):
+            if not limits.is_safe_name(entry.key):
                 self.problems.error(
-                    entry.key_spot, f"{quoted(entry.key)} cannot be a name. {names.RULE}"
+                    entry.key_spot, f"{quoted(entry.key)} cannot be a name. {limits.NAME_RULE}"
                 )
             yield entry
 
@@ -159,6 +169,21 @@ class Field:
     def texts(self) -> dict[str, str]:
         return {entry.key: entry.text() or "" for entry in self.entries()}
 
+    def headers(self) -> dict[str, Template]:
+        """A mapping of HTTP headers. The values of those named like a secret are hidden."""
+        headers = {}
+        for entry in self.entries():
+            headers[entry.key] = entry.template() or Template("")
+            value, name = headers[entry.key].plain(), quoted(entry.key)
+            if looks_secret(entry.key):
+                self.problems.hide(value)
+                self.problems.hide(value.partition(" ")[2])  # the token after `Bearer`
+            if not _HEADER.fullmatch(entry.key):
+                entry.error(f"{name} cannot name a header. Use letters, digits and -.")
+            if "\n" in value or "\r" in value:
+                entry.error(f"The header {name} holds a line break. Remove it.")
+        return headers
+
     def parsed(self, parse: Callable[[str], T]) -> T | None:
         """`parse` raises ValueError with the next step, if it does not like the text."""
         template = self.template()
@@ -189,8 +214,8 @@ class Field:
     def url(self) -> str | None:
         return self.parsed(_url)
 
-    def choice(self, options: Sequence[Word]) -> Word | None:
-        def pick(text: str) -> Word:
+    def choice(self, options: Sequence[Choice]) -> Choice | None:
+        def pick(text: str) -> Choice:
             if text not in options:
                 raise ValueError(suggestion(text, options, f"Use {listed(options)}."))
             return options[options.index(text)]

@@ -11,7 +11,7 @@ _LINE_END = re.compile("[\n\x85\u2028\u2029]")  # as YAML counts lines
 
 
 @dataclass(frozen=True)
-class Source:
+class SourceFile:
     """A decoded file, with \\n for every line end."""
 
     name: str
@@ -31,7 +31,7 @@ class Source:
 
 @dataclass(frozen=True, slots=True)
 class Spot:
-    source: Source
+    source: SourceFile
     line: int = 1
     column: int = 1
 
@@ -46,17 +46,17 @@ class Spot:
 
 
 @dataclass(slots=True)
-class Node:
+class YamlNode:
     """A scalar is always text. None is a key with nothing after it."""
 
-    value: "str | list[Node] | dict[str, Node] | None"
+    value: "str | list[YamlNode] | dict[str, YamlNode] | None"
     spot: Spot
     keys: dict[str, Spot] = field(default_factory=dict)  # of a mapping
     unquoted: bool = False
     has_stray_key: bool = False  # so what seems to be missing is probably just misspelt
 
     @property
-    def entries(self) -> "dict[str, Node]":
+    def entries(self) -> "dict[str, YamlNode]":
         return self.value if isinstance(self.value, dict) else {}
 
     def plain(self) -> Any:

@@ -4,8 +4,8 @@ import codecs
 import re
 from pathlib import Path
 
-from bisector.plan.source.node import Source, Spot
-from bisector.plan.source.problems import Problems
+from bisector.parsing.node import SourceFile, Spot
+from bisector.parsing.problems import Problems
 
 _MARKS = (  # UTF-32's mark starts with UTF-16's, so it comes first
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -19,7 +19,7 @@ class Unreadable(Exception):
     """The message names the file, the cause and the next step."""
 
 
-def read_source(path: Path, most_bytes: int, problems: Problems) -> Source:
+def read_source(path: Path, most_bytes: int, problems: Problems) -> SourceFile:
     try:
         with path.open("rb") as file:
             data = file.read(most_bytes + 1)
@@ -74,5 +74,5 @@ def _warn_of_guess(spot: Spot, char: str, problems: Problems) -> None:
     )
 
 
-def _source(path: Path, text: str) -> Source:
-    return Source(str(path), text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n"))
+def _source(path: Path, text: str) -> SourceFile:
+    return SourceFile(str(path), text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n"))

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from bisector.model.secrets import looks_secret
 from bisector.model.template import REFERENCE, Template
-from bisector.plan import limits
-from bisector.plan.source.node import Node, Spot
-from bisector.plan.source.problems import Problems, quoted, suggestion
+from bisector.parsing import limits
+from bisector.parsing.node import Spot, YamlNode
+from bisector.parsing.problems import Problems, quoted, suggestion
 
 ENV = "env."
 BUILT_IN = {"bisect.python": sys.executable}
@@ -28,7 +28,9 @@ class _Unresolved(Exception):
 
 
 class Variables:
-    def __init__(self, declared: Mapping[str, Node], inputs: Inputs, problems: Problems) -> None:
+    def __init__(
+        self, declared: Mapping[str, YamlNode], inputs: Inputs, problems: Problems
+    ) -> None:
         self.declared = declared
         self.env_used: dict[str, str] = {}  # by reference, as in `env.HOME`
         self._inputs = inputs
