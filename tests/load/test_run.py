@@ -11,9 +11,9 @@ from pathlib import Path
 
 import pytest
 
+from bisector.remote import load
 from bisector.remote.load.config import ConfigError
 from bisector.remote.load.main import run_load
-from bisector.repro import load
 from tests.load.streams import call_piece, delta, good_call, serving, words
 
 

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal, Self
+from typing import ClassVar, Literal, Self
 
 from bisector.model.level import Level
 from bisector.model.place import LOCAL, Place
@@ -166,11 +166,3 @@ class Check:
     def needs_baseline(self) -> bool:
         limits = (self.expect.at_least, self.expect.at_most)
         return any(limit and limit.of_baseline for limit in limits)
-
-
-def __getattr__(name: str) -> Any:
-    """Finds the built-in sources, which `boot/` still imports from here."""
-    for marker, target in SOURCES.built_in.items():
-        if target.endswith(f":{name}"):
-            return SOURCES.load(marker)
-    raise AttributeError(name)

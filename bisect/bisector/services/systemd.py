@@ -96,8 +96,6 @@ class Systemd(Manager):
         drop_ins = re.findall(r"/.*?\.conf(?= |$)", shown.get("DropInPaths", ""))
         return shown["Id"], [path for path in (shown.get("FragmentPath"), *drop_ins) if path]
 
-    files = unit_files
-
     def env_file(self) -> str:
         root = "~/.config/systemd/user" if self.user else "/etc/systemd/system"
         return f"{root}/{self._full_name}.d/zz-bisect.conf"  # drop-ins apply in name order
