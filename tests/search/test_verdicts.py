@@ -5,10 +5,11 @@ from itertools import pairwise
 
 import pytest
 
-from benchmarks.search_awkward import Awkward, Bursty, Hanging, Ramp, Unequal, plan
+from benchmarks.search_awkward import Awkward, Bursty, Either, Hanging, Ramp, Unequal, plan
 from bisector.model.run import Metric, Run
 from bisector.search.engine import Search
-from bisector.search.moves import Verdict
+from bisector.search.history import Boot
+from bisector.search.moves import Start, Verdict
 from bisector.search.rule import Rule
 from bisector.search.symptoms.lifetime import ENDURANCE
 from bisector.search.world import Simulator, World, simulate
@@ -156,6 +157,27 @@ def test_flips_that_cure_again_and_again_are_never_no_cure():
     verdict = simulate(plan(5), AllFive(rate=0.5)).verdict
     assert verdict.outcome == "inconclusive"
     assert "`t0`, `t1`, `t2`, `t3`, `t4`" in verdict.note
+
+
+def test_two_flips_that_cure_only_together_are_found():
+    assert simulate(plan(4), Either((("t0",), ("t2",)), 0.5)).verdict.causes == (("t0",), ("t2",))
+
+
+def test_no_cure_waits_for_the_last_pair_to_be_flipped_together():
+    names, failing = [f"t{i}" for i in range(8)], (Run(50, 100),) * 2
+    tried = [(), names[1:], names[:-1], (), names[1:], names[:-1]]
+    history = [Boot(i, dict.fromkeys(each, 1), "done", failing) for i, each in enumerate(tried)]
+    move = Search(plan(8, max_flips=7)).next(history)
+
+    assert isinstance(move, Start)
+    assert {"t0", "t7"} <= move.flips.keys()
+
+
+def test_no_cure_says_when_there_were_too_many_pairs_to_try():
+    verdict = simulate(plan(10, max_flips=2), World(rate=1, attempts=1)).verdict
+    assert verdict.outcome == "no_cure"
+    assert "never measured together" in verdict.note
+    assert not simulate(plan(10), World(rate=1, attempts=1)).verdict.note
 
 
 def test_a_cure_is_found_though_the_last_boot_carries_over():

@@ -13,7 +13,7 @@ from bisector.search.error_budget import ErrorBudget
 from bisector.search.evidence import Evidence
 from bisector.search.history import Boot, Flips
 from bisector.search.masking import CLEARLY
-from bisector.search.maths import Bools, Floats, normalised
+from bisector.search.maths import Bools, Floats, Ints, normalised
 from bisector.search.moves import Boundary, Causes, PartialCure, Ratio
 from bisector.search.narrowing import Narrowing
 from bisector.search.obstacles import Obstacles
@@ -201,6 +201,17 @@ class Analysis:
         """[toggle]: the failure has shown with it fully flipped."""
         flipped = self.seen.positions == self.seen.steps[:, None]
         return np.asarray(flipped @ self.seen.against < _CLEARED)
+
+    @cached_property
+    def unpaired(self) -> Ints:
+        """[pair, 2]: toggles that may be flipped together, and never were in a sound boot."""
+        flipped = (self.seen.positions[:, self.seen.sound] > 0).astype(np.float32)
+        open_pairs = self.designer.compatible & (flipped @ flipped.T == 0)
+        for boot in self.history:
+            if boot.refused and len(boot.flips) == 2:
+                first, second = sorted(self.seen.index[name] for name in boot.flips)
+                open_pairs[first, second] = False
+        return np.argwhere(np.triu(open_pairs, 1))
 
     def steps(self, toggle: str) -> int:
         """The position of its full flip."""

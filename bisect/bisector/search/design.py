@@ -43,6 +43,11 @@ class Designer:
         clash = self._declared[np.ix_(chosen, chosen)].any()
         return len(chosen) <= self._limit and not clash and flips not in self._obstacles.dead_ends
 
+    @property
+    def compatible(self) -> Bools:
+        """[toggle, toggle]: both are in the search, and they may be flipped in one boot."""
+        return np.outer(self._usable, self._usable) & ~self._clashes & (self._limit > 1)
+
     def widest(self, weights: Floats) -> Start:
         """As many of the weighted toggles as may be flipped together, the heaviest first."""
         order = np.argsort(-weights, kind="stable")

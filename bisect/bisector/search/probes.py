@@ -12,10 +12,12 @@ from bisector.search.masking import CLEARLY
 from bisector.search.maths import Bools, Floats
 from bisector.search.moves import Causes, Start
 from bisector.search.obstacles import SURE
-from bisector.search.symptoms.symptom import CURED
+from bisector.search.symptoms.symptom import CURED, FULL, SHARED
 from bisector.search.verdict import SEEN_TO_WORSEN
 
 _DRIFT_BOOTS = 6  # where the symptom drifts, as found is measured again after this many
+_MOST_PAIRS = 400  # more are thinned out before a boot is designed for them
+_WORTH_PAIRING = 0.2  # the share of them that a boot must bring together
 
 
 def flip_the_untried(at: Analysis) -> Start | None:
@@ -91,6 +93,22 @@ def uncleared(at: Analysis, causes: Causes) -> Bools:
     rest: Bools = (at.weights > 0) & ~at.cleared
     rest[[at.seen.index[name] for cause in causes for name in cause]] = False
     return rest
+
+
+def pair_the_rest(at: Analysis) -> Start | None:
+    """A cure may need two flips at once: bring together those that never met, if few boots will."""
+    pairs = at.unpaired[:: 1 + len(at.unpaired) // _MOST_PAIRS]
+    if not len(pairs):
+        return None
+    toggles = np.vstack([pairs, [NOBODY, NOBODY]])[:, :, None]
+    weights = np.append(np.full(len(pairs), 0.4 / len(pairs)), 0.6)
+    channel = _channel(at)
+    channel[SHARED] = channel[FULL]  # one flip of such a pair does nothing
+    move = at.designer.best(Rivals(weights, toggles, np.full(len(weights), CURED)), channel)
+    if not move or any(move.flips == boot.flips for boot in at.history):
+        return None
+    met = (at.seen.matrix([move.flips])[pairs, 0] > 0).all(1)
+    return move if met.mean() >= _WORTH_PAIRING else None
 
 
 def name_the_harm(at: Analysis) -> Start | None:

@@ -147,7 +147,19 @@ def _explore(at: Analysis) -> Start | Verdict | None:
             "flipped, but no toggle among these could be confirmed."
         )
         return verdict(at, "inconclusive", note=note)
-    return verdict(at, "no_cure")
+    return probes.pair_the_rest(at) or verdict(at, "no_cure", note=_unpaired(at))
+
+
+def _unpaired(at: Analysis) -> str:
+    if not len(at.unpaired):
+        return ""
+    first, second = (at.seen.names[i] for i in at.unpaired[0])
+    others = len(at.unpaired) - 1
+    rest = f", nor {'were' if others > 1 else 'was'} {others:,} other pair{'s' * (others > 1)}"
+    return (
+        f"`{first}` and `{second}` were never measured together{rest if others else ''}, "
+        "so a cure that needs two flips at once is not ruled out."
+    )
 
 
 def _reason_to_give_up(at: Analysis) -> str:
