@@ -101,3 +101,21 @@ def test_the_cleaner_of_two_cures_is_the_fix(toy):
     result = toy.run().exits(0).result
 
     assert (result["causes"], result["fix"]) == ([["cache", "workers"]], ["workers"])
+
+
+@pytest.mark.slow
+def test_a_guard_runs_the_repro_for_as_long_as_the_learned_warm_up(toy):
+    # The first run on each boot is clean. Every run notes who asked for it.
+    mark = 'f"ran-{pid}"'
+    toy.fails_if(
+        f"(__import__('os').path.exists({mark}), open({mark}, 'a').write('${{{{ who }}}} '))[0]"
+        " and cache == 'on' and workers == '4'"
+    )
+    toy.plan["vars"] = {"who": "search"}
+    toy.plan["checks"]["clean"] = {"repro": {"who": "guard"}}
+    toy.plan["guards"] = ["clean"]
+    ran = toy.run().exits(0)
+
+    assert "as if `min_attempts` were 120" in ran.said
+    # The first cure's guard may come before the warm-up is known, and the second's comes after.
+    assert max(path.read_text().count("guard") for path in toy.folder.glob("ran-*")) == 2

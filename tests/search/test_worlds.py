@@ -52,6 +52,11 @@ def test_a_deterministic_failure_takes_few_runs_a_boot():
     assert max(len(boot.runs) for boot in campaign.history) <= 6
 
 
+def test_the_flagships_trigger_is_narrowed_in_few_runs():
+    case = CASES["trigger"]
+    assert fmean(simulate(case.seeded(seed), case.world).runs for seed in range(3)) <= 150
+
+
 def test_no_boot_counts_as_clean_before_min_attempts():
     campaign = simulate(plan(6, min_attempts=200), World((("t1",),), rate=0.9))
     clean = [boot.judged for boot in campaign.history if not boot.failed]
