@@ -1,8 +1,10 @@
+from dataclasses import replace
 from statistics import fmean
 
 import pytest
 
 from benchmarks.search_awkward import CASES, plan
+from bisector.model.run import Metric
 from bisector.search.forecast import forecast
 from bisector.search.world import World, simulate
 
@@ -28,6 +30,20 @@ def test_it_follows_the_plan():
 @pytest.mark.slow
 def test_it_is_the_same_every_time_whatever_the_seed():
     assert forecast(plan(2, seed=1), 1) == forecast(plan(2, seed=2), 1)
+
+
+def test_it_follows_the_goal():
+    suspect, fix = (forecast(plan(1, goal=goal), 100).scenarios[0] for goal in ("suspect", "fix"))
+    assert suspect.mean_restarts < 4 < 8 <= fix.mean_restarts
+
+
+def test_only_clean_boots_take_a_whole_soak_unless_there_is_a_metric():
+    problem = plan(1, goal="suspect", soak=3600)
+    counted = forecast(problem, 100).scenarios[0]
+    measured = forecast(replace(problem, metric=Metric("ms", True, 0.2))).scenarios[0]
+
+    assert 1 <= counted.mean_soaks < counted.mean_restarts
+    assert measured.mean_soaks == measured.mean_restarts
 
 
 def test_it_leaves_out_what_the_plan_cannot_have():

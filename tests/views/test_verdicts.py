@@ -1,15 +1,19 @@
 """The sentences round a verdict say what was seen, and no more."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
 from bisector.journal import events as e
 from bisector.model.run import Run
 from bisector.search.moves import Boundary, PartialCure, Ratio, Verdict
+from bisector.views.html import html_report
 from bisector.views.markdown import markdown_report
 from bisector.views.result import result
+from bisector.views.terminal import print_summary
 from tests.views import campaigns as c
+from tests.views.screens import Screen
 
 TOGGLES = {"a": c.toggle("MODE", "fast", "safe"), "b": c.toggle("MODE", "fast", "slow")}
 
@@ -83,8 +87,14 @@ def test_a_needed_trigger_is_the_headline():
 
 
 def test_no_cure_says_at_once_that_it_rests_on_unverified_flips():
-    lead = opening(ended(Verdict("no_cure", {"a": "cleared", "b": "cleared"}))).split("**")[1]
-    assert "That rests on 2 unverified flips" in lead
+    state, screen = ended(Verdict("no_cure", {"a": "cleared", "b": "cleared"})), Screen()
+    print_summary(screen.console, state, Path("x"))
+    leads = (
+        opening(state).split("**")[1],
+        screen.text.strip().split("\n\n")[1],
+        html_report(state).partition("<h2")[0],
+    )
+    assert all("That rests on 2 unverified flips" in lead for lead in leads)
 
 
 def test_no_cure_by_itself_comes_with_its_ratio():

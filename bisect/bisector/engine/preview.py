@@ -211,11 +211,7 @@ def _scenarios(
     assert plan.repro is not None
     simulated = forecast(problem(resolved, state), plan.repro.load.attempts() or _ATTEMPTS)
     soak = plan.repro.soak
-    # A boot that fails stops there. With a metric, every boot takes the whole soak.
-    soaks = [
-        soak * (each.mean_restarts if plan.repro.metric else each.mean_clean_boots)
-        for each in simulated.scenarios
-    ]
+    soaks = [soak * each.mean_soaks for each in simulated.scenarios]
     means = {
         each.name: cost(each.mean_restarts, each.mean_runs + soaked / max(run, 1e-3))
         for each, soaked in zip(simulated.scenarios, soaks, strict=True)

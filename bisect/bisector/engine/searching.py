@@ -154,8 +154,7 @@ class Searcher:
     def examine_triggers(self) -> None:
         """Asks of each trigger alone, by the same search, whether the failure needs it."""
         plan, state = self._plan, self._state
-        shown = any(run.failed for boot in state.history() for run in boot.runs)
-        if shown or (plan.repro and plan.repro.metric):
+        if self._new_search().has_shown(state.history()):
             for index, name in enumerate(priors(plan, state, plan.triggers), 1):
                 done = name in state.triggers and state.triggers[name].final
                 if not (done or self._resolved.toggles[name].changes_nothing):

@@ -51,6 +51,10 @@ class Search:
             return found
         return replace(remainder.verdict(found), boots_left=found.boots_left, complete=False)
 
+    def has_shown(self, history: Sequence[Boot]) -> bool:
+        """Whether the symptom has been seen on the service as found."""
+        return self._analysis(history, None).has_shown
+
     def is_on_trial(self, history: Sequence[Boot]) -> bool:
         """Whether the last boot has just the flips of a cure that is being confirmed."""
         remainder = self._remainder_in(history)

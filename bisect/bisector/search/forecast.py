@@ -9,9 +9,9 @@ import numpy as np
 
 from bisector.search.maths import stream
 from bisector.search.problem import Candidate, Problem
+from bisector.search.symptoms import symptom_of
 from bisector.search.world import World, simulate
 
-RATE = 0.15  # the failure rate that is assumed
 # For each scenario. They keep a dry run to a few seconds, and the same on every machine.
 _CAMPAIGNS, _BOOTS, _FEWEST_BOOTS = 5, 120, 40
 _SCENARIOS = (("one cause", 1), ("two toggles together", 2), ("no toggle matters", 0))
@@ -25,7 +25,7 @@ class Scenario:
     campaigns: int
     mean_restarts: float
     mean_runs: float
-    mean_clean_boots: float  # each of which takes a whole soak
+    mean_soaks: float  # boots that take a whole `soak`
 
 
 @dataclass(frozen=True)
@@ -38,9 +38,9 @@ class Forecast:
 
 
 def forecast(problem: Problem, attempts_per_run: int = 20) -> Forecast:
-    """The mean cost of reaching the problem's goal, in a few scenarios. Soaks are left out."""
-    # A slowdown is planned as a failure that nearly every run shows.
-    rate, attempts = (0.9, 1) if problem.metric else (RATE, max(attempts_per_run, 1))
+    """The mean cost of reaching the problem's goal, in a few scenarios. Runs leave out soaks."""
+    symptom = symptom_of(problem, ())
+    rate, attempts = symptom.assumed_run(attempts_per_run)
     problem = replace(problem, metric=None, soak=0.0)
     suspects = [each for each in problem.candidates if not each.last_resort] or problem.candidates
     scenarios = tuple(
@@ -48,6 +48,8 @@ def forecast(problem: Problem, attempts_per_run: int = 20) -> Forecast:
         for name, size in _SCENARIOS
         if size <= len(suspects)
     )
+    if symptom.soaks_every_boot:
+        scenarios = tuple(replace(each, mean_soaks=each.mean_restarts) for each in scenarios)
     return Forecast(scenarios, rate, attempts)
 
 

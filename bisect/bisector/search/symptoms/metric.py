@@ -42,6 +42,7 @@ class Slowdown(Symptom):
     kind = "metric"
     drifts = True
     keeps_its_rule = False  # its limit follows the drift
+    soaks_every_boot = True
 
     def __init__(self, problem: Problem, metric: Metric, history: Sequence[Boot]) -> None:
         super().__init__(problem)
@@ -67,6 +68,10 @@ class Slowdown(Symptom):
         offsets = drift(middles, setups, self._matters + self.noise).tolist()
         self.offsets = {boot.id: offset for boot, offset in zip(boots, offsets, strict=True)}
         self.latest_offset = offsets[-1]
+
+    def assumed_run(self, attempts: int) -> tuple[float, int]:
+        """A slowdown is planned as a failure that nearly every run shows."""
+        return 0.9, 1
 
     def exposure(self, boot: Boot) -> int:
         return len(self._readings(boot))

@@ -30,6 +30,7 @@ LEVELS = 5
 LINGERING, LINGERING_MIX = LEVELS, np.array([0.12, 0, 0.48, 0.12, 0.28], dtype=np.float32)
 
 CURE = 0.3  # a cause leaves less than this share of the failures
+_ASSUMED_RATE = 0.15
 MOST_RUNS = 1000  # on one boot, unless `min_attempts` or `soak` asks for more
 BLIND_RUNS = 6  # runs that judge nothing before a boot is given up
 MOST_CRASHES = 3  # on one boot, where they count as errors: each costs a restart
@@ -65,10 +66,15 @@ class Symptom(ABC):
     # again now and then, and one flip's gain may be offset by another's loss.
     drifts: ClassVar[bool] = False
     keeps_its_rule: ClassVar[bool] = True  # whether a bet's rule that guesses right is used again
+    soaks_every_boot: ClassVar[bool] = False  # or else a boot that shows it stops there
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
         self.min_attempts = problem.min_attempts  # or more, if the boots have shown that
+
+    def assumed_run(self, attempts: int) -> tuple[float, int]:
+        """The failure rate and the size of a run that a forecast assumes, given the plan's size."""
+        return _ASSUMED_RATE, max(attempts, 1)
 
     # What one boot has seen.
 

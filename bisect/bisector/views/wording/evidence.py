@@ -25,11 +25,10 @@ from bisector.views.wording.figures import (
     checked,
     count,
     reading,
-    seen,
-    seen_over,
     times,
     word,
 )
+from bisector.views.wording.symptoms import symptom_words
 
 _MOST_ROWS = 60
 _MOST_OF_A_HYPOTHESIS = 8
@@ -159,11 +158,12 @@ class Evidence:
         if finding in _MEANING:
             return styled(_MEANING[finding])
         if boots:
-            state = self._state
-            saw = seen_over(tally(state, boots), state.outline.metric)
+            state, words = self._state, symptom_words(self._state)
+            saw = words.seen_over(tally(state, boots))
             ratio = state.verdict.ratios.get(name) if state.verdict else None
-            what = "figure" if state.outline.metric else "rate"
-            return say("{}; {} the {} without it", saw, times(ratio), what) if ratio else saw
+            return (
+                say("{}; {} the {} without it", saw, times(ratio), words.measure) if ratio else saw
+            )
         return say(
             "not examined: flipped only beside a cause"
             if findings.causes(self._state)
@@ -175,7 +175,7 @@ def trigger_values(state: State, name: str) -> list[Phrase]:
     """A line for each value, however many groups of runs there were."""
     tried = sorted(configurations(state, name), key=lambda c: c.flips.get(name, 0))
     return [
-        say("{} {}", settings.trigger_value(state, name, c.flips), seen(c, state.outline.metric))
+        say("{} {}", settings.trigger_value(state, name, c.flips), symptom_words(state).seen(c))
         for c in tried
     ]
 

@@ -6,11 +6,9 @@ from statistics import fmean
 
 from bisector.journal import findings
 from bisector.journal.events import CureTried
-from bisector.journal.rates import Tally
 from bisector.journal.state import State
 from bisector.model.check_result import CheckResult
 from bisector.model.durations import show_duration
-from bisector.model.run import Metric
 from bisector.search.moves import Ratio
 from bisector.views.document import Phrase, Tone, joined, names, say, styled
 
@@ -56,35 +54,6 @@ def _ends(values: Sequence[float]) -> str:
     return " to ".join(dict.fromkeys((figure(min(values)), figure(max(values)))))
 
 
-def seen(tally: Tally, metric: Metric | None) -> Phrase:
-    """What the repro saw."""
-    errors = f", {count(tally.errors, 'error')}" if tally.errors else ""
-    if metric and (values := tally.metrics.get(metric.name)):
-        return say("`{}` {}{}", metric.name, spread(values), errors)
-    if tally.symptom == "lifetime" and tally.judged:
-        return say("{}{}", _lasted(tally), errors)
-    if tally.symptom == "starts":
-        if not tally.judged:
-            return say("found running")
-        starts = f"{tally.failed:,} of {count(tally.judged, 'start')} failed"
-        return styled(starts, "bad" if tally.failed else "good")
-    if not tally.rate:
-        judged = f"0 of {tally.judged:,} failed" if tally.judged else "nothing judged"
-        return say("{}{}", styled(judged, "good" if tally.judged else "warning"), errors)
-    failed = styled(f"{tally.failed:,} of {tally.judged:,} failed", "bad")
-    return say("{} ({}){}", failed, percent(tally.rate), errors)
-
-
-def _lasted(tally: Tally) -> Phrase:
-    """One crash or hang is one failure, however many attempts it took with it."""
-    ended = [run for boot in tally.boots for run in [r for r in boot.runs if r.failed][:1]]
-    kinds = sorted({"crash" if "crash" in run.kinds else "hang" for run in ended})
-    plural = {"crash": "crashes", "hang": "hangs"}
-    what = " or ".join(plural[kind] if len(ended) > 1 else kind for kind in kinds)
-    failures = styled(f"{len(ended)} {what}", "bad") if ended else styled("no failure", "good")
-    return say("{} in {} and {}", failures, duration(tally.seconds), count(tally.judged, "attempt"))
-
-
 def duration(seconds: float) -> str:
     """A measured time, to no more than tenths of a second."""
     return show_duration(round(seconds, 1) if seconds >= 1 else seconds)
@@ -102,13 +71,6 @@ def headline(state: State) -> Phrase:
     if outcome == "no_cure" and "needed" in findings.triggers(state).values():
         return styled("trigger found", "notable")
     return word(outcome)
-
-
-def seen_over(tally: Tally, metric: Metric | None) -> Phrase:
-    """What the repro saw, and in how many boots."""
-    if tally.symptom == "starts":
-        return seen(tally, metric)
-    return say("{} over {}", seen(tally, metric), count(len(tally.boots), "boot"))
 
 
 def reading(answer: CheckResult) -> Phrase:

@@ -20,7 +20,8 @@ from bisector.views.document import (
 )
 from bisector.views.wording import settings
 from bisector.views.wording.evidence import trigger_values
-from bisector.views.wording.figures import checked, count, cure_verdict, seen, word
+from bisector.views.wording.figures import checked, count, cure_verdict, word
+from bisector.views.wording.symptoms import symptom_words
 
 _MOST_ROWS = 200
 _SILENT_NODES = ("audits", "checkpoint", "baseline", "triggers", "report")
@@ -131,7 +132,7 @@ def _boot(state: State, boot: BootRecord) -> Phrase:
         else joined(
             (
                 styled(_STATUSES.get(boot.status, ""), "warning"),
-                seen(tally(state, [boot]), state.outline.metric) if boot.runs else (),
+                symptom_words(state).seen(tally(state, [boot])) if boot.runs else (),
             ),
             ": ",
         )

@@ -9,7 +9,7 @@ from bisector.journal.rates import at_position
 from bisector.journal.state import State
 from bisector.search.history import Flips
 from bisector.views.document import Phrase, listed, names, say, styled
-from bisector.views.wording.figures import seen
+from bisector.views.wording.symptoms import symptom_words
 
 _VERSION_NAME = re.compile(r"(?i)version|release|revision|commit|image")
 _VERSION = re.compile(r"\d+\.\d+\.\d+|\bv\d")
@@ -115,7 +115,7 @@ def boundary(state: State, name: str) -> Phrase:
         else "With `{}` at `{}`, {}; at the next value, `{}`, {}."
     )
     fails, passes = (
-        (toggle.values[at], seen(at_position(state, name, at), state.outline.metric))
+        (toggle.values[at], symptom_words(state).seen(at_position(state, name, at)))
         for at in (ends.fails, ends.passes)
     )
     return say(template, label, *fails, *passes)

@@ -9,7 +9,8 @@ from bisector.journal.state import State
 from bisector.model.durations import show_duration
 from bisector.views.document import Phrase, Table, joined, names, say, styled
 from bisector.views.wording import settings
-from bisector.views.wording.figures import count, seen
+from bisector.views.wording.figures import count
+from bisector.views.wording.symptoms import symptom_words
 from bisector.views.wording.verdict import suspects
 
 
@@ -82,7 +83,7 @@ def _boot(state: State) -> Phrase:
         return settings.trigger_value(state, start.trigger, start.flips)
     doing = say("running" if start.found or boot.restarts else "restarting")
     if boot.runs:
-        doing = seen(tally(state, [boot]), state.outline.metric)
+        doing = symptom_words(state).seen(tally(state, [boot]))
     return say("{}{}, {}", boot.id, ", confirming" if start.wager else "", doing)
 
 

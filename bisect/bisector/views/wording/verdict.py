@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 from itertools import islice, product
-from statistics import median
 
 from bisector.journal import findings
-from bisector.journal.rates import INTERVAL, Tally, as_found, own_boots, tally
+from bisector.journal.rates import as_found, own_boots
 from bisector.journal.state import State
 from bisector.search.moves import Ratio, Verdict
 from bisector.views.document import Phrase, joined, listed, names, say, styled
 from bisector.views.wording import settings
-from bisector.views.wording.figures import count, duration, percent, seen_over, times
+from bisector.views.wording.figures import count, percent, times
+from bisector.views.wording.symptoms import symptom_words
 
 _MOST_CURES = 4
 _EFFECTS = {
@@ -22,8 +22,8 @@ _EFFECTS = {
 
 def search_answer(state: State) -> list[Phrase]:
     """The lead first. Any phrase may be empty."""
-    verdict, before = state.verdict, as_found(state)
-    baseline = say("As found, {}.", seen_over(before, state.outline.metric)) if before.runs else ()
+    verdict, before, words = state.verdict, as_found(state), symptom_words(state)
+    baseline = say("As found, {}.", words.seen_over(before)) if before.runs else ()
     if verdict and verdict.causes:
         return [
             _causes(state),
@@ -55,7 +55,7 @@ def search_answer(state: State) -> list[Phrase]:
     if verdict.outcome == "no_cure":
         return [*_no_cure(state), baseline, *rest, *_not_ruled_out(state)]
     if verdict.outcome == "not_reproduced":
-        lead = say("The {} did not show as found, so nothing was searched.", _symptom(state))
+        lead = say("The {} did not show as found, so nothing was searched.", words.noun)
     else:
         lead = say("No cause could be confirmed.")
     return [lead, baseline, *rest, () if findings.outcome(state) == "stopped" else suspected(state)]
@@ -73,12 +73,9 @@ def suspected(state: State) -> Phrase:
     return say("Suspected, not confirmed: {}.", named) if named else ()
 
 
-def _symptom(state: State) -> str:
-    return "slowdown" if state.outline.metric else "failure"
-
-
 def _no_cure(state: State) -> list[Phrase]:
-    said = say("None of the toggles that were tried ends the {}.", _symptom(state))
+    noun = symptom_words(state).noun
+    said = say("None of the toggles that were tried ends the {}.", noun)
     if unverified := findings.unverified(state):
         template = (
             "{} That rests on {}: no `applied_if` check showed that {} took effect, and a flip "
@@ -89,7 +86,7 @@ def _no_cure(state: State) -> list[Phrase]:
     if not needed:
         return [said]
     action = settings.action(state.outline, needed[:1])
-    lead = say("The {} depends on the load: it ends if you {}.", _symptom(state), action)
+    lead = say("The {} depends on the load: it ends if you {}.", noun, action)
     return [lead, said if state.outline.toggles else ()]
 
 
@@ -101,15 +98,12 @@ def _cures(verdict: Verdict) -> list[tuple[str, ...]]:
 
 
 def _has_remainder(state: State) -> bool:
-    cures = _cures(state.verdict) if state.verdict and not state.outline.metric else []
-    return any(own_boots(state, cure).failed for cure in cures)
+    cures = _cures(state.verdict) if state.verdict else []
+    return any(symptom_words(state).remains(own_boots(state, cure)) for cure in cures)
 
 
 def _causes(state: State) -> Phrase:
-    metric, causes = state.outline.metric, findings.causes(state)
-    fails = say("It fails")
-    if metric:
-        fails = say("`{}` is {}", metric.name, "high" if metric.higher_is_worse else "low")
+    fails, causes = symptom_words(state).shows, findings.causes(state)
     each = [settings.condition(state.outline, cause) for cause in causes]
     ordered = findings.boundaries(state).keys() & causes[0]
     if len(causes) == 1 == len(causes[0]) and ordered:
@@ -142,29 +136,11 @@ def _proof(state: State) -> Phrase:
 
 def _watched(state: State, cure: Sequence[str]) -> Phrase:
     """What a cure's own boots saw, how long they were watched, and what may be left."""
-    own = own_boots(state, cure)
+    own, words = own_boots(state, cure), symptom_words(state)
     if not own.runs:
         return ()
-    said = say("With {} flipped, {}", names(cure), seen_over(own, state.outline.metric))
-    return say("{}{}.", said, _what_is_left(state, own))
-
-
-def _what_is_left(state: State, own: Tally) -> str:
-    before, metric = as_found(state), state.outline.metric
-    if own.symptom == "lifetime":
-        longest = max(tally(state, [boot]).seconds for boot in own.boots)
-        caveat = "" if own.failed else ", and a longer delay would look the same"
-        return f"; the longest lasted {duration(longest)}{caveat}"
-    watched = f", in {duration(own.seconds)} under load" if own.symptom != "starts" else ""
-    if metric:
-        then, now = (median(each.metrics.get(metric.name) or [0]) for each in (before, own))
-        if not (then and now):
-            return watched
-        way = "lower" if now < then else "higher"
-        return f"{watched}: {percent(abs((now - then) / then))} {way} than as found"
-    if own.failed and own.rate and before.rate:
-        return f"{watched}: {percent(own.rate / before.rate)} of the rate as found is left"
-    return f"{watched}: the rate is under {percent(own.bounds[1])}, at {percent(INTERVAL)}"
+    left = words.what_is_left(own, as_found(state))
+    return say("With {} flipped, {}{}.", names(cure), words.seen_over(own), left)
 
 
 def _starts_with(state: State, name: str, others: Sequence[str]) -> Phrase:
@@ -198,7 +174,7 @@ def _effects(state: State) -> list[Phrase]:
         if finding in _EFFECTS and not (partial and name in partial.toggles):
             words = settings.action if finding == "worsens" else settings.condition
             ratio = state.verdict.ratios.get(name) if state.verdict else None
-            what = "figure" if state.outline.metric else "rate"
+            what = symptom_words(state).measure
             size = f" Flipped, the {what} was {times(ratio)} as high." if ratio else ""
             if ratio and finding == "delays":
                 later = Ratio(1 / ratio.value, 1 / ratio.high, 1 / ratio.low)

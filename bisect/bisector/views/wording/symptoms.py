@@ -1,0 +1,129 @@
+"""How each kind of symptom is put into words, so that no sentence has to ask which kind it is."""
+
+from statistics import median
+
+from bisector.journal import findings
+from bisector.journal.rates import INTERVAL, Tally
+from bisector.journal.state import State
+from bisector.model.run import Metric
+from bisector.views.document import Phrase, say, styled
+from bisector.views.wording.figures import count, duration, percent, spread
+
+
+class RateWords:
+    """The words for failures that are counted among attempts. The other kinds differ from these."""
+
+    noun = "failure"
+    measure = "rate"  # what a ratio is of
+
+    @property
+    def shows(self) -> Phrase:
+        """The start of a sentence that goes on with "while"."""
+        return say("It fails")
+
+    def seen(self, tally: Tally) -> Phrase:
+        """What the repro saw."""
+        errors = f", {count(tally.errors, 'error')}" if tally.errors else ""
+        return say("{}{}", self._figures(tally), errors)
+
+    def seen_over(self, tally: Tally) -> Phrase:
+        """What the repro saw, and in how many boots."""
+        return say("{} over {}", self.seen(tally), count(len(tally.boots), "boot"))
+
+    def remains(self, cure: Tally) -> bool:
+        """Whether a cure's own boots still showed it."""
+        return cure.failed > 0
+
+    def what_is_left(self, cure: Tally, as_found: Tally) -> str:
+        """The end of a sentence on a cure's boots: how long they ran, and what may be left."""
+        return f"{_under_load(cure)}{_rate_left(cure, as_found)}"
+
+    def _figures(self, tally: Tally) -> Phrase:
+        if not tally.judged:
+            return styled("nothing judged", "warning")
+        failed = f"{tally.failed:,} of {tally.judged:,} failed"
+        if not tally.rate:
+            return styled(failed, "good")
+        return say("{} ({})", styled(failed, "bad"), percent(tally.rate))
+
+
+class StartWords(RateWords):
+    """The words for a service that sometimes does not come up. Each start is one attempt."""
+
+    def seen_over(self, tally: Tally) -> Phrase:
+        return self.seen(tally)
+
+    def what_is_left(self, cure: Tally, as_found: Tally) -> str:
+        return _rate_left(cure, as_found)
+
+    def _figures(self, tally: Tally) -> Phrase:
+        if not tally.judged:
+            return say("found running")
+        starts = f"{tally.failed:,} of {count(tally.judged, 'start')} failed"
+        return styled(starts, "bad" if tally.failed else "good")
+
+
+class LifetimeWords(RateWords):
+    """The words for a crash or a hang. Each is one failure, however many attempts it took along."""
+
+    def what_is_left(self, cure: Tally, as_found: Tally) -> str:
+        longest = max(Tally((boot,)).seconds for boot in cure.boots)
+        caveat = "" if cure.failed else ", and a longer delay would look the same"
+        return f"; the longest lasted {duration(longest)}{caveat}"
+
+    def _figures(self, tally: Tally) -> Phrase:
+        if not tally.judged:
+            return super()._figures(tally)
+        ended = [run for boot in tally.boots for run in [r for r in boot.runs if r.failed][:1]]
+        kinds = sorted({"crash" if "crash" in run.kinds else "hang" for run in ended})
+        plural = {"crash": "crashes", "hang": "hangs"}
+        what = " or ".join(plural[kind] if len(ended) > 1 else kind for kind in kinds)
+        failures = styled(f"{len(ended)} {what}", "bad") if ended else styled("no failure", "good")
+        attempts = count(tally.judged, "attempt")
+        return say("{} in {} and {}", failures, duration(tally.seconds), attempts)
+
+
+class MetricWords(RateWords):
+    """The words for a slowdown, which a metric shows."""
+
+    noun = "slowdown"
+    measure = "figure"
+
+    def __init__(self, metric: Metric) -> None:
+        self._name, self._worse = metric.name, "high" if metric.higher_is_worse else "low"
+
+    @property
+    def shows(self) -> Phrase:
+        return say("`{}` is {}", self._name, self._worse)
+
+    def remains(self, cure: Tally) -> bool:
+        return False  # nothing says what the figure would be with no slowdown at all
+
+    def what_is_left(self, cure: Tally, as_found: Tally) -> str:
+        then, now = (median(each.metrics.get(self._name) or [0]) for each in (as_found, cure))
+        if not (then and now):
+            return _under_load(cure)
+        way = "lower" if now < then else "higher"
+        return f"{_under_load(cure)}: {percent(abs((now - then) / then))} {way} than as found"
+
+    def _figures(self, tally: Tally) -> Phrase:
+        values = tally.metrics.get(self._name)
+        return say("`{}` {}", self._name, spread(values)) if values else super()._figures(tally)
+
+
+def symptom_words(state: State) -> RateWords:
+    """The words for the campaign's kind of symptom."""
+    if state.outline.metric:
+        return MetricWords(state.outline.metric)
+    kinds = {"starts": StartWords, "lifetime": LifetimeWords}
+    return kinds.get(findings.symptom(state), RateWords)()
+
+
+def _under_load(tally: Tally) -> str:
+    return f", in {duration(tally.seconds)} under load"
+
+
+def _rate_left(cure: Tally, as_found: Tally) -> str:
+    if cure.rate and as_found.rate:
+        return f": {percent(cure.rate / as_found.rate)} of the rate as found is left"
+    return f": the rate is under {percent(cure.bounds[1])}, at {percent(INTERVAL)}"
