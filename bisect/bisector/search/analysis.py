@@ -39,7 +39,7 @@ class Analysis:
     def __init__(
         self, problem: Problem, history: Sequence[Boot], campaign: Sequence[Boot] | None = None
     ) -> None:
-        """`campaign` is every boot, if `history` is only those that bear on what a cure leaves."""
+        """Analyses `history`. If that is only what bears on a remainder, `campaign` is all."""
         self.problem = problem
         self.relevance = Relevance(problem, history)
         self.history = self.relevance.plain
@@ -116,7 +116,7 @@ class Analysis:
 
     @cached_property
     def designer(self) -> Designer:
-        """What chooses flips among the toggles that are still in the search."""
+        """The designer, which chooses flips among the toggles that are still in the search."""
         return Designer(self.seen, self.obstacles, self.weights > 0)
 
     @cached_property

@@ -72,7 +72,7 @@ class Belief:
 
     @cached_property
     def carry_over(self) -> float:
-        """Given that there is a cause, the chance that the failure outlasts it by one boot."""
+        """The chance that the failure outlasts its cause by one boot, given that it has one."""
         mass = sum(chances.sum() for family, chances in self._by_family() if family.carries_over)
         return float(mass) / max(self.chance_of("causes"), TINY)
 

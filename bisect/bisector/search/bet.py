@@ -38,7 +38,7 @@ class Contrast:
 
 
 class Bet(msgspec.Struct, frozen=True, rename={"contrasts": "trials"}):
-    """All that is fixed before a confirming boot starts. Journals hold it, so its keys stay."""
+    """A confirming boot's claim, arms, lot and rule. Journals hold it, so its keys stay."""
 
     causes: Causes
     contrasts: tuple[Contrast, ...]

@@ -147,7 +147,7 @@ class Confirmation:
 
 
 def repeat_bet(at: Analysis) -> Start | None:
-    """The last bet again, with a new lot, as long as its rule has guessed every lot right."""
+    """Repeats the last bet with a new lot, as long as its rule has guessed every lot right."""
     boot, bet = at.history[-1], at.last_bet
     if not (bet and at.relevance.bets([boot])) or boot.not_applied or at.problem.rejected:
         return None

@@ -49,7 +49,7 @@ class Designer:
         return np.outer(self._usable, self._usable) & ~self._clashes & (self._limit > 1)
 
     def widest(self, weights: Floats) -> Start:
-        """As many of the weighted toggles as may be flipped together, the heaviest first."""
+        """A boot of as many weighted toggles as may be flipped together, the heaviest first."""
         order = np.argsort(-weights, kind="stable")
         return Start(self._flips(self._prefixes(order[weights[order] > 0])[:, -1]))
 
@@ -58,7 +58,7 @@ class Designer:
         return self._start(*self._climb(rivals, channel, self._usable), rivals, channel)
 
     def halving(self, chances: Floats, rivals: Rivals, channel: Floats) -> Start | None:
-        """The toggles with the best chances: as many as make a clean boot an even bet."""
+        """A boot of the likeliest toggles: as many as give it an even chance of being clean."""
         order = np.argsort(-chances, kind="stable")
         designs = self._prefixes(order[self._usable[order] & (chances[order] > 0)])
         cured = (rivals.weights * (rivals.effect == CURED)) @ self._ended(designs, rivals).all(1)

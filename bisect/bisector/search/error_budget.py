@@ -13,7 +13,7 @@ _FIRST_SHARE, _LATER_SHARE = 0.8, 0.5  # of what is left of the allowance
 
 @dataclass
 class _Account:
-    """Contrasts that were opened together. One share covers them, since all must win to count."""
+    """The wealth of contrasts that were opened together. All must win, so one share covers them."""
 
     share: float
     log_wealth: dict[Contrast, float]

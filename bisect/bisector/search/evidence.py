@@ -77,7 +77,7 @@ class Evidence:
         return [boot for boot, sound in pairs if sound and boot.applied == flips]
 
     def cells(self, nuisances: Floats, flipped: bool) -> Floats:
-        """[level, cell], given a belief over the kept nuisances."""
+        """[level, cell]: the chance of each cell, given a belief over the kept nuisances."""
         return nuisances @ self.symptom.nuisances.cells(flipped)[:, self.kept]
 
     def score(self, levels: Ints, boots: Bools | slice = slice(None)) -> Floats:

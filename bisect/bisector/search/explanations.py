@@ -37,7 +37,7 @@ _LISTED = {2: 20, 3: 12}  # all sets of this many leading toggles are listed; el
 
 @dataclass(frozen=True)
 class Cuts:
-    """Ranges of positions. Each says "this toggle acts from somewhere above `low`, up to `high`".
+    """The ranges of positions in which a toggle may begin to act: above `low`, up to `high`.
 
     A plain toggle has one. An ordered one has one for each gap between the positions tried.
     """

@@ -30,7 +30,7 @@ class Scenario:
 
 @dataclass(frozen=True)
 class Forecast:
-    """The scenarios, likeliest first, and the failure rate and size of a run that they assume."""
+    """A plan's likely cost: scenarios, likeliest first, and the rate and run that they assume."""
 
     scenarios: tuple[Scenario, ...]
     rate: float

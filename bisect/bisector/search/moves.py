@@ -29,12 +29,12 @@ Finding = Literal[
 
 @dataclass(frozen=True)
 class Sample:
-    """Run the repro once more on the live boot."""
+    """The move that runs the repro once more on the live boot."""
 
 
 @dataclass(frozen=True)
 class Start:
-    """Start a fresh boot."""
+    """The move that starts a fresh boot."""
 
     flips: Flips
     # Known to start. It is booted at once if `flips` does not, so the service never waits on us.

@@ -58,7 +58,7 @@ class Narrowing:
         return float(self._chances[(fails != CURED) & (fails != FADED) & (passes == CURED)].sum())
 
     def expect(self, position: int) -> Floats:
-        """[level]: the chance of each at this position."""
+        """[level]: the chance of each level at this position."""
         return np.asarray(self._mixes_at(np.array([position]))[0])
 
     def settled(self) -> Boundary | None:

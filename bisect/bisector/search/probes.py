@@ -47,7 +47,7 @@ def find_company(at: Analysis) -> Start | None:
 
 
 def halve_the_cures(at: Analysis) -> Start | None:
-    """Where any one cure will do, the other parts of its cause are not worth a boot."""
+    """Flip half of the likely cures, where the goal needs only one of them."""
     chances = at.usable_cures
     if at.problem.goal == "causes" or at.belief.one_cause < 0.6 or chances.sum() < 0.5:
         return None
@@ -69,7 +69,10 @@ def needs_control(at: Analysis, no_cure: float) -> bool:
 
 
 def leave_out_the_leader(at: Analysis, reducers: Floats) -> Start | None:
-    """A toggle that is in nearly every boot cannot be told from a rate that is simply lower."""
+    """Boot without the likeliest reducer, if it has been in nearly every boot.
+
+    Until then it cannot be told from a rate that is simply lower.
+    """
     order = np.argsort(-reducers, kind="stable")
     flipped = at.seen.positions[order[:1]] > 0
     if flipped.sum() < 3 or flipped.mean() < 0.65:
@@ -96,7 +99,7 @@ def uncleared(at: Analysis, causes: Causes) -> Bools:
 
 
 def pair_the_rest(at: Analysis) -> Start | None:
-    """A cure may need two flips at once: bring together those that never met, if few boots will."""
+    """Flip together the toggles that never were, if few boots will do: a cure may need two."""
     pairs = at.unpaired[:: 1 + len(at.unpaired) // _MOST_PAIRS]
     if not len(pairs):
         return None
@@ -112,7 +115,7 @@ def pair_the_rest(at: Analysis) -> Start | None:
 
 
 def name_the_harm(at: Analysis) -> Start | None:
-    """Some flip has made boots worse: halve the toggles that it may be."""
+    """Flip half of the toggles that may have made boots worse, to learn which one did."""
     chances = at.obstacles.harm.alone
     if at.problem.goal != "causes" or chances.sum() < 0.5 or chances.max() >= SEEN_TO_WORSEN:
         return None
@@ -124,7 +127,7 @@ def name_the_harm(at: Analysis) -> Start | None:
 
 
 def repeat_the_clean(at: Analysis) -> Start | None:
-    """Before a clean boot is put down to luck, see whether the same flips are clean again."""
+    """Repeat the flips of a clean boot, before it is put down to luck."""
     seen = at.seen
     for boot in compress(seen.boots, seen.sound):
         once = sum(other.flips == boot.flips for other in at.history) == 1
@@ -134,7 +137,7 @@ def repeat_the_clean(at: Analysis) -> Start | None:
 
 
 def twice_in_a_row(at: Analysis, reducer: str) -> Start | None:
-    """A cure looks like a reducer if the boot before it carries over, until it follows itself."""
+    """Boot a reducer twice in a row: a cure looks like one if the boot before carries over."""
     contrast = at.alone(reducer)
     first, second = at.first_and_second(contrast)
     tries = sum(arm(boot.flips) == contrast.passes for boot in at.history)
@@ -144,7 +147,7 @@ def twice_in_a_row(at: Analysis, reducer: str) -> Start | None:
 
 
 def split_the_offsets(at: Analysis) -> Start | None:
-    """One flip's gain can be cancelled by another's loss. Where that is likely, part every pair."""
+    """Part the toggles that were always flipped together, if one's loss may hide one's gain."""
     usable = np.flatnonzero(at.weights)
     harm = any(at.seen.masking.worsening(boot, margin=0.4) > CLEARLY for boot in at.seen.boots)
     if len(usable) < 2 or not (harm or at.symptom.drifts):

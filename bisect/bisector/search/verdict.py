@@ -29,7 +29,7 @@ def verdict(
     complete: bool = True,
     suspect: tuple[str, ...] = (),
 ) -> Verdict:
-    """A final verdict. A confirmed effect takes the place of one that names no cure."""
+    """Builds a final verdict. With no cure but a confirmed effect, it is a `partial_cure`."""
     found = _verdict(at, outcome, confirmed)
     partial = at.partial if outcome in ("no_cure", "inconclusive") else None
     # A search that stops at its first cure may still have seen the failure with every other flip.

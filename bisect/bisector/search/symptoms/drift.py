@@ -10,7 +10,7 @@ _STIFFNESS = 3.0  # how much more a boot is taken to scatter than the machine to
 
 
 def drift(figures: Floats, setups: Sequence[Hashable], outlier: float) -> Floats:
-    """The offset at each boot, 0 at the first.
+    """Estimates how far the machine's speed had drifted at each boot; 0 at the first.
 
     Each figure is its setup's own level plus a random walk. This is the least-squares fit of that
     walk, with less weight on figures that miss it by `outlier` or more.

@@ -36,7 +36,7 @@ _SHORTEST_WATCH, _LONGEST_WATCH = 2.0, 12.0  # mean lives
 
 
 class Lifetime(Symptom):
-    """The time and the work until a boot first fails."""
+    """The statistics of a crash or a hang: the time and the work until a boot first fails."""
 
     kind = "lifetime"
     lessened = "delays"
@@ -79,18 +79,23 @@ class Lifetime(Symptom):
         return low, max(high, 1e-3)
 
     def is_masked(self, boot: Boot) -> bool:
+        """Whether the boot cannot show the failure, as after a crash that counts as an error."""
         return (boot.crashes > 0 and not boot.failed) or super().is_masked(boot)
 
     def is_exhausted(self, boot: Boot) -> bool:
+        """Whether the boot is over: its first failure ends it."""
         return boot.failed > 0 or self.is_masked(boot)
 
     def baseline_wants_more(self, boot: Boot) -> bool:
-        return False  # one has failed, and each further failure would cost a restart
+        """Never goes on: one boot has failed, and each further failure would cost a restart."""
+        return False
 
     def needs_more(self, boot: Boot, typical: Floats) -> bool:
+        """Whether the boot is younger than the age by which nearly all failing boots fail."""
         return self._ages(boot)[0] < self._watch(typical[FULL]) or self.is_too_young(boot)
 
     def has_enough(self, boot: Boot, rate: float) -> bool:
+        """Always true: a boot that has outlived that age teaches little more."""
         return True
 
     def _watch(self, failing: Floats) -> float:
@@ -101,9 +106,11 @@ class Lifetime(Symptom):
 
     @property
     def nuisances(self) -> Nuisances:
+        """The guesses at the usual life, its regularity, a flip's delay and lucky boots."""
         return _nuisances()
 
     def likelihood(self, boot: Boot) -> Floats:
+        """How well each cell fits the age at which the boot failed, or that it has reached."""
         low, high = self._ages(boot)
         if not boot.failed:
             return 1 - self._ended_by(0 if self.is_too_young(boot) else low)
@@ -116,36 +123,44 @@ class Lifetime(Symptom):
         return np.append(np.clip((age / self._mean - _EDGES[:-1]) / np.diff(_EDGES), 0, 1), 0)
 
     def chances(self, failing: Floats, passing: Floats) -> Floats:
+        """Each cell's chance of failing while a boot is watched."""
         return self._ended_by(self._watch(failing))
 
     def channel(self, typical: Floats) -> Floats:
+        """[level, outcome]: the chance of failing in each part of the watch, or not at all."""
         watch = self._watch(typical[FULL])
         ended = np.column_stack([self._ended_by(watch * part) for part in (0.1, 0.2, 0.4, 0.6, 1)])
         return np.asarray(typical @ np.diff(ended, prepend=0, append=1))
 
     def rule(self, failing: Floats, passing: Floats, run_size: int) -> Rule:
+        """The rule that asks for one failure within the watch, in both time and attempts."""
         age, chances = self._watch(failing), self.chances(failing, passing)
         hit, false = np.clip([failing @ chances, passing @ chances], 1 - BOLDEST, BOLDEST).tolist()
         attempts = max(math.ceil(age), self.min_attempts)
         return Rule(attempts, 1, None, hit, false, max(age * self._pace, self.problem.soak))
 
     def ratio(self, without: Sequence[Boot], flipped: Sequence[Boot]) -> Ratio:
+        """The failures per unit of age in the second boots, over those in the first."""
         (before, age), (after, other_age) = self._pooled(without), self._pooled(flipped)
         before, after = before or 0.5, after or 0.5
         return interval(math.log(after / other_age * age / before), 1 / before + 1 / after)
 
     def doubt(self, failing: Sequence[Boot], passing: Sequence[Boot]) -> float:
+        """The chance that the second boots keep `CURE` of the hazard; 1 if any has failed."""
         (failures, age), (left, other_age) = self._pooled(failing), self._pooled(passing)
         return 1.0 if left else float((age / (age + CURE * other_age)) ** failures)
 
     def is_no_cure(self, failing: Sequence[Boot], passing: Sequence[Boot]) -> bool:
+        """Whether any of the second boots has failed."""
         # A bound on the rate would pass a flip that only makes the failure come ten times later.
         return any(boot.failed for boot in passing)
 
     def bound_balance(self, failing: Sequence[Boot], passing: Sequence[Boot]) -> float:
+        """Favours the passing arm, once the failing arm has had a failure."""
         return 0.0 if any(boot.failed for boot in failing) else math.inf
 
     def seconds_to_endure(self, boot: Boot | None) -> float:
+        """The time until the boot has lasted `ENDURANCE` lives, in both time and attempts."""
         attempts, seconds = self._span(boot, to_the_end=False) if boot else (0, 0)
         wanted_attempts, wanted_seconds = self._endurance
         pace = max(seconds / attempts if attempts else self._pace, 1e-9)

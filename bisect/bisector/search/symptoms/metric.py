@@ -37,7 +37,7 @@ _BASELINE_FIGURES, _FEWEST_FIGURES = 8, 3  # any one run may be a hiccup
 
 
 class Slowdown(Symptom):
-    """A figure that each run gives, such as a latency. Those from before `soak` are left out."""
+    """The statistics of a figure that each run gives, such as a latency, once `soak` is over."""
 
     kind = "metric"
     drifts = True
@@ -70,38 +70,47 @@ class Slowdown(Symptom):
         self.latest_offset = offsets[-1]
 
     def assumed_run(self, attempts: int) -> tuple[float, int]:
-        """A slowdown is planned as a failure that nearly every run shows."""
+        """One attempt a run, nearly always failing: that is how a slowdown is forecast."""
         return 0.9, 1
 
     def exposure(self, boot: Boot) -> int:
+        """How many figures the boot has given since its soak."""
         return len(self._readings(boot))
 
     def shows(self, boot: Boot) -> bool:
+        """Whether the boot has given two figures or more."""
         return self.exposure(boot) > 1
 
     def is_masked(self, boot: Boot) -> bool:
+        """Whether several runs of the boot have given no figure at all."""
         silent = all(self.metric.reading(run) is None for run in boot.runs)
         return silent and len(boot.runs) >= BLIND_RUNS
 
     def harmless_errors(self, failure_rate: float) -> float:
+        """A fixed small share of errors, since there is no failure rate to compare with."""
         return 0.02
 
     def is_too_young(self, boot: Boot) -> bool:
+        """Whether it is short of `min_attempts` or `soak`. Each figure counts as an attempt."""
         attempts = max(boot.judged, self.exposure(boot))
         return attempts < self.min_attempts or boot.seconds < self.problem.soak
 
     def baseline_wants_more(self, boot: Boot) -> bool:
+        """Whether a boot as found has too few figures to tell the noise."""
         wanted = self.is_too_young(boot) or self.exposure(boot) < _BASELINE_FIGURES
         return wanted and not self.is_exhausted(boot)
 
     def needs_more(self, boot: Boot, typical: Floats) -> bool:
+        """Whether an exploring boot has too few figures to outvote one stray run."""
         return self.exposure(boot) < _FEWEST_FIGURES or self.is_too_young(boot)
 
     @property
     def nuisances(self) -> Nuisances:
+        """The guesses at the usual figure, a cure's gain, the spread of boots and lucky boots."""
         return _nuisances(self._matters)
 
     def likelihood(self, boot: Boot) -> Floats:
+        """How well each cell fits the boot's figures, with heavy tails for stray runs."""
         cells = _cells(self._matters)
         spread = np.hypot(self.noise, np.gradient(cells))
         misses = (np.array(self._figures(boot))[:, None] - cells) / spread
@@ -110,10 +119,12 @@ class Slowdown(Symptom):
         return fit
 
     def chances(self, failing: Floats, passing: Floats) -> Floats:
+        """Each cell's chance that a run is worse than half-way between the two mixes."""
         beyond = _cells(self._matters) - self._between(failing, passing)
         return np.asarray(0.5 + 0.49 * np.tanh(0.8 * beyond / self.noise))
 
     def rule(self, failing: Floats, passing: Floats, run_size: int) -> Rule:
+        """The fastest rule that counts a run as failed if it is beyond that half-way figure."""
         rule = fastest_rule(self.problem, self.chances(failing, passing), (failing, passing), 1)
         middle = self._between(failing, passing) + self.latest_offset
         limit = self.anchor + self._unit * math.expm1(self._sign * middle)
@@ -127,23 +138,28 @@ class Slowdown(Symptom):
         return float(high + low) / 2
 
     def ratio(self, without: Sequence[Boot], flipped: Sequence[Boot]) -> Ratio:
+        """The typical figure of the second boots over that of the first."""
         (before, error), (after, other_error) = self._typical(without), self._typical(flipped)
         between_boots = (0.3 * self._matters) ** 2 * (1 / len(without) + 1 / len(flipped))
         return interval(self._sign * (after - before), error**2 + other_error**2 + between_boots)
 
     def left(self, failing: Sequence[Boot], passing: Sequence[Boot]) -> None:
-        return None  # nothing says what the figure would be with no slowdown at all
+        """No share: nothing says what the figure would be with no slowdown at all."""
+        return
 
     def is_no_cure(self, failing: Sequence[Boot], passing: Sequence[Boot]) -> bool:
+        """Whether the gain is clearly too small, or still in doubt after many boots."""
         if min(len(failing), len(passing)) < 4:  # fewer could all be lucky
             return False
         allowed = self.problem.cure_doubt
         return self.doubt(failing, passing) > (allowed if len(passing) >= 16 else 1 - allowed)
 
     def bound_balance(self, failing: Sequence[Boot], passing: Sequence[Boot]) -> None:
-        return None  # the doubt lies between boots
+        """No balance: the doubt lies between boots, so only new boots help."""
+        return
 
     def doubt(self, failing: Sequence[Boot], passing: Sequence[Boot]) -> float:
+        """The chance that the gain from the first boots to the second is too small to matter."""
         if not failing or not passing:
             return 0.5
         (high, high_error), (low, low_error) = self._typical(failing), self._typical(passing)
@@ -151,10 +167,12 @@ class Slowdown(Symptom):
         return gain.cdf(_ENOUGH * self._matters)
 
     def usual(self, boots: Sequence[Boot], among: Sequence[Boot]) -> float:
+        """The typical figure of these boots, or the last one's if that is worse."""
         middles = [median_low(self._figures(boot)) for boot in boots]
         return max(median_high(middles), middles[-1])  # the machine may have slowed just now
 
     def worsening(self, boot: Boot, usual: float, margin: float) -> float:
+        """How clearly the boot's typical figure is worse than usual by more than the margin."""
         figures = self._figures(boot)
         beyond = max(median_low(figures) - usual - margin * self._matters, 0)
         # However far out, one or two runs may be hiccups.

@@ -49,7 +49,7 @@ _BASELINE_RUNS = 6  # fewer could all lie within one burst
 
 
 class Rate(Symptom):
-    """Attempts that fail independently, at a rate that a young boot may not have reached."""
+    """The statistics of attempts that fail independently. A young boot's rate may be lower."""
 
     kind: ClassVar[SymptomKind] = "rate"
 
@@ -65,9 +65,11 @@ class Rate(Symptom):
         return boot.failed, boot.judged
 
     def exposure(self, boot: Boot) -> int:
+        """How many attempts of the boot count."""
         return self.counts(boot)[1]
 
     def baseline_wants_more(self, boot: Boot) -> bool:
+        """Whether a boot as found has neither enough failures nor a long enough clean spell."""
         if self.is_exhausted(boot):
             return False
         if self.is_too_young(boot):
@@ -86,6 +88,7 @@ class Rate(Symptom):
         return failed < max(4, _BASELINE_FAILURES * (1 - failed / max(judged, 1)))
 
     def may_be_cold(self, history: Sequence[Boot]) -> bool:
+        """Whether the last boot has had one clean run, while a warm-up is not ruled out."""
         # However large a run is, a warm-up can only be seen if some boots get a second one.
         boot = history[-1]
         if boot.found or len(boot.runs) > 1 or boot.failed or not boot.judged:
@@ -93,6 +96,7 @@ class Rate(Symptom):
         return not any(each.failed and not (each.found or each.clean_spell) for each in history)
 
     def needs_more(self, boot: Boot, typical: Floats) -> bool:
+        """Whether an exploring boot is too young, or too short to rule out bursts."""
         if self._may_hide_bursts and len(boot.runs) < _LONG_LOOK:
             # Where most boots seem lucky, a few are watched for longer: it may come in bursts.
             lucky = typical[FULL] @ (typical[FULL] @ _RATES > 8 * _RATES)
@@ -101,13 +105,16 @@ class Rate(Symptom):
         return super().needs_more(boot, typical)
 
     def has_enough(self, boot: Boot, rate: float) -> bool:
+        """Whether a boot as found would have failed amply in as many warm attempts."""
         return (self.exposure(boot) - self._young(boot)[1]) * rate >= AMPLE
 
     @property
     def nuisances(self) -> Nuisances:
+        """The guesses at the rate, the background, lucky boots and the spread between boots."""
         return _nuisances()
 
     def likelihood(self, boot: Boot) -> Floats:
+        """How well each rate fits the boot's counts. A boot that is too young fits them all."""
         if self.is_too_young(boot):
             return np.ones_like(_RATES)
         return _likelihood(*self.counts(boot), *self._young(boot))
@@ -118,9 +125,11 @@ class Rate(Symptom):
         return sum(run.failed for run in runs), sum(run.judged for run in runs)
 
     def chances(self, failing: Floats, passing: Floats) -> Floats:
+        """Each cell's chance that an attempt fails, which is the cell's own rate."""
         return _RATES
 
     def rule(self, failing: Floats, passing: Floats, run_size: int) -> Rule:
+        """The fastest rule that counts failures, beyond `min_attempts` and `soak`."""
         problem = self.problem
         soak = math.ceil(problem.soak / max(problem.run_seconds, 1e-3)) * run_size
         rule = fastest_rule(
@@ -129,6 +138,8 @@ class Rate(Symptom):
         return replace(rule, seconds=problem.soak)
 
     def ratio(self, without: Sequence[Boot], flipped: Sequence[Boot]) -> Ratio:
+        """The pooled rate of the second boots over the first, allowing for spread between boots."""
+
         def log_rate(boots: Sequence[Boot]) -> tuple[float, float]:
             failed, judged = self._pooled(boots)
             rate = (failed + 0.5) / (judged + 0.5)
@@ -138,11 +149,13 @@ class Rate(Symptom):
         return interval(after - before, variance + other_variance)
 
     def doubt(self, failing: Sequence[Boot], passing: Sequence[Boot]) -> float:
+        """The chance that the second boots keep `CURE` or more of the first ones' pooled rate."""
         before, after = _rate_belief(*self._pooled(failing)), _rate_belief(*self._pooled(passing))
         enough = np.interp(CURE * _RATES, _RATES, after.cumsum() - after / 2)
         return float(1 - before @ enough)
 
     def is_no_cure(self, failing: Sequence[Boot], passing: Sequence[Boot]) -> bool:
+        """Whether too much is clearly left, or that is still in doubt after many failures."""
         if min(len(failing), len(passing)) < 4:  # fewer could all be lucky
             return False
         left, _ = self._pooled(passing)
@@ -151,9 +164,11 @@ class Rate(Symptom):
         return self.doubt(failing, passing) > (allowed if sampled_out else 1 - allowed)
 
     def has_remainder(self, passing: Sequence[Boot]) -> bool:
+        """Whether a cure's boots have had a few failures between them."""
         return self._pooled(passing)[0] >= 3
 
     def usual(self, boots: Sequence[Boot], among: Sequence[Boot]) -> float:
+        """The failure rate of those of the boots that have failed at all."""
         failed, judged = self._pooled([boot for boot in boots if boot.failed])
         if not failed:
             return 1.0
@@ -162,6 +177,7 @@ class Rate(Symptom):
         return max(failed / judged, median(rate for rate in rates if rate < 2 * failed / judged))
 
     def worsening(self, boot: Boot, usual: float, margin: float) -> float:
+        """How clearly the boot's rate is above the usual one by more than the margin."""
         # The margin already covers the doubt about the usual rate, so that is taken as well known.
         (failed, judged), limit = self.counts(boot), min((1 + margin) * usual, 1)
         # Sampling stops when failures come early, so a handful of them is never clearly worse.
@@ -169,6 +185,7 @@ class Rate(Symptom):
 
     @property
     def note(self) -> str:
+        """A sentence on the warm-up, if one was learned."""
         if self.min_attempts == self.problem.min_attempts:
             return ""
         return (
@@ -182,7 +199,7 @@ class Rate(Symptom):
 
 
 class Bursts(Rate):
-    """Failures that come in spells. Each spell counts once, among the attempts between spells."""
+    """The statistics of failures that come in bursts. Each burst counts as one failure."""
 
     kind = "bursts"
 
@@ -200,6 +217,7 @@ class Bursts(Rate):
         return sum(failed > 0 for failed, _ in after_calm), sum(size for _, size in after_calm)
 
     def has_enough(self, boot: Boot, rate: float) -> bool:
+        """Whether the boot has had a burst, or has gone without for several gaps."""
         # One burst shows the failure, and telling rates apart would take dozens.
         return boot.failed > 0 or self.exposure(boot) * rate >= _BURSTS_MISSED
 
@@ -207,15 +225,18 @@ class Bursts(Rate):
         return 0, min(boot.clean_spell, super()._young(boot)[1])
 
     def rule(self, failing: Floats, passing: Floats, run_size: int) -> Rule:
+        """The fastest rule that asks for one burst."""
         arms = (failing, passing)  # a rule counts failures, so it can only ask for a first burst
         rule = fastest_rule(self.problem, _RATES, arms, run_size, self.min_attempts, 1)
         return replace(rule, seconds=self.problem.soak)
 
     def worsening(self, boot: Boot, usual: float, margin: float) -> float:
-        return 0.0  # a boot that begins in a burst is no worse than the others
+        """Always 0: a boot that begins in a burst is no worse than the others."""
+        return 0.0
 
     @property
     def note(self) -> str:
+        """A sentence on the bursts and the gap between them."""
         return (
             f"It came in bursts, about {self._gap:,} attempts apart, so the search counted bursts "
             "and watched each boot for longer."
@@ -223,7 +244,7 @@ class Bursts(Rate):
 
 
 class FailedStarts(Rate):
-    """A service that sometimes does not come up. Each start is one attempt, whatever follows."""
+    """The statistics of a service that sometimes does not come up. Each start is one attempt."""
 
     kind = "starts"
 
@@ -233,31 +254,39 @@ class FailedStarts(Rate):
         return int(boot.failed > 0), int(boot.failed > 0 or (boot.judged > 0 and not boot.found))
 
     def baseline_wants_more(self, boot: Boot) -> bool:
+        """Whether the boot has still to have its one run."""
         return not boot.runs
 
     def may_be_cold(self, history: Sequence[Boot]) -> bool:
+        """Always false: a start has no warm-up."""
         return False
 
     def has_enough(self, boot: Boot, rate: float) -> bool:
+        """Always true: further runs say nothing about the start."""
         return True
 
     def _young(self, boot: Boot) -> tuple[int, int]:
         return 0, 0
 
     def channel(self, typical: Floats) -> Floats:
+        """[level, outcome]: the chance that the one start passes or fails."""
         return typical @ failure_counts(_RATES, 1)
 
     def rule(self, failing: Floats, passing: Floats, run_size: int) -> Rule:
+        """The rule that reads a boot by whether it started."""
         hit, false = np.clip([failing @ _RATES, passing @ _RATES], 1 - BOLDEST, BOLDEST).tolist()
         return Rule(1, 1, None, hit, false)
 
     def bound_balance(self, failing: Sequence[Boot], passing: Sequence[Boot]) -> float | None:
+        """No balance: only new starts help."""
         return None
 
     def has_remainder(self, passing: Sequence[Boot]) -> bool:
+        """Always false: starts are too costly to search what a cure leaves."""
         return False
 
     def worsening(self, boot: Boot, usual: float, margin: float) -> float:
+        """Always 0: one start cannot be clearly worse than usual."""
         return 0.0
 
 

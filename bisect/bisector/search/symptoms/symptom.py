@@ -167,7 +167,7 @@ class Symptom(ABC):
         """Whether that step has proved too small, or can no longer be expected to prove enough."""
 
     def bound_balance(self, failing: Sequence[Boot], passing: Sequence[Boot]) -> float | None:
-        """Below 1 if runs of the passing arm lessen `doubt` most. None if only new boots help."""
+        """Which arm's runs lessen `doubt` most: below 1 the passing one. None if only boots do."""
         before, after = (sum(map(self.exposure, boots)) for boots in (failing, passing))
         # At the bound, the passing arm's failures are CURE times as frequent, so it needs more.
         return after / before * math.sqrt(CURE) if before and after else None
