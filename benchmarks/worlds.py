@@ -20,7 +20,7 @@ from benchmarks.search_worlds import HARD_ROWS, ROWS, SPREAD, convicts_wrongly, 
 from bisector.search.forecast import forecast
 from bisector.search.world import simulate
 
-FIRST_SEED = 2_000_000  # the search's constants were chosen on seeds below 1,000
+FIRST_SEED = 3_000_000  # the search's constants were chosen on seeds below 1,000
 WRONG, FORECAST_ERROR = 0.01, 0.25
 
 

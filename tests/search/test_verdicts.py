@@ -7,6 +7,7 @@ import pytest
 
 from benchmarks.search_awkward import Awkward, Bursty, Either, Hanging, Ramp, Unequal, plan
 from bisector.model.run import Metric, Run
+from bisector.search.analysis import Analysis
 from bisector.search.engine import Search
 from bisector.search.history import Boot
 from bisector.search.moves import Start, Verdict
@@ -184,6 +185,19 @@ def test_a_cure_is_found_though_the_last_boot_carries_over():
     campaign = simulate(plan(6), World(ONE, rate=0.4, carry_over=0.3))
     assert campaign.verdict.causes == ONE
     assert any(a.flips == b.flips == {"t0": 1} for a, b in pairwise(campaign.history))
+
+
+def test_a_clean_boot_with_further_flips_is_no_sign_of_carry_over():
+    def carries_over(second):
+        seen = [((), 30), (["t0"], 12), (second, 0)]
+        boots = [
+            Boot(i, dict.fromkeys(f, 1), "done", (Run(n, 100),)) for i, (f, n) in enumerate(seen)
+        ]
+        at = Analysis(plan(3), boots)
+        return at.carries_over(at.alone("t0"))
+
+    assert carries_over(["t0"])
+    assert not carries_over(["t0", "t1"])
 
 
 def test_bursts_are_learned_and_reported():

@@ -299,14 +299,18 @@ class Analysis:
         return is_clean or self.symptom.ratio(first, second).value < _CARRIED
 
     def first_and_second(self, contrast: Contrast) -> tuple[list[Boot], list[Boot]]:
-        """The boots that brought in the flips of the passing arm, and those that kept them."""
+        """The boots that brought in the flips of the passing arm, and those that kept them.
+
+        A clean boot with further flips is not among the second, since those may be what cured it.
+        """
 
         def has(boot: Boot) -> bool:
             return all(boot.applied.get(name, 0) >= at for name, at in contrast.passes)
 
         sides: tuple[list[Boot], list[Boot]] = [], []
         for before, boot in pairwise(self.seen.boots):
-            if has(boot) and self.relevance.is_plain(boot):
+            is_telling = boot.failed or not has(before) or arm(boot.applied) == contrast.passes
+            if has(boot) and is_telling and self.relevance.is_plain(boot):
                 sides[has(before)].append(boot)
         return sides
 
