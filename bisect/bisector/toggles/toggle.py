@@ -46,9 +46,17 @@ class FileId:
 class Originals(Protocol):
     """The targets as found. Each method raises EditError if it cannot answer."""
 
-    def file(self, place: Place, name: str) -> tuple[FileId, Document]: ...
+    def file(self, place: Place, name: str) -> tuple[FileId, Document]:
+        """A file that may be edited, and its text. It must exist."""
 
-    def environment(self, target: Target, name: str) -> str | None: ...
+    def locate(self, place: Place, name: str) -> FileId:
+        """A file that may be edited, or created if it does not exist."""
+
+    def document(self, file: FileId) -> Document:
+        """The text of a located file. It is empty if there is no such file."""
+
+    def environment(self, target: Target, name: str) -> str | None:
+        """A variable's value in the running service. None if it is unset."""
 
     def command(self, target: Target) -> Template | None:
         """The shell command of a service that bisect starts itself."""
@@ -60,7 +68,7 @@ class Originals(Protocol):
         """The shell script that the service's command runs, if that is what `program` names."""
 
     def output(self, host: str, program: Exec) -> str:
-        """Runs one of our own read-only programs."""
+        """What a program prints. It must change nothing, since a dry run runs it too."""
 
 
 @dataclass(frozen=True)
