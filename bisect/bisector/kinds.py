@@ -7,7 +7,7 @@ Plugins import from this module alone: the modules behind it may move.
 from bisector.checks.spec import READINGS, TEXT_EXPECTATIONS, CheckContext, CheckSource
 from bisector.editing.document import Document, EditError, Splice
 from bisector.hosts.host import Host, HostContext, Stream, python_command
-from bisector.hosts.local import Pipes
+from bisector.hosts.local import Pipes, PrefixHost
 from bisector.hosts.reader import Reader
 from bisector.model.command import DEFAULT_TIMEOUT, Command
 from bisector.model.errors import HostError, LinkLost
@@ -82,6 +82,7 @@ __all__ = [
     "Originals",
     "Pipes",
     "Place",
+    "PrefixHost",
     "Probe",
     "Reader",
     "ReproContext",

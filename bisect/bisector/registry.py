@@ -4,7 +4,10 @@ A plugin's kind is imported only when a plan has its key, so a broken one harms 
 """
 
 import inspect
+import json
+import re
 import sys
+import traceback
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -12,10 +15,10 @@ from functools import cache, cached_property
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar, cast
 
-from bisector.model.errors import PlanError, UsageError
+from bisector.model.errors import BisectError, PlanError, UsageError
 from bisector.parsing.field import Field
 from bisector.parsing.problems import listed
-from bisector.parsing.schema import Keys, Schema
+from bisector.parsing.schema import DEFINITIONS, Keys, Schema
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
@@ -76,6 +79,7 @@ class Registry(Generic[K]):
             self._check(kind, marker)
         except (Exception, SystemExit) as error:
             raise KindError(self.blame(marker, "cannot be loaded", error)) from error
+        _FROM_PLUGINS[kind] = self
         return kind
 
     def blame(self, marker: str, trouble: str, error: BaseException) -> str:
@@ -99,6 +103,9 @@ class Registry(Generic[K]):
             Draft202012Validator.check_schema(dict(rules))
             if not rules.get("description"):
                 raise TypeError(f"its key {key!r} has no description")
+            for target in re.findall(r'"\$ref": "([^"]*)"', json.dumps(dict(rules))):
+                if target.removeprefix("#/$defs/") not in DEFINITIONS:
+                    raise TypeError(f"its key {key!r} refers to {target}, which is not defined")
 
     def select(self, common: Keys, entries: Iterable[Field] = ()) -> "Kinds[K]":
         """The built-in kinds, and the plugins' kinds that these entries of a plan name.
@@ -192,16 +199,44 @@ class Kinds(Generic[K]):
             entry.refuse([key], why if kind else f"has no use without {owners}")
         return kind
 
-    @contextmanager
-    def reading(self, kind: type[K], entry: Field) -> Iterator[None]:
-        """Turns an exception in a plugin's reader into a mistake that names its package."""
+    def read(self, kind: type[K], entry: Field, context: object) -> Any:
+        """Has a kind read its entry. A plugin's fault becomes a mistake that names its package."""
         try:
-            yield
+            result = cast(Any, kind).read(entry, context)
+            if result is None:
+                raise TypeError("`read` returned None")
         except Exception as error:
             if isinstance(error, PlanError) or kind.marker() in self.registry.built_in:
                 raise
             message = self.registry.blame(kind.marker(), "failed to read this", error)
             entry.problems.fatal(entry.key_spot, message)
+        return result
+
+
+_FROM_PLUGINS: dict[type[Kind], Registry[Any]] = {}  # the kinds that have been loaded
+
+
+def plugin_fault(error: BaseException) -> str | None:
+    """The message that names a plugin, if the exception was raised inside one of its kinds."""
+    for frame, _ in traceback.walk_tb(error.__traceback__):
+        owner = frame.f_locals.get("self", frame.f_locals.get("cls"))
+        kind = owner if isinstance(owner, type) else type(owner)
+        if registry := _FROM_PLUGINS.get(kind):
+            return registry.blame(cast(type[Kind], kind).marker(), "failed", error)
+    return None
+
+
+@contextmanager
+def blaming_plugins() -> Iterator[None]:
+    """Turns an exception inside a plugin's kind into a KindError that names the plugin."""
+    try:
+        yield
+    except BisectError:
+        raise
+    except Exception as error:
+        if fault := plugin_fault(error):
+            raise KindError(fault) from error
+        raise
 
 
 def _shape(rules: Schema) -> Schema:

@@ -18,6 +18,7 @@ from bisector.model.cancel import CancelToken
 from bisector.model.errors import BisectError, NotAsFound, Stop
 from bisector.model.place import LOCAL, HostSpec, Place
 from bisector.plan.plan import Plan
+from bisector.registry import plugin_fault
 from bisector.remote.keeper import excerpts
 from bisector.views.files import report_files
 from bisector.views.result import result
@@ -77,7 +78,7 @@ class Controller:
             return Stop("not_restored", "A person must look.")
         self.log.error("bisect itself failed", exc_info=error)
         where = f" The traceback is in {self.log.path}." if self.log.path else ""
-        return Stop("error", f"bisect itself failed: {error!r}.{where}")
+        return Stop("error", (plugin_fault(error) or f"bisect itself failed: {error!r}.") + where)
 
     def end(
         self, journal: Journal, plan: Plan | None, ended: e.Ended, began: e.Began | None = None

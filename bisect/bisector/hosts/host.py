@@ -1,13 +1,15 @@
 """What every kind of host offers: a way to start a program and talk to it."""
 
 import shlex
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
 
-from bisector.model.errors import HostError
+from bisector.model.errors import HostError, Stop
 from bisector.model.place import HostSpec
 from bisector.parsing.field import Field
 from bisector.registry import Kind, KindError, Registry
@@ -62,34 +64,48 @@ class Host(Kind, ABC):
 HOSTS = Registry[Host]("host", "bisector.hosts", Host, {"ssh": "bisector.hosts.ssh:SshHost"})
 
 
-class _Unavailable(Host):
-    """Stands in for a host whose plugin fails, so that the other hosts can still be restored."""
+class _PluginHost(Host):
+    """A plugin's host, whose faults become HostError so that other hosts can still be restored."""
 
-    def __init__(self, spec: HostSpec, why: str) -> None:
+    def __init__(self, spec: HostSpec, marker: str) -> None:
         super().__init__(spec)
-        self._why = why
+        self._marker = marker
+        self._host: Host | None = None
+        self._lock = threading.Lock()
 
     def start_python(self, arguments: Sequence[str]) -> Stream:
-        raise HostError(f"{self.spec.name} cannot be reached. {self._why}")
+        try:
+            with self._lock:
+                self._host = self._host or HOSTS.load(self._marker)(self.spec)
+            return self._host.start_python(arguments)
+        except (Stop, OSError):
+            raise
+        except KindError as error:
+            raise HostError(f"{self.spec.name} cannot be reached. {error}") from error
+        except Exception as error:
+            why = HOSTS.blame(self._marker, "failed", error)
+            raise HostError(f"{self.spec.name} cannot be reached. {why}") from error
+
+    def close(self) -> None:
+        if self._host:
+            with suppress(Exception):  # the connection is not used again either way
+                self._host.close()
+
+
+def python_words(spec: HostSpec) -> list[str]:
+    """The command that starts Python on another machine, through sudo if the plan says so."""
+    return ["sudo", "-n", "-H", "python3"] if spec.sudo else ["python3"]
 
 
 def python_command(spec: HostSpec, arguments: Sequence[str]) -> str:
-    """The shell command that starts Python on another machine, through sudo if the plan says so."""
-    sudo = ["sudo", "-n", "-H"] if spec.sudo else []
-    return shlex.join([*sudo, "python3", *arguments])
+    """`python_words` with these arguments, quoted for a shell."""
+    return shlex.join([*python_words(spec), *arguments])
 
 
 def open_host(spec: HostSpec) -> Host:
     """The host that `spec` describes. Nothing connects until it is first used."""
-    if spec.is_local:
+    if spec.is_local or spec.prefix:
         from bisector.hosts.local import LocalHost
 
         return LocalHost(spec)
-    try:
-        return HOSTS.load(spec.plugin or "ssh")(spec)
-    except KindError as error:
-        return _Unavailable(spec, str(error))
-    except Exception as error:
-        if not spec.plugin:
-            raise
-        return _Unavailable(spec, HOSTS.blame(spec.plugin, "failed", error))
+    return _PluginHost(spec, spec.plugin) if spec.plugin else HOSTS.load("ssh")(spec)

@@ -1,23 +1,28 @@
-"""This machine."""
+"""This machine, and hosts that a command on this machine reaches."""
 
 import os
 import select
 import subprocess
 import sys
-from collections.abc import Sequence
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
-from bisector.hosts.host import Host
+from bisector.hosts.host import Host, HostContext, Stream, python_words
 from bisector.model.errors import HostError
 from bisector.model.place import HostSpec
+from bisector.parsing.field import Field
 
 
 class LocalHost(Host):
-    """The machine that bisect runs on: a host whose entry has the key of no other kind."""
+    """Starts Python as a child process: on this machine, or through the host's stored prefix."""
 
     def __init__(self, spec: HostSpec) -> None:
         super().__init__(spec)
         self._python = ["sudo", "-n", sys.executable] if spec.sudo else [sys.executable]
+        if spec.prefix:
+            self._python = [*spec.prefix, *python_words(spec)]
 
     def start_python(self, arguments: Sequence[str]) -> "Pipes":
         try:
@@ -26,7 +31,29 @@ class LocalHost(Host):
             raise HostError(f"{self._python[0]} could not be started: {error.strerror}.") from error
 
 
-class Pipes:
+class PrefixHost(LocalHost):
+    """The base of a kind of host that a command reaches, as `docker exec -i NAME` does.
+
+    The command is stored with the campaign, so a restore does not need the plugin.
+    """
+
+    @classmethod
+    @abstractmethod
+    def prefix(cls, settings: Mapping[str, str]) -> Sequence[str]:
+        """The command that runs the words after it on the host, and passes standard input on."""
+
+    @classmethod
+    def read(cls, entry: Field, context: HostContext) -> HostSpec:
+        spec = super().read(entry, context)
+        prefix = tuple(cls.prefix(spec.settings))
+        if not prefix:  # the host would silently be this machine
+            raise ValueError("`prefix` gave no command")
+        return replace(spec, prefix=prefix)
+
+
+class Pipes(Stream):
+    """Starts a child process, and is the stream to it."""
+
     def __init__(self, argv: Sequence[str]) -> None:
         pipe = subprocess.PIPE
         # In a session of its own, Ctrl-C and a closed terminal do not reach it.

@@ -23,6 +23,7 @@ class HostSpec:
     client: SshClient = "fabric"
     plugin: str | None = None  # the marker of its kind, if a plugin brings that
     settings: Mapping[str, str] = field(default_factory=dict, hash=False)  # for that kind
+    prefix: tuple[str, ...] = ()  # a local command that runs its arguments there
 
     @property
     def is_local(self) -> bool:

@@ -24,8 +24,10 @@ from bisector.plan.sections.repro import read_repro
 from bisector.plan.sections.services import read_services, read_targets
 from bisector.plan.sections.steps import with_steps
 from bisector.plan.sections.toggles import ToggleReader
+from bisector.registry import blaming_plugins
 
 
+@blaming_plugins()
 def load_plan(
     path: Path,
     *,

@@ -61,8 +61,8 @@ def _check(
 ) -> Check:
     picked = kinds.pick(entry, f"The check {entry.key}")
     kind = picked or kinds.stand_in
-    with kinds.reading(kind, entry):
-        source, reading = kind.read(entry, context), kind.read_reading(entry)
+    source: CheckSource = kinds.read(kind, entry, context)
+    reading = kind.read_reading(entry)
     if picked:
         _check_fit(entry, picked, kinds)
     if source.repro_variables is not None:

@@ -21,8 +21,7 @@ def read_hosts(
         written, sudo = entry["dir"].filled() or ".", bool(entry["sudo"].boolean())
         if kind := kinds.pick(entry, f"The host {entry.key}", required=False):
             spec, home = HostSpec(entry.key, written, sudo=sudo), homes[entry.spot.source.name]
-            with kinds.reading(kind, entry):
-                hosts[entry.key] = kind.read(entry, HostContext(spec, folder, home))
+            hosts[entry.key] = kinds.read(kind, entry, HostContext(spec, folder, home))
         else:
             here = folder / os.path.expanduser(written)
             hosts[entry.key] = HostSpec(entry.key, str(here), sudo=sudo)

@@ -19,8 +19,7 @@ def read_repro(entry: Field, kinds: Kinds[Load], hosts: Hosts, folder: Path) -> 
     if not entry:
         return None
     kind = kinds.pick(entry, "The repro") or kinds.stand_in
-    with kinds.reading(kind, entry):
-        load = kind.read(entry, ReproContext(folder))
+    load: Load = kinds.read(kind, entry, ReproContext(folder))
     return Repro(
         load,
         read_place(entry, hosts),

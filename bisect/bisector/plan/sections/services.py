@@ -63,8 +63,9 @@ def _service(
     if entry["drain"] and not entry["undrain"]:
         entry["drain"].warn(f"Nothing puts {entry.key} back into traffic. Add `undrain`.")
     kind = kinds.pick(entry, f"The service {entry.key}") or kinds.stand_in
-    with kinds.reading(kind, entry):
-        manager = kind.read(entry, ServiceContext(entry.key, hosts[place.host], timeout))
+    manager: Manager = kinds.read(
+        kind, entry, ServiceContext(entry.key, hosts[place.host], timeout)
+    )
     return Service(
         entry.key,
         place,

@@ -135,10 +135,9 @@ class ToggleReader:
         service = self.services.get(target.service or "")
         knows_command = service is not None and service.manager.knows_command
         repro_value = partial(read_repro_value, self.plan, self.repro, is_trigger=True)
-        with self.kinds.reading(kind, part):
-            return kind.read(
-                part, ToggleContext(toggle, target, timeout, knows_command, repro_value)
-            )
+        context = ToggleContext(toggle, target, timeout, knows_command, repro_value)
+        change: Change = self.kinds.read(kind, part, context)
+        return change
 
     @property
     def _on_repro(self) -> Target:
