@@ -13,7 +13,10 @@ _STRAY_ERRORS = 0.1  # more than this share may be the failure in another form
 
 
 def judge_runs(check: Check, runs: Sequence[Run], min_attempts: int = 0) -> CheckResult:
-    """Errors are never passes: the bound rests only on attempts that were judged."""
+    """Judges a check from the runs of the repro.
+
+    Errors are never passes: the bound rests only on attempts that were judged.
+    """
     failed, errors = sum(run.failed for run in runs), sum(run.errors for run in runs)
     judged, limit = sum(run.judged for run in runs), check.expect.max_errors
     said = f"{failed} of {judged} attempts failed"

@@ -13,12 +13,14 @@ _VERSION = re.compile(r"(?<![\w.])v?(\d+(?:\.\d+)+[\w.+]*)|^v?(\d+)$")
 
 
 def needs_value(expect: Expect) -> bool:
+    """Whether the expectation compares a value, which must then be read from the output."""
     return any(
         x is not None for x in (expect.equals, expect.version, expect.at_least, expect.at_most)
     )
 
 
 def as_number(value: Value) -> float | None:
+    """The value as a number. None if it is text that holds none."""
     return to_number(value) if isinstance(value, str) else value
 
 

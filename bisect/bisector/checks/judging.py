@@ -19,7 +19,7 @@ Examine = Callable[[Source, Sequence[Pattern], int], Output]
 def judge(
     check: Check, source: Source, examine: Examine, gap: str = "", may_be_empty: bool = False
 ) -> tuple[CheckResult, str]:
-    """The answer, and the end of the output as evidence.
+    """Evaluates a check. Returns its result, and the end of the output as evidence.
 
     `gap` is why a log is not whole. A log `may_be_empty` if it is known to be the right one.
     """

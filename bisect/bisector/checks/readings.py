@@ -29,7 +29,7 @@ def pattern_of(check: Check) -> Pattern | None:
 
 
 def read(check: Check, seen: Output) -> tuple[Value, str]:
-    """The value, and how to say it. The reading's tally is the first."""
+    """Takes the check's value from an output. Returns it, and its wording for a message."""
     match check.reading:
         case Count():
             count = seen.tallies[0].count
@@ -61,6 +61,7 @@ def read(check: Check, seen: Output) -> tuple[Value, str]:
 
 
 def show(value: Value) -> str:
+    """A value, shortened for a message."""
     if isinstance(value, str):
         return repr(excerpts.start_of(value, 120))
     return f"{value:.0f}" if value.is_integer() or abs(value) >= 1e4 else f"{value:.4g}"
@@ -77,6 +78,7 @@ def _document(text: str) -> Any:
 
 
 def at_path(document: Any, path: str) -> str:
+    """The value at a dotted path in parsed JSON. Raises NoReading if there is none."""
     rest = path
     while rest:
         key, _, after = rest.partition(".")

@@ -213,7 +213,7 @@ def probe(check: Check, place: Place, limit: float) -> Probe | None:
 
 
 def is_plain(check: Check) -> bool:
-    """True if its probe judges all that the check does."""
+    """Whether a keeper can judge the whole check by itself."""
     return not (check.reading or check.source.has_value or needs_value(check.expect))
 
 

@@ -29,23 +29,31 @@ READINGS: Keys = {
 
 @dataclass(frozen=True)
 class Count:
+    """The reading `count`: how many times a regex matches."""
+
     pattern: str
 
 
 @dataclass(frozen=True)
 class Share:
+    """The reading `share`: of the lines that match `of`, the fraction that match `pattern`."""
+
     pattern: str
     of: str
 
 
 @dataclass(frozen=True)
 class Number:
+    """The reading `number`: what a regex captures. `take` picks among several matches."""
+
     pattern: str
     take: Take = "last"
 
 
 @dataclass(frozen=True)
 class JsonPath:
+    """The reading `json`: the value at a dotted path."""
+
     path: str
 
 
@@ -59,6 +67,8 @@ class Limit:
 
 @dataclass(frozen=True)
 class Expect:
+    """A check's `expect`: the conditions under which it passes."""
+
     codes: tuple[int, ...] = ()  # `exit` or `status`; empty means exit 0 or a 2xx status
     matches: str | None = None
     lacks: str | None = None
@@ -153,6 +163,8 @@ SOURCES = Registry[CheckSource](
 
 @dataclass(frozen=True)
 class Check:
+    """One entry of a plan's `checks`: a source, at most one reading, and an expectation."""
+
     name: str
     source: CheckSource
     reading: Reading | None = None
@@ -164,5 +176,6 @@ class Check:
 
     @property
     def needs_baseline(self) -> bool:
+        """Whether one of its limits is relative to the reading as found."""
         limits = (self.expect.at_least, self.expect.at_most)
         return any(limit and limit.of_baseline for limit in limits)

@@ -15,6 +15,8 @@ _STEADY = 0.01  # a baseline's standard error, as a share of its mean
 
 
 def baseline_of(once: Callable[[], CheckResult]) -> CheckResult:
+    """Takes a reading as found, repeating `once` until the mean is steady."""
+
     def steady(samples: Sequence[float]) -> bool:
         return _error(samples) <= _STEADY * abs(fmean(samples))
 
@@ -29,6 +31,7 @@ def baseline_of(once: Callable[[], CheckResult]) -> CheckResult:
 def against_baseline(
     check: Check, once: Callable[[], CheckResult], baseline: CheckResult | None
 ) -> CheckResult:
+    """Judges a check whose limits are relative to `baseline`, repeating `once` as needed."""
     if baseline is None or not baseline.passed:
         why = f": {baseline.detail}" if baseline else ""
         return CheckResult("unknown", f"there is no baseline to compare with{why}")

@@ -59,6 +59,7 @@ class Document:
 
     @classmethod
     def decode(cls, data: bytes) -> "Document":
+        """Decodes a file's bytes, by its byte-order mark or else as UTF-8 or Windows-1252."""
         for bom, encoding, errors in _MARKED:
             if data.startswith(bom):
                 try:
@@ -76,9 +77,11 @@ class Document:
         return "\r\n" if 2 * self.text.count("\r\n") > self.text.count("\n") else "\n"
 
     def line_of(self, offset: int) -> int:
+        """The number of the line that holds this offset, counting from 1."""
         return self.text.count("\n", 0, offset) + 1
 
     def line_start(self, offset: int) -> int:
+        """Where the line that holds this offset begins."""
         return self.text.rfind("\n", 0, offset) + 1
 
     def change(self, start: int, end: int, text: str) -> tuple[Splice, ...]:

@@ -18,15 +18,17 @@ from bisector.registry import Kind, KindError, Registry
 class Stream(Protocol):
     """A program's standard input and output. Failures raise OSError."""
 
-    def send(self, data: bytes, timeout: float) -> None: ...
+    def send(self, data: bytes, timeout: float) -> None:
+        """Writes to the program's standard input."""
 
     def receive(self, timeout: float) -> bytes | None:
-        """None if nothing came in time, and empty at the end."""
+        """Reads some of its output. None if nothing came in time, and empty at the end."""
 
     def complaint(self) -> str:
         """What an ended program wrote to standard error."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Closes the program's input, which ends it."""
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from typing import Any
 import fabric
 import paramiko
 
-from bisector.hosts.host import python_command
+from bisector.hosts.host import Stream, python_command
 from bisector.hosts.ssh_login import Login
 from bisector.hosts.ssh_settings import USE_OPENSSH, SshSettings, resolve
 from bisector.hosts.ssh_trust import KnownHosts
@@ -37,6 +37,7 @@ class FabricClient:
         self._lock = threading.RLock()
 
     def start_python(self, arguments: Sequence[str]) -> "Channel":
+        """Starts Python on the host, and logs in first if there is no connection."""
         command = python_command(self._spec, arguments)
         with self._lock:
             self._settings = settings = self._settings or resolve(
@@ -58,6 +59,7 @@ class FabricClient:
         return Channel(channel)
 
     def close(self) -> None:
+        """Closes the connection, and those to any jump hosts."""
         connections, self._connections = self._connections, []
         for connection in reversed(connections):
             with suppress(*_TROUBLE):
@@ -125,7 +127,9 @@ class FabricClient:
         return direct
 
 
-class Channel:
+class Channel(Stream):
+    """An SSH channel, as the stream of the program that it runs."""
+
     def __init__(self, channel: paramiko.Channel) -> None:
         self._channel = channel
 

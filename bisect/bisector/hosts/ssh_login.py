@@ -14,7 +14,7 @@ from bisector.model.errors import HostError
 
 
 class _Agent(AgentSSH):
-    """paramiko's own only knows SSH_AUTH_SOCK, not IdentityAgent."""
+    """A client of the SSH agent at any socket. paramiko's own ignores IdentityAgent."""
 
     def __init__(self, path: str | None, timeout: float) -> None:
         super().__init__()

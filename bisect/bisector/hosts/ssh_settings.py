@@ -17,7 +17,7 @@ USE_OPENSSH = "set `client: openssh` on this host, to log in with the system's s
 
 @dataclass(frozen=True)
 class SshSettings:
-    """What Fabric needs of one destination's settings, and what it must own up to ignoring."""
+    """One destination's SSH settings: those that Fabric uses, and those that it ignores."""
 
     hostname: str
     port: int
@@ -36,7 +36,7 @@ class SshSettings:
 
 
 def resolve(destination: str, config: str | None) -> SshSettings:
-    """`destination` is what one would type after `ssh`."""
+    """Reads a destination's settings. `destination` is what one would type after `ssh`."""
     return _resolve(words_of(destination), config, depth=0)
 
 
@@ -49,6 +49,7 @@ def words_of(destination: str) -> list[str]:
 
 
 def openssh(*argv: str) -> subprocess.CompletedProcess[str]:
+    """Runs one of OpenSSH's programs on this machine. Raises HostError if it cannot."""
     try:
         return subprocess.run(
             argv, stdin=subprocess.DEVNULL, capture_output=True, errors="replace", timeout=30

@@ -60,7 +60,7 @@ class OpenSshClient:
         self._master_hung = False
 
     def start_python(self, arguments: Sequence[str]) -> "SshProcess":
-        """Returns once the login is made."""
+        """Starts Python on the host, and returns once the login is made."""
         self._options = self._options or dict(
             shown_options(words_of(self._spec.ssh or ""), self._spec.ssh_config)
         )
@@ -158,7 +158,7 @@ class SshProcess:
         return True
 
     def send(self, data: bytes, timeout: float) -> None:
-        """Gives up when ssh has taken nothing for `timeout`."""
+        """Writes to the program's input. Gives up when ssh has taken nothing for `timeout`."""
         left = memoryview(data)
         while left:
             if not _ready(self._in.fileno(), select.POLLOUT, timeout):
@@ -167,7 +167,7 @@ class SshProcess:
                 left = left[os.write(self._in.fileno(), left) :]
 
     def receive(self, timeout: float) -> bytes | None:
-        """None if nothing came in time, and empty at the end."""
+        """Reads some of its output. None if nothing came in time, and empty at the end."""
         out = self._out.fileno()
         return os.read(out, 1 << 20) if _ready(out, select.POLLIN, timeout) else None
 
@@ -184,7 +184,7 @@ class SshProcess:
         return os.pread(file, 8192, max(0, os.fstat(file).st_size - 8192)).decode(errors="replace")
 
     def complaint(self) -> str:
-        """What the program said as it failed. A lost link is no complaint."""
+        """What the program wrote as it failed. Empty if only the link was lost."""
         status = self.status()
         return "" if status in (None, 0, _SSH_FAILED) else self.errors() or f"exit {status}"
 

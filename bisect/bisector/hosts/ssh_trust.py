@@ -12,13 +12,18 @@ _RSA_ALGORITHMS = ("rsa-sha2-512", "rsa-sha2-256", "ssh-rsa")
 
 @dataclass(frozen=True)
 class _Entry:
+    """One line of a known_hosts file."""
+
     marker: str
     kind: str
     key: str
 
 
 class KnownHosts(paramiko.MissingHostKeyPolicy):
-    """No keys are loaded into paramiko, so it asks this policy about every host."""
+    """The policy that checks a host's key against OpenSSH's known_hosts files.
+
+    No keys are loaded into paramiko, so it asks this policy about every host.
+    """
 
     def __init__(self, settings: SshSettings) -> None:
         self._settings = settings
@@ -34,7 +39,10 @@ class KnownHosts(paramiko.MissingHostKeyPolicy):
                     self._entries.append(_Entry(marker, words[1], words[2]))
 
     def prefer_known(self, transport: paramiko.Transport) -> None:
-        """A host has several keys, and must be asked for a kind that we can check."""
+        """Makes the connection ask for a type of key that is on record.
+
+        A host has several keys, and must be asked for a kind that we can check.
+        """
         known = {entry.kind for entry in self._entries if not entry.marker}
         if "ssh-rsa" in known:
             known.update(_RSA_ALGORITHMS)
@@ -44,6 +52,7 @@ class KnownHosts(paramiko.MissingHostKeyPolicy):
     def missing_host_key(
         self, client: paramiko.SSHClient, hostname: str, key: paramiko.PKey
     ) -> None:
+        """Accepts the key that a host offers, or raises HostError."""
         name, offered = self._settings.known_as, key.get_base64()
         markers = {entry.marker for entry in self._entries if entry.key == offered}
         seen = f"The host key of {name} ({key.fingerprint})"

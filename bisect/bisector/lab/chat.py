@@ -14,7 +14,7 @@ _PIECES = 3
 
 
 class Turn(NamedTuple):
-    """Words, or a call of `tool`."""
+    """One reply of the simulated model: text, or a call of `tool`."""
 
     content: str = ""
     tool: str = ""
@@ -23,14 +23,17 @@ class Turn(NamedTuple):
 
     @property
     def tokens(self) -> int:
+        """Its length in tokens."""
         return count_tokens(self.content + self.tool + self.arguments)
 
 
 def count_tokens(text: str) -> int:
+    """A text's length in tokens, estimated from its characters."""
     return len(text) // _CHARACTERS_A_TOKEN + 1
 
 
 def prompt_tokens(request: Json) -> int:
+    """The length in tokens of a request's messages."""
     return sum(count_tokens(str(message.get("content"))) for message in request["messages"])
 
 
@@ -51,7 +54,7 @@ def think(request: Json, call_id: str) -> Turn:
 
 
 def render(request: Json, turn: Turn, reasoning_key: str) -> Response:
-    """`reasoning_key` is where this server puts the model's thoughts."""
+    """Builds the HTTP response for a reply. The model's reasoning goes under `reasoning_key`."""
     finish_reason = "tool_calls" if turn.tool else "stop"
     usage = {"prompt_tokens": prompt_tokens(request), "completion_tokens": turn.tokens}
     thought: Json = {"role": "assistant", reasoning_key: "Let me see."}

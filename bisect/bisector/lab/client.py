@@ -36,11 +36,12 @@ def fetch(url: str, body: object = None, timeout: float = 600) -> str:
 
 
 def post(url: str, body: object, timeout: float = 600) -> Any:
+    """POST `body` as JSON, and parse the answer as JSON."""
     return json.loads(fetch(url, body, timeout))
 
 
 def run_tool(main: Callable[[], None]) -> None:
-    """Exit 125, "untestable", when the server does not answer: that is no measurement."""
+    """Runs a lab tool, and exits with 125 ("untestable") if the server does not answer."""
     try:
         main()
     except Unanswered as error:

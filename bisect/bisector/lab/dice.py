@@ -23,7 +23,7 @@ def tag(number: int) -> str:
 
 
 def dice_for(purpose: str, *requests: Json) -> random.Random:
-    """Dice that roll the same for the same purpose and conversations, in any order.
+    """A random generator that is the same for one purpose and set of conversations.
 
     Without a tag they are unseeded: a request that is sent again must not always meet one fate.
     """
@@ -33,7 +33,7 @@ def dice_for(purpose: str, *requests: Json) -> random.Random:
 
 
 def are_tagged(*requests: Json) -> bool:
-    """Whether these requests can seed dice."""
+    """Whether these requests carry a seed."""
     return all(map(_opening, requests))
 
 

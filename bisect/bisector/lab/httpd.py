@@ -29,26 +29,32 @@ Json = dict[str, Any]
 
 
 class Request(NamedTuple):
+    """A request's path, and its parsed JSON body."""
+
     path: str
     body: Json
 
 
 class Response(NamedTuple):
+    """An HTTP response."""
+
     body: str = ""
     status: int = 200
     content_type: str = "text/plain; charset=utf-8"
 
 
 def json_response(value: object, status: int = 200) -> Response:
+    """A response that holds `value` as JSON."""
     return Response(json.dumps(value), status, "application/json")
 
 
 def error_response(status: int, message: str) -> Response:
+    """An error in the OpenAI format."""
     return json_response({"error": {"message": message, "code": status}}, status)
 
 
 class Server:
-    """`routes` ("GET /health") answer at once; POSTs to `batched` paths go to `run_batch`."""
+    """An HTTP server that collects some requests into batches."""
 
     def __init__(self, host: str, port: int) -> None:
         signal.signal(signal.SIGTERM, _stop)
@@ -73,6 +79,7 @@ class Server:
         batched: tuple[str, ...],
         run_batch: Callable[[list[Request]], list[Response]],
     ) -> NoReturn:
+        """Serves forever. `routes` answer at once; POSTs to `batched` paths go to `run_batch`."""
         while True:
             wait = max(0.0, self._batch_due - time.monotonic()) if self.waiting else None
             ready = self._selector.select(wait)

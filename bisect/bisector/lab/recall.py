@@ -26,6 +26,7 @@ def recalls(url: str, model: str, tokens: int, depth: float) -> bool:
 
 
 def main() -> None:
+    """Runs the probes, and prints the share that were recalled."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--url", required=True, help="such as http://127.0.0.1:30000/v1")
     parser.add_argument("--model", required=True)

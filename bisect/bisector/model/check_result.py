@@ -8,7 +8,10 @@ Status = Literal["pass", "fail", "unknown"]
 
 @dataclass(frozen=True)
 class CheckResult:
-    """Only `pass` lets anything go ahead, so `unknown` is as safe as `fail`."""
+    """The answer of a check: pass, fail or unknown.
+
+    Only `pass` lets anything go ahead, so `unknown` is as safe as `fail`.
+    """
 
     status: Status
     detail: str  # one line: what was seen, and what was expected
@@ -17,4 +20,5 @@ class CheckResult:
 
     @property
     def passed(self) -> bool:
+        """Whether the status is `pass`."""
         return self.status == "pass"

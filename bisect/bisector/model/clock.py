@@ -17,10 +17,11 @@ class Clock(Protocol):
     def wall(self) -> float:
         """The time of day, which NTP or a person may step. Only windows use this."""
 
-    def sleep(self, seconds: float) -> None: ...
+    def sleep(self, seconds: float) -> None:
+        """Waits this long."""
 
 
-class SystemClock:
+class SystemClock(Clock):
     """Real time. `now` starts at the time of day, and then ignores changes to it."""
 
     def now(self) -> float:

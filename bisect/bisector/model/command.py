@@ -22,16 +22,20 @@ _CLOSERS = {"'": "'", '"': '"', "`": "`", "(": ")", "((": "))", _GROUP: ")", "#"
 
 @dataclass(frozen=True)
 class Command:
+    """A shell command from a plan, and its time limit."""
+
     template: Template
     timeout: float = DEFAULT_TIMEOUT
 
     def bind(self, values: Mapping[str, str]) -> "Command":
+        """The command with these values for its variables."""
         return Command(self.template.bind(values), self.timeout)
 
     def __str__(self) -> str:
         return self.template.shown().strip()
 
     def at(self, place: Place, env: Mapping[str, str | None] | None = None) -> Exec:
+        """The program that runs the command in that folder, with `env` added."""
         slots: dict[str, str] = {}
         script = _rewrite(
             self.template.text, lambda name: slots.setdefault(name, f"_bisect_{len(slots)}")

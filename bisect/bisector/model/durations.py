@@ -7,13 +7,14 @@ _PART = re.compile(r"([0-9]{1,9}(?:\.[0-9]{1,9})?) ?(ms|d|h|m|s) ?")
 
 
 def parse_duration(text: str) -> float:
-    """Seconds. Raises ValueError if a unit is missing or unknown."""
+    """Parses a duration into seconds. Raises ValueError if a unit is missing or unknown."""
     if not text or _PART.sub("", text):
         raise ValueError(f"{text!r} is not a duration. Give a unit, as in 500ms, 80s, 5m or 1h30m.")
     return sum(float(number) * _UNITS[unit] for number, unit in _PART.findall(text))
 
 
 def show_duration(seconds: float) -> str:
+    """A duration as a plan would write it, rounded to two units at most."""
     if 0 < seconds < 0.9995:
         return f"{round(seconds * 1000)}ms"
     minutes, rest = divmod(round(seconds), 60)

@@ -7,6 +7,8 @@ from typing import Literal
 
 @dataclass(frozen=True, order=True)
 class Position:
+    """A line and column in a file, counting from 1."""
+
     file: str
     line: int = 1
     column: int = 1
@@ -17,6 +19,8 @@ class Position:
 
 @dataclass(frozen=True)
 class Diagnostic:
+    """A mistake or a warning, and where in a plan it is."""
+
     position: Position
     message: str
     source: str = ""  # the line that the position points into
@@ -59,6 +63,8 @@ StopReason = Literal[
 
 
 class BisectError(Exception):
+    """The base of the errors that are shown as a message, with no traceback."""
+
     exit_code = 3
 
 
@@ -69,6 +75,8 @@ class UsageError(BisectError):
 
 
 class PlanError(UsageError):
+    """A plan has mistakes. `diagnostics` lists them."""
+
     def __init__(self, diagnostics: Sequence[Diagnostic]) -> None:
         super().__init__("\n".join(map(str, diagnostics)))
         self.diagnostics = tuple(diagnostics)

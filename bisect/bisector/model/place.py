@@ -39,6 +39,8 @@ class HostSpec:
 
 @dataclass(frozen=True)
 class Place:
+    """A folder on one of the plan's hosts."""
+
     host: str
     dir: str
 

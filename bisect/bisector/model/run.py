@@ -7,7 +7,10 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True)
 class Run:
-    """`total` includes `errors`, which are neither passes nor failures."""
+    """The result of one run of the repro.
+
+    `total` includes `errors`, which are neither passes nor failures.
+    """
 
     failed: int
     total: int

@@ -21,7 +21,7 @@ _HINT = re.compile(r"(?i)auth|pass|pwd|secret|cred|login|user|acl|psk|://\S*@|[\
 
 @lru_cache(maxsize=4096)  # a log repeats the same few names
 def looks_secret(name: str) -> bool:
-    """True for HF_TOKEN, --api-key and dbPassword; false for --max-total-tokens."""
+    """Whether a name suggests a secret: HF_TOKEN and --api-key do, --max-total-tokens does not."""
     words = [word.lower() for word in _WORD.findall(name)]
     if (
         not words
@@ -43,5 +43,5 @@ def is_secret(name: str, value: str) -> bool:
 
 
 def may_hold_secret(line: str) -> bool:
-    """A far wider test than `is_secret`, for a line that it costs little to leave out."""
+    """Whether a line might hold a secret. It errs towards yes far more than `is_secret`."""
     return bool(_HINT.search(line)) or any(map(looks_secret, re.findall(r"[\w.-]+", line)))

@@ -49,6 +49,7 @@ _OTHERWISE = (
 
 
 def compose(source: SourceFile, problems: Problems) -> YamlNode:
+    """Parses a YAML file into a tree of text values. Mistakes go to `problems`."""
     if found := _CONTROL.search(source.text):
         problems.fatal(
             source.spot_at(found.start()),
@@ -72,6 +73,8 @@ class _Anchored:
 
 
 class _Composer:
+    """Turns the parser's events into nodes, and resolves anchors."""
+
     def __init__(self, source: SourceFile, problems: Problems) -> None:
         self._source = source
         self._problems = problems

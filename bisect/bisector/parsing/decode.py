@@ -16,10 +16,11 @@ _MARKS = (  # UTF-32's mark starts with UTF-16's, so it comes first
 
 
 class Unreadable(Exception):
-    """The message names the file, the cause and the next step."""
+    """A file cannot be read. The message names it, the cause and the next step."""
 
 
 def read_source(path: Path, most_bytes: int, problems: Problems) -> SourceFile:
+    """Reads and decodes a text file. Raises Unreadable."""
     try:
         with path.open("rb") as file:
             data = file.read(most_bytes + 1)

@@ -42,6 +42,8 @@ _PASTED_IN_COMMAND = re.compile(f"(^|[ =])[{CURLY_QUOTES}]")
 
 @dataclass(frozen=True)
 class Field:
+    """One key of a plan and its value, if it has one. `field[key]` is a key inside it."""
+
     key: str
     node: YamlNode | None  # None if it is absent
     key_spot: Spot  # its parent's, if it is absent
@@ -61,6 +63,7 @@ class Field:
 
     @property
     def spot(self) -> Spot:
+        """Where a message about it points: at a single value, or else at the key."""
         is_scalar = self.node is not None and isinstance(self.node.value, str)
         return self.node.spot if self.node and is_scalar else self.key_spot
 
@@ -71,6 +74,7 @@ class Field:
 
     @property
     def is_mapping(self) -> bool:
+        """Whether its value is a mapping."""
         return self.node is not None and isinstance(self.node.value, dict)
 
     @property
@@ -79,6 +83,7 @@ class Field:
         return self.node.entries.keys() if self.node else ()
 
     def entries(self) -> list["Field"]:
+        """The fields of a mapping, in order."""
         return [self[key] for key in self.declared]
 
     def scalars(self) -> Iterator["Field"]:
@@ -107,9 +112,11 @@ class Field:
         return [self]
 
     def error(self, message: str) -> None:
+        """Reports a mistake here."""
         self.problems.error(self.spot, message)
 
     def warn(self, message: str) -> None:
+        """Reports a warning here."""
         self.problems.warn(self.spot, message)
 
     def lacks(self, message: str) -> None:
@@ -118,6 +125,7 @@ class Field:
             self.error(message)
 
     def refuse(self, keys: Sequence[str], why: str) -> None:
+        """Reports each of these keys that it has. `why` follows the key in the message."""
         for key in keys:
             if key in self.declared:
                 self.problems.error(self[key].key_spot, f"`{key}` {why}. Remove it.")
@@ -134,11 +142,12 @@ class Field:
         return found[0] if len(found) == 1 else None
 
     def prose(self) -> str:
-        """Text for people, in which any typography is welcome."""
+        """Reads text for people, which may hold curly quotes and the like."""
         template = self._template()
         return template.shown().strip() if template else ""
 
     def template(self, bound: Collection[str] = ()) -> Template | None:
+        """Reads text, with its references kept. `bound` are names that get a value later."""
         return self._template(bound) if self._is_plainly_typed() else None
 
     def _is_plainly_typed(self) -> bool:
@@ -163,10 +172,12 @@ class Field:
         return template
 
     def text(self) -> str | None:
+        """Reads text, with its variables filled in."""
         template = self.template()
         return template.plain() if template else None
 
     def texts(self) -> dict[str, str]:
+        """Reads a mapping from names to texts."""
         return {entry.key: entry.text() or "" for entry in self.entries()}
 
     def headers(self) -> dict[str, Template]:
@@ -185,7 +196,7 @@ class Field:
         return headers
 
     def parsed(self, parse: Callable[[str], T]) -> T | None:
-        """`parse` raises ValueError with the next step, if it does not like the text."""
+        """Reads a value with `parse`, which refuses one by a ValueError with the next step."""
         template = self.template()
         if template is None:
             return None
@@ -196,25 +207,32 @@ class Field:
             return None
 
     def filled(self) -> str | None:
-        """Text that must not be empty."""
+        """Reads text that must not be empty."""
         return self.parsed(_filled)
 
     def boolean(self) -> bool | None:
+        """Reads true or false."""
         return self.parsed(_boolean)
 
     def whole(self, least: int = 0, most: int = 10**9) -> int | None:
+        """Reads a whole number within these bounds."""
         return self.parsed(lambda text: _whole(text, least, most))
 
     def duration(self, may_be_zero: bool = False) -> float | None:
+        """Reads a duration, in seconds."""
         return self.parsed(lambda text: _duration(text, may_be_zero))
 
     def regex(self) -> str | None:
+        """Reads a regular expression."""
         return self.parsed(_regex)
 
     def url(self) -> str | None:
+        """Reads an http or https URL."""
         return self.parsed(_url)
 
     def choice(self, options: Sequence[Choice]) -> Choice | None:
+        """Reads one of these words."""
+
         def pick(text: str) -> Choice:
             if text not in options:
                 raise ValueError(suggestion(text, options, f"Use {listed(options)}."))
@@ -223,7 +241,7 @@ class Field:
         return self.parsed(pick)
 
     def level(self, least: Level = Level.read_only, what: str = "") -> Level | None:
-        """`what` is the thing that needs at least `least`."""
+        """Reads a disruption level. `what` names the thing that needs at least `least`."""
         name = self.choice(list(Level.__members__))
         if name and Level[name] < least:
             self.error(f"`{self.key}` is {name}, but {what} needs {least}. Write {least} or above.")
@@ -231,7 +249,7 @@ class Field:
         return Level[name] if name else None
 
     def name(self, known: Collection[str], kind: str) -> str | None:
-        """A reference to something that is declared elsewhere."""
+        """Reads the name of something that is declared elsewhere."""
         text = self.text()
         if text is None or text in known:
             return text
@@ -242,10 +260,12 @@ class Field:
         return None
 
     def names(self, known: Collection[str], kind: str) -> tuple[str, ...]:
+        """Reads a list of such names, each once."""
         found = (item.name(known, kind) for item in self.each())
         return tuple(dict.fromkeys(name for name in found if name is not None))
 
     def command(self, timeout: float | None = None, bound: Collection[str] = ()) -> Command | None:
+        """Reads a shell command. `bound` are names that get a value later."""
         template = self.template(bound)
         if template is None:
             return None

@@ -22,21 +22,26 @@ class SourceFile:
         return _LINE_END.split(self.text)
 
     def line(self, number: int) -> str:
+        """The line of that number, counting from 1. Empty past the end."""
         return self._lines[number - 1] if number <= len(self._lines) else ""
 
     def spot_at(self, offset: int) -> "Spot":
+        """The line and column of an offset in the text."""
         before = _LINE_END.split(self.text[:offset])
         return Spot(self, len(before), len(before[-1]) + 1)
 
 
 @dataclass(frozen=True, slots=True)
 class Spot:
+    """A line and column in a file whose text is at hand."""
+
     source: SourceFile
     line: int = 1
     column: int = 1
 
     @property
     def position(self) -> Position:
+        """The same place, without the file's text."""
         return Position(self.source.name, self.line, self.column)
 
     @property
@@ -47,7 +52,7 @@ class Spot:
 
 @dataclass(slots=True)
 class YamlNode:
-    """A scalar is always text. None is a key with nothing after it."""
+    """One YAML value. A scalar is always text, and None is a key with nothing after it."""
 
     value: "str | list[YamlNode] | dict[str, YamlNode] | None"
     spot: Spot
@@ -57,9 +62,11 @@ class YamlNode:
 
     @property
     def entries(self) -> "dict[str, YamlNode]":
+        """A mapping's values by key. Empty for anything else."""
         return self.value if isinstance(self.value, dict) else {}
 
     def plain(self) -> Any:
+        """The value as plain dicts, lists and strings."""
         if isinstance(self.value, dict):
             return {key: node.plain() for key, node in self.value.items()}
         if isinstance(self.value, list):

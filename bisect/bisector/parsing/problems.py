@@ -23,34 +23,41 @@ _NEARBY = 100  # among thousands of names, comparing with all would take seconds
 
 
 class Problems:
+    """The mistakes and warnings that have been found in a plan so far."""
+
     def __init__(self) -> None:
         self._errors: dict[Diagnostic, None] = {}  # an aliased value is read more than once
         self._warnings: dict[Diagnostic, None] = {}
         self.secrets: dict[str, None] = {}
 
     def hide(self, secret: str) -> None:
+        """Keeps this text out of every message."""
         if secret:
             self.secrets[secret] = None
 
     def error(self, spot: Spot, message: str) -> None:
+        """Records a mistake. Raises PlanError once there are too many."""
         self._errors[Diagnostic(spot.position, message + _lookalike(spot.text), spot.text)] = None
         if len(self._errors) == limits.DIAGNOSTICS:
             self.fatal(spot, f"Stopped after {limits.DIAGNOSTICS} mistakes. Mend those first.")
 
     def warn(self, spot: Spot, message: str) -> None:
+        """Records a warning."""
         if len(self._warnings) < limits.DIAGNOSTICS:
             self._warnings[Diagnostic(spot.position, message, spot.text)] = None
 
     def fatal(self, spot: Spot, message: str) -> NoReturn:
-        """For a mistake after which nothing more can be read."""
+        """Records a mistake after which nothing more can be read, and raises PlanError."""
         last = Diagnostic(spot.position, message + _lookalike(spot.text), spot.text)
         raise PlanError(self._shown([*self._errors, last]))
 
     def raise_errors(self) -> None:
+        """Raises PlanError with all the mistakes, if there are any."""
         if self._errors:
             raise PlanError(self._shown(self._errors))
 
     def warnings(self) -> tuple[Diagnostic, ...]:
+        """The warnings, with secrets hidden."""
         return self._shown(self._warnings)
 
     def _shown(self, diagnostics: Iterable[Diagnostic]) -> tuple[Diagnostic, ...]:
@@ -72,6 +79,7 @@ def quoted(text: str) -> str:
 
 
 def listed(words: Iterable[str], joint: str = "or") -> str:
+    """The words as a list in a sentence, such as "`a`, `b` or `c`"."""
     *most, last = [f"`{word}`" for word in words]
     return f"{', '.join(most)} {joint} {last}" if most else last
 

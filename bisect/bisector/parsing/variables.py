@@ -28,6 +28,8 @@ class _Unresolved(Exception):
 
 
 class Variables:
+    """A plan's variables: from `vars`, from --set and from the environment."""
+
     def __init__(
         self, declared: Mapping[str, YamlNode], inputs: Inputs, problems: Problems
     ) -> None:
@@ -49,7 +51,10 @@ class Variables:
                 problems.hide(value)
 
     def template(self, text: str, spot: Spot, bound: Collection[str] = ()) -> Template | None:
-        """None if a reference has no value. `bound` are names that get theirs later."""
+        """The text with the values that it refers to. None if one is missing.
+
+        `bound` are names that get their value later.
+        """
         if "${{" not in text:
             return Template(text)
         try:

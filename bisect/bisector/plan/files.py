@@ -20,11 +20,14 @@ _WHOLE = ("allow", "checkpoints")
 
 @dataclass(frozen=True)
 class PlanFile:
+    """A parsed plan or site."""
+
     path: Path
     root: YamlNode
 
     @property
     def source(self) -> SourceFile:
+        """The file's name and text."""
         return self.root.spot.source
 
 
@@ -99,5 +102,6 @@ def merged(plan: PlanFile, site: PlanFile | None, keep_allow: bool) -> YamlNode:
 
 
 def top_field(root: YamlNode, inputs: Inputs, problems: Problems) -> Field:
+    """A whole file as a Field, with its variables."""
     declared = root.entries["vars"].entries if "vars" in root.entries else {}
     return Field("", root, root.spot, Variables(declared, inputs, problems), problems)

@@ -18,6 +18,8 @@ from bisector.toggles.toggle import Toggle
 
 @dataclass(frozen=True)
 class Hypothesis:
+    """A suspicion, with the toggles and audits that test it."""
+
     name: str
     claim: str
     toggles: tuple[str, ...] = ()
@@ -28,6 +30,8 @@ class Hypothesis:
 
 @dataclass(frozen=True)
 class Step:
+    """A user's own command among the stages of a campaign."""
+
     name: str
     command: Command
     place: Place
@@ -38,6 +42,8 @@ class Step:
 
 @dataclass(frozen=True)
 class Window:
+    """The hours in which the service may be disturbed."""
+
     opens: time
     closes: time  # at or before `opens` means the next day
     zone: str | None = None  # None is the controller's
@@ -46,6 +52,8 @@ class Window:
 
 @dataclass(frozen=True)
 class Budget:
+    """The limits of a whole campaign. Times are in seconds."""
+
     restarts: int = 100
     time: float = 12 * 3600.0
     downtime: float | None = None
@@ -53,7 +61,7 @@ class Budget:
 
 @dataclass(frozen=True)
 class Gates:
-    """The plan's and the site's together: where both set one, both hold."""
+    """When and for how long the service may be disturbed. The plan's and the site's both hold."""
 
     windows: tuple[Window, ...] = ()
     before_restart: tuple[str, ...] = ()
@@ -66,6 +74,8 @@ class Gates:
 
 @dataclass(frozen=True)
 class ProposedChange:
+    """A plan's `change`: the toggles to flip together, and the stages that judge them."""
+
     toggles: tuple[str, ...]
     stages: Mapping[str, tuple[str, ...]]  # in order; each names its checks
 
@@ -87,6 +97,8 @@ class Origin:
 
 @dataclass(frozen=True)
 class Plan:
+    """A checked plan, merged with its site."""
+
     name: str
     origin: Origin
     hosts: Mapping[str, HostSpec]  # always has `local`

@@ -17,6 +17,8 @@ Kind = Literal["audit", "stage", "step"]
 
 @dataclass(frozen=True)
 class Node:
+    """One stage, audit or step of a campaign, and the nodes that come before it."""
+
     name: str
     kind: Kind
     level: Level
@@ -24,10 +26,13 @@ class Node:
 
     @property
     def check(self) -> str:
+        """For an audit, the name of its check."""
         return self.name.removeprefix("audit:")
 
 
 class ScheduleError(Exception):
+    """A step's `needs` or `before` cannot be met."""
+
     def __init__(self, step: str, message: str) -> None:
         super().__init__(message)
         self.step = step

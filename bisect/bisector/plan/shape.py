@@ -1,4 +1,4 @@
-"""Holds a tree against its JSON Schema: which keys there are, and what is a list or a mapping.
+"""Validates a file against its JSON Schema: its keys, and what is a list or a mapping.
 
 The schemas also describe each scalar, for editors. Here that is left to whatever reads the value,
 because only then are its variables filled in.

@@ -18,6 +18,8 @@ _EXAMPLE = '{"failed": 9, "total": 60}'
 
 
 class BrokenRepro(Stop):
+    """The repro could not be run, or its answer cannot be read."""
+
     def __init__(self, why: str, seen: Output) -> None:
         lines = (seen.text + seen.errors).strip().splitlines()[-8:]
         said = "\n".join(excerpts.start_of(line, 300) for line in lines)
@@ -26,10 +28,12 @@ class BrokenRepro(Stop):
 
 
 def one_attempt(counts: Counts, kind: str) -> Run:
+    """A run of a single attempt, which counts as a failure or as an error."""
     return Run(int(counts == "failed"), 1, int(counts == "error"), kinds={kind: 1})
 
 
 def read_run(repro: Repro, seen: Output) -> Run:
+    """The result of a run, from its output and exit code. Raises BrokenRepro."""
     if seen.timed_out:
         return one_attempt(repro.on_timeout, "timeout")
     if seen.code is None:
@@ -45,7 +49,10 @@ def read_run(repro: Repro, seen: Output) -> Run:
 
 
 def remark_on(seen: Output) -> str:
-    """A misspelt script looks like a failure, and counts in the wrong form like a pass."""
+    """A warning about a run whose result may mislead, if there is one.
+
+    A misspelt script looks like a failure, and counts in the wrong form like a pass.
+    """
     if seen.code is None or seen.cut or not seen.size or _last_object(seen) is not None:
         return ""
     last = excerpts.last_line(seen.errors.strip() or seen.text)

@@ -156,6 +156,8 @@ MANAGERS = Registry[Manager](
 
 @dataclass(frozen=True)
 class Service:
+    """One entry of a plan's `services`: its manager, and what all managers share."""
+
     name: str
     place: Place
     manager: Manager
@@ -179,6 +181,9 @@ class Service:
 
 
 def command_lock(command: Command, reader: Reader, place: Place) -> str:
-    """Every user of the host can read a lock, so the command is only hashed."""
+    """The lock's name for a service that this command starts in this folder.
+
+    Every user of the host can read a lock, so the command is only hashed.
+    """
     short = hashlib.sha256(str(command).encode()).hexdigest()[:8]
     return f"the service {short} in {reader.real_folder(place.dir)}"

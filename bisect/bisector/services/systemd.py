@@ -145,7 +145,10 @@ class Systemd(Manager):
         )
 
     def followers(self, reader: Reader) -> tuple[Exec, ...]:
-        """A stop spreads along Requires=, BindsTo= and PartOf=, and a start does not."""
+        """Commands that start the running units which a stop of this one takes down.
+
+        A stop spreads along Requires=, BindsTo= and PartOf=, and a start does not.
+        """
         units, running = [self._full_name], []
         for unit in units:  # grows as it goes
             shown = self._show(reader, "ActiveState,Transient,RequiredBy,BoundBy,ConsistsOf", unit)

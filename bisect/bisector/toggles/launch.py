@@ -38,7 +38,7 @@ class EditableLaunch:
         return Effect(file, tuple(splices), delivery=delivery, by_manager=not in_place)
 
     def shown(self, found: str | None) -> str | None:
-        """A reading, with the plan's variables filled in if the command is the plan's own."""
+        """A value for people, with the plan's variables filled in if the command is the plan's."""
         command = None if self.target.launch else self.originals.command(self.target)
         if found is None or command is None:
             return found

@@ -39,6 +39,8 @@ class Target:
 
 @dataclass(frozen=True, order=True)
 class FileId:
+    """A file on a host."""
+
     host: str
     path: str  # the real path, so that two names for one file are one file
 
@@ -124,6 +126,7 @@ class Effect:
 
     @property
     def changes_nothing(self) -> bool:
+        """Whether the target already has this value."""
         return not (self.splices or self.env or self.commands or self.variables)
 
 
@@ -219,12 +222,14 @@ TOGGLES = Registry[Change](
 
 @dataclass(frozen=True)
 class Toggle:
+    """One entry of a plan's `toggles`: the changes that are flipped together."""
+
     name: str
     changes: tuple[Change, ...]  # one for each part and service
     position: Position
     level: Level = Level.restart
     applied_if: tuple[str, ...] = ()
-    conflicts: tuple[str, ...] = ()  # as written; edits of one setting are found by survey
+    conflicts: tuple[str, ...] = ()  # as written; edits of one setting are found later
     by: str | None = None
     through: tuple[str, ...] = ()
     start: str | None = None  # `from`: the value as found, where it cannot be read
@@ -232,9 +237,10 @@ class Toggle:
 
     @property
     def services(self) -> frozenset[str]:
+        """The names of the services that it changes."""
         return frozenset(c.target.service for c in self.changes if c.target.service)
 
 
 def shown(value: str | None, absent: str = "unset") -> str:
-    """Keeps unset, empty and a value apart."""
+    """A value for people, in which unset and empty can be told apart."""
     return absent if value is None else value or '""'

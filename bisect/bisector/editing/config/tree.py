@@ -128,7 +128,7 @@ class Changes:
             self.adds[parent] = _merged([*self.adds.get(parent, ()), *entries])
 
     def where(self, wanted: Callable[[Node], bool]) -> "Changes":
-        """Those that are made to the wanted nodes."""
+        """The changes that are made to the wanted nodes."""
         return Changes(
             {node: raw for node, raw in self.sets.items() if wanted(node)},
             set(filter(wanted, self.removes)),
@@ -218,7 +218,7 @@ class Format(ABC):
         return True
 
     def fold(self, name: str) -> str:
-        """The same for all spellings of a name that the program takes as one."""
+        """A name's canonical form, which is the same for all spellings that mean one setting."""
         return name
 
     def views(self, node: Node) -> list[Node]:
@@ -230,7 +230,7 @@ class Format(ABC):
         return type(self)(text, self.file, source)
 
     def whole(self, kind: Kind = "map") -> Node:
-        """A root with nothing in it yet."""
+        """An empty root node that spans the text."""
         size = len(self.text)
         return Node(self, None, 0, 0, 0, size, size, kind)
 

@@ -38,18 +38,21 @@ class Variable(Protocol):
     def read(self) -> list[str | None]:
         """The values that it may have. None stands for not set here."""
 
-    def set(self, value: str) -> tuple[Splice, ...]: ...
+    def set(self, value: str) -> tuple[Splice, ...]:
+        """The splices that give it this value."""
 
     def remove(self, *, always: bool = False) -> tuple[Splice, ...]:
-        """With `always`, even if nothing here is seen to set it."""
+        """The splices that unset it. With `always`, even if nothing here is seen to set it."""
 
 
 class Variables(Protocol):
     """The variables that the command inherits."""
 
-    def names(self) -> list[str]: ...
+    def names(self) -> list[str]:
+        """The names of those that are set here."""
 
-    def get(self, name: str) -> Variable: ...
+    def get(self, name: str) -> Variable:
+        """The variable of this name, whether or not it is set here."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +67,7 @@ class CommandLine:
 
     @property
     def words(self) -> tuple[Word, ...]:
+        """All of its words, wrappers included."""
         return self.call.words
 
     @cached_property

@@ -98,7 +98,7 @@ class Editor:
         return values
 
     def decides_env(self, name: str) -> bool:
-        """Whether it is no use to set the variable from outside."""
+        """Whether a value that is set from outside may fail to reach the server."""
         inside = any(each.decides_inside(name) for each in self._nested)
         return inside or any(Environment(line).decides(name) for line in self._lines)
 

@@ -89,7 +89,7 @@ class Environment:
         )
 
     def decides(self, name: str) -> bool:
-        """Whether it is no use to set the variable from outside."""
+        """Whether a value that is set from outside may fail to reach the program."""
         return bool(self._events(name)) or self._line.variables.get(name).is_decided
 
     def overrides(self, name: str) -> bool:
@@ -135,7 +135,7 @@ class Environment:
         return tuple(splices)
 
     def remove(self, name: str, always: bool = False) -> Splices:
-        """With `always`, even if nothing here is seen to set it."""
+        """The splices that unset it. With `always`, even if nothing here is seen to set it."""
         events = self._events(name)
         barriers = [event for event in events if isinstance(event, _Barrier)]
         given = [event for event in events if isinstance(event, _Given)]

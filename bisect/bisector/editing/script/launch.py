@@ -96,7 +96,7 @@ class LaunchEditor(ABC):
         return self._editor.owner(flag)
 
     def set_env(self, name: str, value: str | None) -> Splices:
-        """None removes the variable."""
+        """The splices that give a variable this value. None removes it."""
         editor = self._editor
         splices = editor.remove_env(name) if value is None else editor.set_env(name, value)
 
@@ -106,7 +106,7 @@ class LaunchEditor(ABC):
         return self._checked(name, splices, holds)
 
     def set_flag(self, name: str, value: str | None) -> Splices:
-        """None removes the flag, with its value."""
+        """The splices that give a flag this value. None removes the flag, with its value."""
         if value is not None:
             splices = self._editor.set_flag(name, value)
             # A value that starts with a dash reads as the next flag.

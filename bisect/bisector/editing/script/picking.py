@@ -57,6 +57,7 @@ class Launch(CommandLine):
 
     @property
     def in_background(self) -> bool:
+        """Whether it, or something round it, is started with `&`."""
         around = (node for place in self.places for node in (place, *ancestors(place)))
         return any(map(in_background, around))
 
@@ -78,7 +79,7 @@ class Launch(CommandLine):
 
     @property
     def program(self) -> object:
-        """Equal for launches that start the same program."""
+        """A key that is equal for launches that start the same program."""
         call = self.innermost[-1]
         return self.server or (call.name, call.runs.value if call.target else "")
 
@@ -89,7 +90,7 @@ def candidates(syntax: Syntax) -> list[Launch]:
 
 
 def pick(syntax: Syntax, command: str | None) -> list[Launch]:
-    """The launch; or several, of which any one run of the script reaches only one."""
+    """Picks the launch of the server; or several, of which a run of the script reaches only one."""
     reader = _Reader(syntax)
     everything = reader.candidates(lambda name: "")
     found = holding(everything, command) if command else _without_setup(everything)
@@ -224,7 +225,7 @@ def _may_be_server(syntax: Syntax, launch: Launch) -> bool:
 
 
 def holding(found: Sequence[Launch], command: str) -> list[Launch]:
-    """Those that hold the text; failing that, those whose variables do."""
+    """The launches whose text holds this text or, failing that, whose variables do."""
     text = " ".join(command.split())
     direct = [
         launch

@@ -29,7 +29,7 @@ class Step:
 
 
 def route_to(syntax: Syntax, command: Node) -> list[Step]:
-    """Ends with the command itself."""
+    """The statements that run on the way to a command, ending with the command itself."""
     steps = [Step(syntax.effects(command), command)]
     node, entered = command, set()
     while parent := node.parent:
@@ -103,6 +103,7 @@ def ends_script(syntax: Syntax, first: Node, second: Node) -> bool:
 
 
 def in_background(node: Node) -> bool:
+    """Whether the statement is followed by `&`."""
     return node.next_sibling is not None and node.next_sibling.type == "&"
 
 

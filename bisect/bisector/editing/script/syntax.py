@@ -30,6 +30,8 @@ _OTHER_LANGUAGE = re.compile(r"#!.*\b(python|perl|ruby|node|fish|t?csh|pwsh)[\d.
 
 @dataclass
 class Effects:
+    """The variables that a part of a script may read and write."""
+
     reads: set[str] = field(default_factory=set)
     writes: set[str] = field(default_factory=set)
     unseen: bool = False  # it runs code that is not in this file, and so may write anything
@@ -64,12 +66,15 @@ def descendants(node: Node) -> Iterator[Node]:
 
 
 def ancestors(node: Node) -> Iterator[Node]:
+    """The nodes that hold this one, innermost first."""
     while parent := node.parent:
         yield parent
         node = parent
 
 
 class Syntax:
+    """A shell script's syntax tree. Raises EditError if the text is not such a script."""
+
     def __init__(self, document: Document) -> None:
         self.document = document
         _check_is_shell(document)
@@ -112,6 +117,7 @@ class Syntax:
         return _heredoc(self.document, opening) if opening else None
 
     def text(self, node: Node) -> str:
+        """The node's source text."""
         return self.document.text[node.start_byte : node.end_byte]
 
     def name(self, node: Node) -> str:
@@ -139,7 +145,7 @@ class Syntax:
         return self._effects[node.id]
 
     def is_certain(self, node: Node) -> bool:
-        """False for text of an inner script that the outer script only sometimes puts there."""
+        """Whether the text is always there. An outer script may put it there only sometimes."""
         document = self.document
         return not isinstance(document, Embedded) or all(
             piece.certain for piece in document.between(node.start_byte, node.end_byte)

@@ -30,6 +30,7 @@ class Use:
 
     @property
     def value(self) -> str:
+        """The flag's value here. Several words are joined with spaces."""
         if self.joined is None:
             return " ".join(word.value for word in self.values)
         head = self.name + self.joined
@@ -39,14 +40,17 @@ class Use:
 
     @property
     def words(self) -> list[Word]:
+        """The flag's own word, and those of its value."""
         return [self.flag, *self.values]
 
     @property
     def is_bare(self) -> bool:
+        """Whether it has no value."""
         return self.joined is None and not self.values
 
     @property
     def is_list(self) -> bool:
+        """Whether its value is several words."""
         return len(self.values) > 1
 
 

@@ -28,6 +28,8 @@ _ONLY_LOOK = {"[", "test", ":", "echo", "printf", "exit", "return"}
 
 @dataclass(frozen=True)
 class _Assignment:
+    """One `NAME=value` in a script, and its offsets."""
+
     statement: Node
     start: int
     equals: int
@@ -44,7 +46,7 @@ class ScriptVariables:
         self._scope = scope
 
     def names(self) -> list[str]:
-        """Those that the script sets."""
+        """The names of the variables that the script sets."""
         return [name for step in self._steps[:-1] for name in sorted(step.effects.writes)]
 
     def get(self, name: str) -> "ScriptVariable":
@@ -118,7 +120,7 @@ class ScriptVariable:
 
     @property
     def is_unset(self) -> bool:
-        """Whether the script's last word on it is `unset`."""
+        """Whether the last thing that the script does to it is `unset`."""
         return bool(self._writers) and self._unsets(self._steps[self._writers[-1]])
 
     @property

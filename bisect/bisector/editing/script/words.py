@@ -72,6 +72,7 @@ class Word:
 
     @property
     def value(self) -> str:
+        """What the program gets if the word is literal, and otherwise its source text."""
         return self.known if self.literal else self.source
 
     @property
@@ -159,6 +160,7 @@ def listed_words(document: Document, start: int, limit: int) -> list[Word]:
 
 
 def word_end(document: Document, position: int) -> int:
+    """Where the word that starts at `position` ends."""
     text = document.text
     end = position
     while position < len(text):
@@ -194,6 +196,7 @@ def blanks_before(document: Document, word: Word) -> int:
 
 
 def refusal(document: Document, offset: int, reason: str) -> EditError:
+    """The error for an edit that cannot be made at this offset."""
     return EditError(f"{reason}. {USE_FIND}", document.line_of(offset))
 
 

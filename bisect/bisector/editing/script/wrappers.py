@@ -138,14 +138,17 @@ class Invocation:
 
     @property
     def wrappers(self) -> tuple[str, ...]:
+        """The names of its wrappers, outermost first."""
         return tuple(layer.name for layer in self.layers if layer.name)
 
     @property
     def name(self) -> str:
+        """The program's name, without its folder."""
         return self.program.value.strip('"').rpartition("/")[2]
 
     @property
     def words(self) -> tuple[Word, ...]:
+        """All of its words, in order."""
         return (*self.leading, self.program, *self.target, *self.arguments)
 
     @property
@@ -183,7 +186,7 @@ def is_assignment(word: Word) -> bool:
 def unwrap(
     words: Sequence[Word], own: Sequence[str] = (), program_at: int | None = None
 ) -> Invocation | None:
-    """None if no program is run, as in `exec >log`.
+    """Splits a command into wrappers, program and arguments. None if it runs no program.
 
     `own` are the script's functions that run their arguments. `program_at` is where the program is
     known to be written, so that an unknown word before it is a wrapper.

@@ -33,6 +33,7 @@ class Assignment:
 
     @property
     def value(self) -> str:
+        """The value, with its quoting taken off."""
         return "".join(piece.text for piece in self.pieces)
 
 
@@ -48,7 +49,7 @@ class Unit(Document):
 
     @classmethod
     def of(cls, name: str, files: Sequence[UnitFile]) -> "Unit":
-        """`files` are in the order in which they are read."""
+        """The unit that these files make up. They are in the order in which systemd reads them."""
         return cls(
             "".join(f"{file.document.text}\n\n" for file in files), files=tuple(files), name=name
         )
@@ -88,7 +89,7 @@ class Unit(Document):
 
     @cached_property
     def directives(self) -> list[Directive]:
-        """All that are written, in force or not."""
+        """All of its directives, in force or not."""
         return [
             directive
             for file, start, end in self._spans()
@@ -110,7 +111,7 @@ class Unit(Document):
 
     @cached_property
     def assignments(self) -> dict[str, Assignment]:
-        """By variable. An `EnvironmentFile` wins over `Environment=`, wherever each is named."""
+        """Each variable's assignment. An `EnvironmentFile` always wins over `Environment=`."""
         found = {}
         for each in self.in_force("Environment"):
             for _, start, end, pieces in self._assigning_words(each):

@@ -38,7 +38,7 @@ class Directive:
 
 
 def directives(document: Document, start: int, end: int) -> Iterator[Directive]:
-    """Those of the file that lies from `start` up to `end`."""
+    """The directives of the file that lies from `start` up to `end`."""
     section = ""
     for line in _LINE.finditer(document.text, start, end):
         if line["section"] is not None:

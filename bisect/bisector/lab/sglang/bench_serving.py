@@ -12,6 +12,7 @@ from ..client import post, run_tool
 
 
 def main() -> None:
+    """Runs the benchmark, and prints its figures."""
     parser = argparse.ArgumentParser(prog="sglang.bench_serving", description=__doc__)
     parser.add_argument("--base-url", required=True)
     parser.add_argument("--dataset-name", choices=("random", "random-ids"), default="random-ids")

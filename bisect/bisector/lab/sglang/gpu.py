@@ -23,14 +23,17 @@ _FP8_RECALL = 0.4
 
 
 def graph_gb(settings: Settings) -> float:
+    """The memory that the CUDA graphs take, in GB."""
     return float(settings.flags.cuda_graph_max_bs * _GRAPH_GB_A_REQUEST)
 
 
 def uses_graph(settings: Settings, batch: int) -> bool:
+    """Whether a batch of this size runs in a CUDA graph."""
     return not settings.flags.disable_cuda_graph and batch <= settings.flags.cuda_graph_max_bs
 
 
 def step_seconds(settings: Settings, batch: int, dice: random.Random) -> float:
+    """The simulated time of one decode step, with noise."""
     step = _STEP_MS + _STEP_MS_A_REQUEST * batch
     if not uses_graph(settings, batch):
         step = max(step + _EAGER_MS, _EAGER_FLOOR_MS)
@@ -40,6 +43,6 @@ def step_seconds(settings: Settings, batch: int, dice: random.Random) -> float:
 
 
 def recalls(settings: Settings, prompt_tokens: int, dice: random.Random) -> bool:
-    """Index keys in fp8 lose things in a long context."""
+    """Whether the model recalls a fact. With index keys in fp8, a long context loses some."""
     exact = settings.switches[BF16_INDEX_K] or prompt_tokens <= _FP8_EXACT_TOKENS
     return exact or dice.random() < _FP8_RECALL

@@ -1,4 +1,4 @@
-"""Starts the front door, which takes each batch through prefill and then through decode."""
+"""Starts the router, which takes each batch through prefill and then through decode."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ _WORKER_TIMEOUT = 30.0
 
 
 def forward(prefill: str, decode: str, requests: list[Request]) -> list[Response]:
+    """Sends a batch to both workers in turn. If either does not answer, each request gets a 503."""
     try:
         kv = post(f"{prefill}/prefill", {"requests": requests}, _WORKER_TIMEOUT)
         answers = post(f"{decode}/decode", {"requests": requests, "kv": kv}, _WORKER_TIMEOUT)
@@ -24,6 +25,7 @@ def forward(prefill: str, decode: str, requests: list[Request]) -> list[Response
 
 
 def main() -> None:
+    """Runs the router."""
     parser = argparse.ArgumentParser(prog="sglang_router.launch_router", allow_abbrev=False)
     parser.add_argument("--pd-disaggregation", action="store_true", required=True)
     parser.add_argument("--prefill", required=True, metavar="URL")

@@ -14,6 +14,7 @@ from .worker import GENERATE_PATH, Worker, log
 
 
 def main() -> None:
+    """Runs a worker."""
     flags = read_flags(sys.argv[1:])
     server = Server(flags.host, flags.port)
     settings = Settings(flags, read_switches(os.environ, log))

@@ -48,6 +48,8 @@ _TRUTHS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no
 
 
 class Settings(NamedTuple):
+    """A worker's flags, and the on/off switches from its environment."""
+
     flags: argparse.Namespace
     switches: dict[str, bool]
 
@@ -61,6 +63,7 @@ class Settings(NamedTuple):
 
 
 def read_flags(argv: list[str]) -> argparse.Namespace:
+    """Parses a worker's command line."""
     parser = argparse.ArgumentParser(prog="sglang.launch_server", allow_abbrev=False)
     parser.add_argument("--model-path", required=True)
     parser.add_argument("--served-model-name")
@@ -84,6 +87,7 @@ def read_flags(argv: list[str]) -> argparse.Namespace:
 
 
 def read_switches(environ: Mapping[str, str], warn: Callable[[str], None]) -> dict[str, bool]:
+    """Reads the on/off switches from the environment, and warns of invalid values."""
     switches = {**dict.fromkeys(_OFF_BY_DEFAULT, False), **dict.fromkeys(_ON_BY_DEFAULT, True)}
     for name in sorted(switches.keys() & environ.keys()):
         if environ[name].lower() in _TRUTHS:

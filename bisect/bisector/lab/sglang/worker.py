@@ -30,6 +30,7 @@ _SURVIVOR = "call_b"
 
 
 def log(message: str, rank: int = 0) -> None:
+    """Prints a line in the format of SGLang's log."""
     print(f"[{time.strftime('%Y-%m-%d %H:%M:%S')} TP{rank}] {message}", flush=True)
 
 
@@ -59,6 +60,7 @@ class Worker:
         return json_response(self.run_batch([Request(*each) for each in body["requests"]]))
 
     def run_batch(self, requests: list[Request]) -> list[Response]:
+        """Answers a batch of requests, in order."""
         handlers: dict[str, Callable[[Json], Response]] = {
             chat.CHAT_PATH: partial(self._chat, alone=len(requests) == 1),
             GENERATE_PATH: self._generate,

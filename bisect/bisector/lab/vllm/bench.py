@@ -13,6 +13,7 @@ _COUNTERS = ("vllm:generation_tokens_total", "vllm:request_decode_time_seconds_s
 
 
 def read_counters(base_url: str) -> list[float]:
+    """The counters that the speed is worked out from, as the metrics page has them now."""
     page = fetch(f"{base_url}/metrics")
     return [
         sum(map(float, re.findall(rf"(?m)^{name}(?:\{{.*\}})? (\S+)", page))) for name in _COUNTERS
@@ -20,6 +21,7 @@ def read_counters(base_url: str) -> list[float]:
 
 
 def main() -> None:
+    """Sends the requests, and prints the speed."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--base-url", required=True)
     parser.add_argument("--model", required=True)

@@ -24,11 +24,12 @@ _ON_BY_DEFAULT = (
 
 
 def log(message: str) -> None:
+    """Prints a line in the format of vLLM's log."""
     print(f"INFO {time.strftime('%m-%d %H:%M:%S')} {message}", flush=True)
 
 
 class Engine:
-    """Decode time is counted on the simulation's clock, not waited for."""
+    """The simulated inference engine. Its decode time is counted, and not waited for."""
 
     def __init__(self, flags: argparse.Namespace) -> None:
         speed = _EAGER_TOKENS_PER_S if flags.enforce_eager else _GRAPH_TOKENS_PER_S
@@ -40,6 +41,7 @@ class Engine:
         self._seconds = 0.0
 
     def run_batch(self, requests: list[Request]) -> list[Response]:
+        """Answers a batch of requests, in order."""
         bodies = [request.body for request in requests]
         if not self._seeded and are_tagged(*bodies):  # at the start there was no seed to follow
             self._boot_noise, self._seeded = dice_for("boot", *bodies).gauss(1, _NOISE), True
@@ -51,6 +53,7 @@ class Engine:
         return [answer(lambda body: self._chat(body, speed), each.body) for each in requests]
 
     def metrics(self, running: int) -> Response:
+        """The metrics page, in Prometheus's format."""
         return Response(
             f'vllm:num_requests_running{{engine="0"}} {running}\n'
             f'vllm:generation_tokens_total{{engine="0"}} {self._tokens}\n'
@@ -101,6 +104,7 @@ def _log_start(flags: argparse.Namespace) -> None:
 
 
 def main() -> None:
+    """Runs the server."""
     flags = _read_flags()
     server = Server(flags.host, flags.port)
     engine = Engine(flags)

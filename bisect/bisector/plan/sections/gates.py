@@ -17,6 +17,8 @@ _DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "su
 
 
 def read_gates(sections: Sequence[Field], checks: Checks) -> Gates:
+    """Reads the `gates` of the plan and of its site into one."""
+
     def all_checks(key: str) -> tuple[str, ...]:
         return _distinct(name for gates in sections for name in instant_checks(gates[key], checks))
 

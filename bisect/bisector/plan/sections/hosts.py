@@ -38,6 +38,7 @@ def read_place(owner: Field, hosts: Hosts, default: Place | None = None) -> Plac
 
 
 def read_checkpoints(section: Field, hosts: Hosts) -> tuple[Place, ...]:
+    """Reads `checkpoints`: the git work trees whose uncommitted work is saved."""
     trees = []
     for entry in section.each():
         place = read_place(entry, hosts)

@@ -34,6 +34,7 @@ def read_services(
 
 
 def read_targets(section: Field, services: Mapping[str, Service]) -> dict[str, Target]:
+    """What a toggle acts on, for each service: its folder and its `launch` file."""
     return {
         name: Target(name, service.place, _launch(section[name]["launch"]))
         for name, service in services.items()

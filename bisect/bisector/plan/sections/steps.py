@@ -9,6 +9,7 @@ from bisector.plan.sections.hosts import read_place
 
 
 def with_steps(plan: Plan, section: Field) -> Plan:
+    """Reads `steps`, and returns the plan with them."""
     if not section.declared:
         return plan  # the stages alone always fit, and networkx is slow to import
     from bisector.plan.schedule import STAGES, ScheduleError, schedule

@@ -62,7 +62,7 @@ class Comparison:
         self._bad, self._good = (Document(each.text.replace("\r\n", "\n")) for each in (bad, good))
 
     def config(self, path: str) -> None:
-        """`path` helps to tell the format."""
+        """Compares two config files. `path` helps to tell the format."""
         try:
             bad, good = (ConfigFile.of(each, path) for each in (self._bad, self._good))
         except EditError:
@@ -83,7 +83,7 @@ class Comparison:
         self._offer(self._by_text(False, is_good))
 
     def script(self, picked_by: str | None) -> None:
-        """By variables and flags, and the rest as text."""
+        """Compares two scripts by variables and flags, and the rest as text."""
         with suppress(EditError):
             named = _in_scripts(self._bad, self._good, picked_by)
             rest = self._rest(self._bad, named, is_script=True)
@@ -99,7 +99,7 @@ class Comparison:
         self._offer(self._by_text(True, self._has_good_words))
 
     def unit(self, name: str) -> None:
-        """By variables and flags, which go in a drop-in, and the rest as text."""
+        """Compares two units by variables and flags, and the rest as text."""
         old, new = (Unit.of(name, [UnitFile(name, each)]) for each in (self._bad, self._good))
         before, after = ({n: a.value for n, a in each.assignments.items()} for each in (old, new))
         named = _Named()

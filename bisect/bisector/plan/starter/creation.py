@@ -108,12 +108,14 @@ def _host_form(host: HostSpec, draft: Draft, output: Path) -> dict[str, str]:
 
 @dataclass(frozen=True)
 class Copied:
+    """A shipped plan that was copied, and the files that were left alone."""
+
     plan: Path
     kept: tuple[Path, ...]  # there already, and different from the shipped ones
 
 
 def copy_example(name: str) -> Copied:
-    """Copies into `plans/` and `schemas/` of the working folder."""
+    """Copies a shipped plan into `plans/` and `schemas/` of the working folder."""
     plans = {path.stem: path for path in sorted(shipped("plans").glob("*.yaml"))}
     plan = plans.get(name.removesuffix(".yaml"))
     if plan is None:

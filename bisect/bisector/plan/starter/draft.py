@@ -56,17 +56,17 @@ class Draft:
 
     @property
     def toggles(self) -> list[Offer]:
-        """The offers that are live."""
+        """The offers that are not commented out."""
         return [offer for offer in self.offers if not offer.withheld]
 
     @property
     def notes(self) -> list[str]:
-        """Safe to print, whatever the files held."""
+        """The notes for the user, safe to print whatever the files held."""
         return [printable(note) for note in (*self.remarks, *self.left_out)]
 
 
 def printable(text: str) -> str:
-    """With a space for each character that could act on a terminal, or end a comment."""
+    """The text with a space for each character that could act on a terminal or end a comment."""
     return "".join(char if char.isprintable() else " " for char in text)
 
 
@@ -80,7 +80,7 @@ def _holds_secret(text: str) -> bool:
 
 
 def names_secret(text: str) -> bool:
-    """For a stretch of a file, whose settings are not known apart."""
+    """Whether a stretch of a file's text seems to name a secret."""
     return _holds_secret(text) or any(map(looks_secret, re.findall(r"[\w-]+", text)))
 
 

@@ -42,7 +42,7 @@ _SHORT_PORT = re.compile(
 
 
 def draft_from(machine: Machine, source: str, good: File | None, choice: ProfileChoice) -> Draft:
-    """With `good`, the toggles are the differences from that copy of the source."""
+    """Drafts a plan for a source. With `good`, the toggles are the differences from that copy."""
     file, unit = _find(machine, source)
     name = safe_name(unit.name if unit else file.name.strip(".").split(".")[0] or "service")
     draft = Draft(name, source, file.folder)

@@ -28,7 +28,7 @@ class Endpoint:
 
     @classmethod
     def of(cls, profile: Profile, command: ServerCommand) -> "Endpoint":
-        """As the launch sets it, or else by the profile's defaults."""
+        """The endpoint as the launch sets it, or else by the profile's defaults."""
 
         def given(setting: str) -> str | None:
             return command.setting(profile.settings.get(setting, ()))

@@ -22,6 +22,8 @@ _STRUCTURE = re.compile(r"[{}\[\]]|[:,]$")
 
 @dataclass(frozen=True)
 class _Line:
+    """One line of a file, split into tokens."""
+
     start: int
     end: int
     tokens: Sequence[re.Match[str]]
@@ -42,10 +44,13 @@ class _Line:
 
 @dataclass(frozen=True)
 class Side:
+    """One of the two files. `explained` are the spans that other toggles account for."""
+
     text: str
     explained: Sequence[Span] = ()
 
     def lines(self, is_shell: bool) -> list[_Line]:
+        """Its lines as tokens, without the explained spans."""
         characters = list(self.text.replace("\r", " "))
         for start, end in self.explained:
             characters[start:end] = ("\n" if char == "\n" else " " for char in self.text[start:end])
@@ -63,7 +68,7 @@ class Side:
 
 
 def differences(bad: Side, good: Side, is_script: bool) -> Iterator[Splice]:
-    """Each is one change to the bad text that makes sense by itself."""
+    """The changes that turn the bad text into the good one. Each makes sense by itself."""
     old, new = bad.lines(is_script), good.lines(is_script)
     for i, j, k, m in _balanced(old, new, _line_changes(old, new)):
         gone, come = old[i:j], new[k:m]

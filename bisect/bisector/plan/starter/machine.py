@@ -13,28 +13,35 @@ _TIMEOUT = 30.0
 
 @dataclass(frozen=True)
 class File:
+    """A text file that has been read."""
+
     path: str  # absolute
     document: Document
 
     @property
     def folder(self) -> str:
+        """The folder that holds it."""
         return posixpath.dirname(self.path)
 
     @property
     def name(self) -> str:
+        """Its name, without the folder."""
         return posixpath.basename(self.path)
 
     def seen_from(self, folder: str) -> str:
+        """Its path relative to `folder` if it lies there, and otherwise absolute."""
         return self.path.removeprefix(folder.rstrip("/") + "/")
 
 
 class Machine:
+    """Read-only access to the machine that the service is on."""
+
     def __init__(self, reader: Reader, folder: str) -> None:
         self._reader = reader
         self._folder = folder
 
     def read(self, path: str) -> File | None:
-        """None if there is no such file."""
+        """Reads a file. None if there is no such file."""
         path = path if path.startswith("~") else posixpath.join(self._folder, path)
         try:
             data = self._reader.file(path).data
@@ -49,7 +56,7 @@ class Machine:
         return File(posixpath.join(self._reader.real_folder(folder), name), document)
 
     def read_if_text(self, path: str) -> File | None:
-        """For files that another names, which may be programs, or closed to this user."""
+        """Reads a file. None if it is missing, is not text, or is closed to this user."""
         try:
             return self.read(path)
         except UsageError:

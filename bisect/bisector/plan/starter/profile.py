@@ -116,7 +116,7 @@ class ProfileChoice:
 
 
 def choose_profiles(name: str | None, version: str | None) -> ProfileChoice:
-    """By `--profile`, which is a name, a file or `none`, and `--release`."""
+    """Picks profiles by `--profile` (a name, a file or `none`) and `--release`."""
     try:
         known = release(version) if version is not None else None
     except ValueError as error:

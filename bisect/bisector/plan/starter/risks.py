@@ -17,6 +17,8 @@ def _phrases(text: str) -> re.Pattern[str]:
 
 @dataclass(frozen=True)
 class _Risk:
+    """A reason not to flip settings whose names match a pattern."""
+
     reason: str
     names: re.Pattern[str]
     harmful_when: bool | None  # on, off, or either way

@@ -19,6 +19,7 @@ _STARTS_SOMETHING = re.compile(r"(?m)^[ \t]*(?:exec|nohup) \S")
 
 
 def is_script(file: File) -> bool:
+    """Whether a file is a shell script, going by its first line, its name or its commands."""
     text = file.document.text
     return bool(
         _SHEBANG.match(text)
@@ -28,11 +29,13 @@ def is_script(file: File) -> bool:
 
 
 def shell_of(file: File) -> str:
+    """The shell that its first line names, or else bash."""
     shebang = _SHEBANG.match(file.document.text)
     return shebang[1] if shebang else "bash"
 
 
 def run_line(file: File, *options: str, folder: str) -> str:
+    """The shell command that runs the script from `folder`."""
     path = file.seen_from(folder)
     return shlex.join([shell_of(file), *options, f"./{path}" if path.startswith("-") else path])
 

@@ -66,7 +66,7 @@ class Suspects:
         self._releases = self._possible_releases()
 
     def add_to(self, draft: Draft) -> None:
-        """A suspect takes the place of the plain toggle for its setting."""
+        """Adds the suspects, each in place of the plain toggle for its setting."""
         offers, covered = [], set()
         for name, flips in self._profile.suspects.items():
             if any(map(self._is_off, flips)):

@@ -22,7 +22,7 @@ class FoundUnit:
 
     @property
     def name(self) -> str:
-        """Without its ending."""
+        """The unit's name, without its ending."""
         return self.whole.name.removesuffix(".service")
 
     @property
@@ -47,7 +47,7 @@ class FoundUnit:
 
     @property
     def environment_files(self) -> list[File]:
-        """Those that could be read."""
+        """Its environment files that could be read."""
         return [File(each.path, each.document) for each in self.whole.files if each.is_environment]
 
     def _last(self, key: str) -> str:

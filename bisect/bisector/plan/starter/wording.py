@@ -56,7 +56,10 @@ def tasks(draft: Draft) -> dict[str, str]:
 
 
 def plan_text(draft: Draft, file: str, host: Form, requests: str) -> str:
-    """`host` says where the service is. `file` and `requests` name the plan and its prompts."""
+    """The text of the plan for a draft.
+
+    `host` says where the service is. `file` and `requests` name the plan and its prompts.
+    """
     todo = {key: [f"# TODO: {task}."] for key, task in tasks(draft).items()}
     place = {"host": "server"} if host else {}
     remote = place if "ssh" in host else {}

@@ -71,6 +71,8 @@ class Settle:
 
 @dataclass(frozen=True)
 class Fetch:
+    """Request a URL: a GET, or a POST if there is a body."""
+
     url: str
     body: str | None = None
     headers: dict[str, str] = field(default_factory=dict)
@@ -100,6 +102,8 @@ class LogFile:
 
 @dataclass(frozen=True)
 class Text:
+    """A source that is just this text, for matching regexes under the keeper's time limit."""
+
     text: str
     timeout: float = 30.0
 
@@ -180,7 +184,7 @@ class Tries:
 
 @dataclass(frozen=True)
 class Attempt:
-    """Carry on even if this fails."""
+    """Carry out an action, and go on even if it fails."""
 
     action: Exec | Await
     otherwise: Kill | None = None

@@ -12,7 +12,10 @@ from .messages import Backup
 
 
 def keep(custody: Custody) -> str:
-    """The rename at the end is the one record that disarms. A crash before it rolls back."""
+    """Makes the change permanent, and stores a backup of the files before and after it.
+
+    It takes hold with the rename at the end. After a crash before that, the change is undone.
+    """
     with custody.alone():
         draft, final = custody.path("backup"), backup_of(custody.folder)
         if custody.kept:
@@ -37,6 +40,7 @@ def keep(custody: Custody) -> str:
 
 
 def read(custody: str) -> Backup | None:
+    """The backup that this custody kept. None if it kept no change."""
     folder = backup_of(custody)
     manifest = disk.read(os.path.join(folder, "backup.json"))
     if manifest is None:

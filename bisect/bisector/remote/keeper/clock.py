@@ -13,7 +13,7 @@ def uptime() -> float:
 
 
 def ticks() -> int:
-    """The same, in the unit in which the kernel dates processes."""
+    """`uptime`, in the unit in which the kernel dates processes."""
     return int(uptime() * os.sysconf("SC_CLK_TCK"))
 
 

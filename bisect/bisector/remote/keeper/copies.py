@@ -56,6 +56,7 @@ class History:
 
 
 def spawned_label(name: str) -> str:
+    """The name under which the jobs that start this service are recorded."""
     return f"spawned-{name}"
 
 
@@ -231,7 +232,7 @@ class Copies:
         self.save()
 
     def is_ours(self, process: Entry) -> bool:
-        """True if it was started after this custody first stopped the service."""
+        """Whether a process was started after this custody first stopped the service."""
         return process.ticks >= self.history.first_stop
 
     def found_runs(self) -> bool:
@@ -240,11 +241,11 @@ class Copies:
         return bool(found and processes.runs(found.pid, found.ticks) and self.stale_listeners())
 
     def stale_listeners(self) -> list[Listener]:
-        """Those that `ready` talks to, and that have been there since before the stop."""
+        """The listeners that `ready` talks to, and that were there before the stop."""
         return [each for each in self.answering() if each.inode in self.history.old_sockets]
 
     def confirm(self, action: Confirm) -> None:
-        """After `ready`: raises if the copy that answers may be an old one, and reads it back."""
+        """Checks that what answers is the new copy, and reads back its settings. Raises if not."""
         self.disown_supervised()
         history, name = self.history, self.service.name
         managed = self.managed()
@@ -343,11 +344,12 @@ class Copies:
 
 
 def not_stopped(message: str) -> Refused:
+    """The error for an old copy of a service that is still there."""
     return Refused("not_stopped", message)
 
 
 def doubt(custody: Custody, name: str) -> None:
-    """Withdraws the word that a service runs as found, so that the restore will restart it."""
+    """Withdraws the record that a service runs as found, so that the restore will restart it."""
     disk.unmark(custody.path(f"{_VOUCHED}-{name}"))
 
 
@@ -356,7 +358,10 @@ def _history_file(custody: Custody, name: str) -> str:
 
 
 def history_of(custody: Custody, name: str) -> History:
-    """One object for all of a request, so that a restore goes on even if it cannot be stored."""
+    """A service's history, read from the custody when it is first needed.
+
+    One object for all of a request, so that a restore goes on even if it cannot be stored.
+    """
     if name not in custody.histories:
         history = History(processes.boot_id())
         with suppress(ValueError, TypeError):  # there is none yet, or a power cut tore it

@@ -1,4 +1,4 @@
-"""One epoch's folder: the originals, the undo list, what is owed, and the lease.
+"""A custody: the folder in which a host keeps a campaign's originals, undos and lease.
 
 What a restore depends on is a file that is there or not, so it cannot tear.
 """
@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 
 from . import clock, disk, locks, own_log, processes, wire
 from .actions import Action, Exec, Undo, Watched
-from .files import Guarded, missing_folders
+from .files import GuardedFile, missing_folders
 from .jobs import Context
 from .layout import CUSTODY_FORMAT, RECORD, backup_of
 from .messages import Arm, Refused
@@ -28,6 +28,7 @@ _LEASE = "lease"
 
 
 def ended() -> Refused:
+    """The error for a request that comes after the lease has run out."""
     return Refused("expired", "the lease ran out, so the host restored itself.")
 
 
@@ -48,7 +49,7 @@ class Custody:
         self.watchdog: str = record["watchdog"]
         self._controller: list[int] | None = record["controller"]
         self.files = {
-            path: Guarded(
+            path: GuardedFile(
                 path,
                 found,
                 self.path("files", str(index)),
@@ -71,11 +72,12 @@ class Custody:
         return os.path.join(self.login, disk.expand(name))
 
     def service(self, name: str) -> Watched:
-        """A custody of format 1 lists none, and its actions carry what little it knew."""
+        """The watched service of this name, or a bare stand-in: format 1 lists none."""
         return next((each for each in self.arm.services if each.name == name), Watched(name))
 
     @classmethod
     def create(cls, arm: Arm, program: str, watchdog: str) -> Custody:
+        """Makes the custody's folder, with the request and the keeper's own source in it."""
         folder = arm.custody
         root = os.path.dirname(os.path.dirname(folder))
         for path in (root, os.path.dirname(folder), folder):
@@ -99,9 +101,11 @@ class Custody:
         return cls(folder)
 
     def path(self, *names: str) -> str:
+        """A path inside its folder."""
         return os.path.join(self.folder, *names)
 
     def has(self, mark: str) -> bool:
+        """Whether this mark is set. A mark is an empty file in the folder."""
         return os.path.exists(self.path(mark))
 
     def mark(self, mark: str) -> None:
@@ -113,23 +117,30 @@ class Custody:
         return [name for name in os.listdir(self.folder) if name.partition("-")[0] == kind]
 
     def unmark_all(self, kind: str) -> None:
+        """Removes every mark of this kind."""
         for name in self._marks(kind):
             disk.unmark(self.path(name))
 
     @property
     def held_this_boot(self) -> str:
-        """A restore may have failed only because the host was shutting down."""
+        """The name of a mark that holds the custody only until the host reboots.
+
+        A restore may have failed only because the host was shutting down.
+        """
         return f"{HELD}-{processes.boot_id()}"
 
     @property
     def is_held(self) -> bool:
+        """Whether it has been left for a person, after a restore that failed."""
         return self.has(HELD) or self.has(self.held_this_boot)
 
     @property
     def tries(self) -> int:
+        """How often a restore tries an undo that fails."""
         return max((int(name.partition("-")[2]) for name in self._marks(_TRIES)), default=2)
 
     def set_tries(self, count: int) -> None:
+        """Records how often a restore is to try an undo that fails."""
         earlier = [name for name in self._marks(_TRIES) if name != f"{_TRIES}-{count}"]
         disk.mark(self.path(f"{_TRIES}-{count}"))
         for name in earlier:
@@ -151,11 +162,12 @@ class Custody:
 
     @property
     def kept(self) -> bool:
+        """Whether its change has been made permanent."""
         return os.path.isdir(backup_of(self.folder))
 
     @contextmanager
     def alone(self) -> Iterator[None]:
-        """Changes and restores take turns."""
+        """Takes the custody's lock, so that changes and restores never overlap."""
         if not self.has(RECORD):
             raise ended()
         with locks.exclusive(self.folder):
@@ -164,13 +176,14 @@ class Custody:
             yield
 
     def context(self, unwanted: Callable[[], bool] = lambda: False) -> Context:
+        """The context in which this custody's jobs run."""
         return Context(self.path("jobs"), self.env, unwanted)
 
     def _owed_mark(self, name: str) -> str:
         return self.path("owed", str(list(self.undos).index(name)))
 
     def owe(self, name: str, steps: tuple[Exec, ...] | None = None) -> None:
-        """`steps` replace the undo's own, until it is forgiven."""
+        """Records that an undo must run. `steps` replace its own, until it is forgiven."""
         if steps is None:
             disk.mark(self._owed_mark(name))
         else:
@@ -179,20 +192,25 @@ class Custody:
             self.look_for_peers()
 
     def steps_of(self, undo: Undo) -> tuple[Action, ...]:
+        """The steps that an undo is owed with."""
         given = disk.read(self._owed_mark(undo.name))
         return tuple(wire.decode(given)) if given else undo.steps
 
     def forgive(self, name: str) -> None:
+        """Records that an undo no longer needs to run."""
         disk.unmark(self._owed_mark(name))
 
     def owes_any(self, names: tuple[str, ...]) -> bool:
+        """Whether any of these undos must still run."""
         return any(os.path.exists(self._owed_mark(name)) for name in names)
 
     def owed(self, also: tuple[str, ...] = ()) -> list[Undo]:
+        """The undos that must still run, and those in `also`, in the order of running."""
         owed = [u for u in self.arm.undos if u.name in also or self.owes_any((u.name,))]
         return sorted(owed, key=lambda undo: undo.order)
 
     def renew(self, seconds: float) -> None:
+        """Extends the lease to `seconds` from now. Raises Refused if it has run out."""
         if self.lapsed():
             raise ended()
         try:  # in place and at a fixed size, which a full disk allows
@@ -202,6 +220,7 @@ class Custody:
             raise ended() from None
 
     def lapsed(self) -> bool:
+        """Whether the lease has run out, the host has rebooted or a local controller has died."""
         try:
             boot, deadline = (disk.read(self.path(_LEASE)) or b"").decode().split()
             if boot != processes.boot_id() or float(deadline) < clock.uptime():
@@ -211,9 +230,11 @@ class Custody:
         return self._controller is not None and not processes.runs(*self._controller)
 
     def is_open(self) -> bool:
+        """Whether changes may still be made: no restore has begun, and the lease stands."""
         return self.has(OPEN) and not self.lapsed()
 
     def end_lease(self) -> None:
+        """Ends the lease now."""
         disk.remove(self.path(_LEASE))
 
 

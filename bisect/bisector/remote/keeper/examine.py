@@ -10,8 +10,8 @@ from typing import Any
 from . import jobs, logs
 from .actions import Exec, Fetch, LogFile, Probe, Source
 from .messages import Output, Pattern
-from .pulse import Overrun, time_limit
 from .scan import Scanner, Tallies
+from .timer import Overrun, time_limit
 
 
 def examine(
@@ -21,6 +21,7 @@ def examine(
     keep: int = 65536,
     lasting: bool = False,
 ) -> Output:
+    """Runs, fetches or reads a source. Returns the patterns' tallies and the last `keep` bytes."""
     tallies = Tallies(patterns)
     output = Scanner(tallies, keep)
     code, missing = None, ""
@@ -45,12 +46,14 @@ def examine(
 
 
 def explain(error: Exception) -> str:
+    """An error's message, for people."""
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
     return str(error) or type(error).__name__
 
 
 def succeeded(source: Source, code: int | None, codes: tuple[int, ...]) -> bool:
+    """Whether an exit code or HTTP status is in `codes` or, with none, means success."""
     if code is None:
         return not isinstance(source, (Exec, Fetch))
     if codes:
@@ -59,6 +62,7 @@ def succeeded(source: Source, code: int | None, codes: tuple[int, ...]) -> bool:
 
 
 def passes(probe: Probe, context: jobs.Context) -> bool:
+    """Tries a probe once."""
     wanted = [
         (regex, want) for regex, want in ((probe.matches, True), (probe.lacks, False)) if regex
     ]

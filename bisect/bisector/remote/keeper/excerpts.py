@@ -20,7 +20,7 @@ def end_of(text: str, length: int) -> str:
 
 
 def after_cut(text: str) -> str:
-    """Text whose start is missing. A broken first line is dropped, unless it is the only one."""
+    """Marks text whose start is missing, and drops a broken first line unless it is alone."""
     rest = text.partition("\n")[2]  # the name that gave a secret away may be what was cut off
     return f"{CUT}\n{rest}" if rest.strip() else CUT + text
 

@@ -14,7 +14,7 @@ MAX_SIZE = 16 << 20
 _OURS_TOO = "This is against the file as found, so it may show a flip of bisect's too:"
 
 
-class Guarded:
+class GuardedFile:
     """A target file, with its original in the custody."""
 
     def __init__(
@@ -32,9 +32,11 @@ class Guarded:
 
     @property
     def original(self) -> bytes | None:
+        """Its bytes as found. None if it did not exist."""
         return disk.read(f"{self._store}.original")
 
     def save(self) -> None:
+        """Stores the original. Raises Refused if it has changed since the controller read it."""
         data = disk.read(self.path)
         if disk.digest(data) != self.found:
             raise Refused("denied", f"{self.path} changed a moment ago. Run the command again.")
@@ -42,7 +44,7 @@ class Guarded:
             disk.replace(f"{self._store}.original", data)
 
     def prove(self) -> None:
-        """Makes and removes a twin, which needs all that a real write needs."""
+        """Checks that the file can be written, by making and removing another beside it."""
         trial = disk.beside(self._new_folders[0] if self._new_folders else self.path, "new")
         try:
             disk.create(trial, b"", like=self.path if self.found else None)
@@ -58,10 +60,12 @@ class Guarded:
             disk.remove(trial)
 
     def is_ours(self) -> bool:
+        """Whether it holds the original, or something that this custody wrote."""
         now = disk.digest(disk.read(self.path))
         return now == self.found or os.path.exists(f"{self._store}.wrote-{now}")
 
     def edit_report(self) -> str:
+        """A message that someone else edited it, with a diff against the original."""
         before, after = (
             (data or b"").decode("utf-8", "replace").splitlines()
             for data in (self.original, disk.read(self.path))
@@ -119,6 +123,7 @@ class Guarded:
         return False
 
     def tidy(self) -> None:
+        """Removes its temporary files, and any empty folders that were made for it."""
         for ending in ("new", "old"):
             disk.remove(disk.beside(self.path, ending))
         for folder in reversed(self._new_folders):
@@ -158,6 +163,7 @@ class Guarded:
 
 
 def missing_folders(path: str) -> list[str]:
+    """The folders on the way to `path` that do not exist, outermost first."""
     folder = os.path.dirname(path)
     return [] if os.path.isdir(folder) else [*missing_folders(folder), folder]
 

@@ -23,6 +23,8 @@ _ERRORS_KEPT = 16384
 
 
 class Context(NamedTuple):
+    """How a job is run: where it is recorded, its environment, and when to stop waiting."""
+
     records: str | None = None  # the folder that lists running jobs
     env: Mapping[str, str] = os.environ
     unwanted: Callable[[], bool] = lambda: False
@@ -55,6 +57,7 @@ def end_recorded(records: str, name: str, grace: float) -> None:
 
 
 def end_record(path: str, job: Job, grace: float) -> None:
+    """Ends a job and removes its record. Raises Refused if a process outlives SIGKILL."""
     if not processes.end(lambda: processes.members(job), grace):
         raise Refused("failed", f"process {job.pid} or a child of it outlives SIGKILL.")
     disk.remove(path)
@@ -72,7 +75,7 @@ def _record(records: str, name: str, job: Job) -> str:
 def start(
     program: Exec, context: Context, name: str, marked: bool, **streams: Any
 ) -> tuple[subprocess.Popen[bytes], Job]:
-    """`marked` makes even its detached children part of the job."""
+    """Starts a program as a job. `marked` makes even its detached children part of the job."""
     token = os.urandom(8).hex() if marked else ""
     merged = {**context.env, **program.env, **({processes.MARKER: token} if marked else {})}
 
@@ -96,7 +99,7 @@ def start(
 
 
 def run(program: Exec, context: Context, tallies: Tallies, keep: int, lasting: bool) -> Output:
-    """Unless `lasting`, whatever the program leaves running is ended with it."""
+    """Runs a program to its end. Unless `lasting`, whatever it leaves running is ended too."""
     name = context.remember_as or "job"
     out, errors = Scanner(tallies, keep), Scanner(tallies, _ERRORS_KEPT)
     # A daemon inherits these, and a pipe that we closed would kill it.

@@ -12,7 +12,7 @@ RECORD = "custody.json"  # a custody exists exactly while its folder holds this
 
 
 def state_root() -> str:
-    """A private place that survives a reboot."""
+    """The folder of the keeper's state. It is private, and survives a reboot."""
     chosen = os.environ.get("BISECT_STATE_DIR")
     if chosen:
         return os.path.abspath(chosen)
@@ -30,11 +30,15 @@ def state_root() -> str:
 
 
 def lock_roots() -> list[str]:
-    """Shared by every user of the host. The first outlives a reboot, but a small image lacks it."""
+    """The folders that may hold locks, best first.
+
+    Shared by every user of the host. The first outlives a reboot, but a small image lacks it.
+    """
     return [f"{tmp}/bisect-locks" for tmp in ("/var/tmp", "/tmp") if os.path.isdir(tmp)]
 
 
 def custodies() -> str:
+    """The folder that holds every custody."""
     return os.path.join(state_root(), "custody")
 
 
@@ -49,17 +53,20 @@ def _beside(custody: str, kind: str) -> str:
 
 
 def backup_of(custody: str) -> str:
+    """The folder of the backup that a custody leaves if its change is kept."""
     return _beside(custody, "backups")
 
 
 def receipt_of(custody: str) -> str:
-    """It outlasts the custody, as does the keeper's log, until a controller has read both."""
+    """The file of a custody's receipt, which stays until a controller has read it."""
     return _beside(custody, "receipts") + ".json"
 
 
 def own_log_of(custody: str) -> str:
+    """The file of the keeper's log for a custody."""
     return _beside(custody, "receipts") + ".log"
 
 
 def log_of(custody: str, name: str) -> str:
+    """The file that takes the output of a spawned program."""
     return os.path.join(custody, "logs", name + ".log")

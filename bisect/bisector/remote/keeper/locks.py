@@ -16,6 +16,7 @@ from .messages import Refused
 
 @contextmanager
 def exclusive(folder: str) -> Iterator[None]:
+    """Holds a folder's flock, so that only one process at a time acts on it."""
     descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX)
@@ -35,6 +36,7 @@ def _read(path: str) -> dict[str, str]:
 
 
 def holder(names: Iterable[str]) -> str | None:
+    """A sentence on who holds any of these locks. None if nobody does."""
     for name, root in itertools.product(names, lock_roots()):
         lock = _read(_path(root, name))
         if "custody" in lock and _stands(lock["custody"]):
@@ -55,6 +57,7 @@ def _stands(custody: str) -> bool:
 
 
 def take(names: tuple[str, ...], custody: str, who: str) -> None:
+    """Takes these locks for a custody. Raises Refused if another holds one."""
     usable = (root for root in lock_roots() if os.access(os.path.dirname(root), os.W_OK))
     root = next(usable, None)
     if root is None:
@@ -73,6 +76,7 @@ def take(names: tuple[str, ...], custody: str, who: str) -> None:
 
 
 def drop(custody: str) -> None:
+    """Releases every lock of a custody."""
     for root in filter(os.path.isdir, lock_roots()):
         with exclusive(root):
             for path in (os.path.join(root, file) for file in os.listdir(root)):

@@ -76,7 +76,7 @@ def from_its_start(found: LogMark) -> LogMark:
 
 
 def was_emptied(before: LogMark, after: LogMark) -> bool:
-    """True if the file was written from its start again between the two."""
+    """Whether the file was written from its start again between two marks."""
     is_rewritten = after.size == before.size and after.written > before.written
     return after.inode == before.inode and (after.size < before.size or is_rewritten)
 

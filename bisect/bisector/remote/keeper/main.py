@@ -1,4 +1,4 @@
-"""The keeper's three uses: serve a controller, watch a lease, or restore at a person's word."""
+"""The keeper's entry point: it serves a controller, watches a lease, or restores on request."""
 
 from __future__ import annotations
 
@@ -13,11 +13,12 @@ from typing import Any
 from . import own_log, watchdog, wire
 from .examine import explain
 from .messages import Refusal, Refused, Trouble
-from .pulse import every_beat
 from .requests import answer
+from .timer import periodically
 
 
 def main() -> int:
+    """Runs the keeper as its arguments say, and returns the exit code."""
     # A handler, since an ignored signal would stay ignored in every service that we start.
     signal.signal(signal.SIGHUP, lambda *_: None)
     verb, folder = sys.argv[1:], os.path.dirname(os.path.abspath(sys.argv[0]))
@@ -41,7 +42,7 @@ def _serve(program: str) -> None:
         request: Any = None
         try:
             request = wire.decode(line)
-            with every_beat(lambda: _send(wire.HEARTBEAT)):
+            with periodically(lambda: _send(wire.HEARTBEAT)):
                 reply = answer(request, program, _hung_up)
         except Refused as refusal:
             reply = Refusal(refusal.kind, str(refusal))

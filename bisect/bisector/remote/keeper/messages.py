@@ -12,30 +12,38 @@ from .actions import Action, Exec, Source, Undo, Watched
 
 @dataclass(frozen=True)
 class Hello:
-    """Answered by About."""
+    """Asks who and where the keeper is. Answered by About."""
 
 
 @dataclass(frozen=True)
 class About:
+    """Who the keeper runs as, on which machine, and where it keeps its state."""
+
     user: str
     machine: str
     watchdog: str  # "system" or "user" for a systemd unit, otherwise "process"
-    custodies: str  # the folder that holds one folder an epoch
+    custodies: str  # the folder that holds one folder for each custody
 
 
 @dataclass(frozen=True)
 class ReadFile:
+    """Reads a file. Answered by FileSeen."""
+
     path: str
 
 
 @dataclass(frozen=True)
 class FileSeen:
+    """A file's real path and its bytes."""
+
     path: str  # the real one
     data: bytes | None  # None if there is no such file
 
 
 @dataclass(frozen=True)
 class RealFolder:
+    """Resolves the links in a folder's path. Answered by the real path."""
+
     path: str
 
 
@@ -48,6 +56,8 @@ class Holder:
 
 @dataclass(frozen=True)
 class Pattern:
+    """A regex to tally in an output."""
+
     regex: str
     within: str | None = None  # count lines, and only those that match this too
     numeric: bool = False  # read each match's first group as a number
@@ -55,6 +65,8 @@ class Pattern:
 
 @dataclass(frozen=True)
 class Tally:
+    """What one Pattern found in an output."""
+
     count: int = 0
     within: int = 0
     line: str = ""  # the first that matched
@@ -67,6 +79,8 @@ class Tally:
 
 @dataclass(frozen=True)
 class Examine:
+    """Runs, fetches or reads a source. Answered by Output."""
+
     source: Source
     patterns: tuple[Pattern, ...] = ()
     keep: int = 65536  # how many bytes of the output's end to send back
@@ -76,6 +90,8 @@ class Examine:
 
 @dataclass(frozen=True)
 class Output:
+    """What a source gave: its code, the end of its text, and a tally for each pattern."""
+
     code: int | None = None  # exit or HTTP status; negative for a signal
     text: str = ""
     errors: str = ""  # the end of standard error
@@ -90,6 +106,8 @@ class Output:
 
 @dataclass(frozen=True)
 class MarkLog:
+    """Asks where a log ends now. Answered by a LogMark, or None."""
+
     path: str
 
 
@@ -119,17 +137,23 @@ class Tree:
 
 @dataclass(frozen=True)
 class ProcessSeen:
+    """A process's command line, and some of its variables."""
+
     argv: tuple[str, ...]
     env: dict[str, str] | None  # only the variables asked for; None if blank or unreadable
 
 
 @dataclass(frozen=True)
 class ReadBackup:
+    """Reads the backup of a kept change. Answered by a Backup, or None."""
+
     custody: str
 
 
 @dataclass(frozen=True)
 class Backup:
+    """The files before and after a kept change, by path."""
+
     folder: str
     before: dict[str, bytes | None]
     after: dict[str, bytes | None]
@@ -137,7 +161,7 @@ class Backup:
 
 @dataclass(frozen=True)
 class ReadReceipt:
-    """Answered by a Receipt."""
+    """Reads what a keeper left of a custody. Answered by a Receipt."""
 
     custody: str
 
@@ -155,6 +179,8 @@ class Receipt:
 
 @dataclass(frozen=True)
 class DropReceipt:
+    """Deletes a custody's receipt, and the keeper's log of it."""
+
     custody: str
 
 
@@ -190,6 +216,8 @@ class Prove:
 
 @dataclass(frozen=True)
 class Renew:
+    """Extends a custody's lease to `lease` seconds from now."""
+
     custody: str
     lease: float
 
@@ -204,7 +232,7 @@ class Do:
 
 @dataclass(frozen=True)
 class Verify:
-    """Fails unless the epoch stands and every file has the hash given."""
+    """Fails unless the lease stands and every file has the hash given."""
 
     custody: str
     files: dict[str, str | None]
@@ -212,7 +240,7 @@ class Verify:
 
 @dataclass(frozen=True)
 class Restore:
-    """Ends the epoch, puts the files back and runs the owed undos, or those of one order."""
+    """Refuses further changes, puts the files back, and runs the owed undos or one order's."""
 
     custody: str
     only: int | None = None

@@ -35,7 +35,7 @@ class OutputFile(NamedTuple):
 
 
 def open_for(records: str | None, wanted: str) -> list[OutputFile]:
-    """Standard output and error for a job in `records`. Both go to `wanted`, if that is a file."""
+    """Opens a job's standard output and error. Both go to `wanted`, if that is a file."""
     with suppress(OSError):
         if wanted:
             descriptor = os.open(wanted, os.O_RDWR | os.O_APPEND | os.O_NOFOLLOW)

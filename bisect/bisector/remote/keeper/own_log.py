@@ -32,7 +32,7 @@ def write(custody: str, text: str) -> None:
 
 
 def leave_receipt(custody: str, receipt: Receipt) -> None:
-    """On a full disk it stays empty, which still says that the restore was finished."""
+    """Writes a custody's receipt. On a full disk it stays empty, which still means finished."""
     path = receipt_of(custody)
     with suppress(OSError):
         os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
@@ -56,5 +56,6 @@ def read_receipt(custody: str) -> Receipt:
 
 
 def drop(custody: str) -> None:
+    """Deletes a custody's receipt and log."""
     for path in (receipt_of(custody), own_log_of(custody)):
         disk.remove(path)

@@ -37,9 +37,11 @@ class Performer:
         }
 
     def copies(self, name: str) -> copies.Copies:
+        """The copies of this service, as the custody knows them."""
         return copies.Copies(self._custody, self._custody.service(name), self._context)
 
     def perform(self, action: a.Action) -> None:
+        """Carries out one action. Raises Refused or OSError if it fails."""
         own_log.write(self._custody.folder, wire.summary(action))
         try:
             self._ways[type(action)](action)

@@ -63,6 +63,7 @@ class Job(NamedTuple):
 
 
 def boot_id() -> str:
+    """The kernel's id for this boot of the machine."""
     with open("/proc/sys/kernel/random/boot_id") as file:
         return file.read().strip()
 
@@ -76,6 +77,7 @@ def _proc(pid: int, name: str) -> bytes:
 
 
 def entry(pid: int) -> Entry | None:
+    """The process with this id. None if there is none."""
     fields = _proc(pid, "stat").rpartition(b")")[2].split()
     if not fields:
         return None
@@ -94,16 +96,18 @@ def table() -> list[Entry]:
 
 
 def runs(pid: int, ticks: int) -> bool:
+    """Whether the process with this id and start time still runs."""
     found = entry(pid)
     return found is not None and found.ticks == ticks and not found.dead
 
 
 def alive(family: Iterable[Entry]) -> list[Entry]:
-    """Those that still run, each once."""
+    """Those of these processes that still run, each once."""
     return [each for each in dict.fromkeys(family) if runs(each.pid, each.ticks)]
 
 
 def by_age(family: Iterable[Entry]) -> list[Entry]:
+    """The processes, oldest first."""
     return sorted(family, key=lambda each: (each.ticks, each.pid))
 
 
@@ -116,6 +120,7 @@ def link(pid: int, name: str) -> str:
 
 
 def open_files(pid: int) -> list[str]:
+    """Where each of a process's descriptors points. Empty if they cannot be read."""
     try:
         return [link(pid, f"fd/{number}") for number in os.listdir(f"/proc/{pid}/fd")]
     except OSError:
@@ -123,6 +128,7 @@ def open_files(pid: int) -> list[str]:
 
 
 def name_of(pid: int) -> str:
+    """A process's short name, as the kernel has it."""
     return os.fsdecode(_proc(pid, "comm")).strip()
 
 
@@ -132,11 +138,12 @@ def named(process: Entry) -> str:
 
 
 def argv_of(pid: int) -> tuple[str, ...]:
+    """A process's command line."""
     return tuple(os.fsdecode(_proc(pid, "cmdline")).split("\0")[:-1])
 
 
 def environment_of(pid: int) -> dict[str, str] | None:
-    """None if it is another user's, or has written its title over it."""
+    """A process's environment. None if it is another user's, or has been overwritten."""
     pairs = [item.partition("=") for item in os.fsdecode(_proc(pid, "environ")).split("\0")[:-1]]
     if not pairs or not all(equals for _, equals, _ in pairs):
         return None
@@ -144,6 +151,7 @@ def environment_of(pid: int) -> dict[str, str] | None:
 
 
 def is_wrapper(pid: int) -> bool:
+    """Whether a process is a shell, or another program that only starts the real one."""
     return os.path.basename((argv_of(pid) or ("sh",))[0]).lstrip("-") in WRAPPERS
 
 
@@ -153,10 +161,12 @@ def is_supervisor(pid: int) -> bool:
 
 
 def is_keeper(pid: int) -> bool:
+    """Whether a process is one of bisect's own programs."""
     return any(word.endswith(("/keeper.py", "exec(BUNDLE)")) for word in argv_of(pid))
 
 
 def with_descendants(roots: Iterable[Entry], everyone: list[Entry]) -> list[Entry]:
+    """These processes, and all of their descendants among `everyone`."""
     family = list(roots)
     known = {member.pid for member in family}
     for member in family:  # grows as it goes
@@ -214,7 +224,7 @@ def members(job: Job) -> list[Entry]:
 
 
 def end(find: Callable[[], list[Entry]], grace: float) -> bool:
-    """SIGTERM to all that `find` gives, then SIGKILL after `grace`. False if one outlives that."""
+    """Sends SIGTERM to all that `find` gives, and SIGKILL after `grace`. False if one survives."""
     began = clock.uptime()
     told: list[Entry] = []
     while True:

@@ -36,7 +36,7 @@ class Portrait(NamedTuple):
 
 
 def portrait(process: Entry, answers: bool) -> Portrait | None:
-    """None if the process has ended."""
+    """Reads one process from /proc. None if it has ended."""
     pid = process.pid
     try:
         user = os.stat(f"/proc/{pid}").st_uid

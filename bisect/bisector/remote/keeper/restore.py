@@ -30,6 +30,8 @@ def restore(custody: Custody, request: Restore, is_last: bool = False) -> Restor
 
 
 class _Pass:
+    """One pass of a restore: the files, and then each undo that is owed."""
+
     def __init__(self, custody: Custody, request: Restore, is_last: bool) -> None:
         self._custody = custody
         self._request = request
@@ -168,7 +170,7 @@ def hold(custody: Custody, owe: tuple[str, ...] = (), past_reboot: bool = False)
 
 
 def finish(custody: Custody) -> None:
-    """The one step that ends a custody. What is left after it is only litter."""
+    """Ends a custody in one step, and leaves its receipt. Raises Refused if an undo is owed."""
     with custody.alone():
         owed = custody.owed()
         if owed:

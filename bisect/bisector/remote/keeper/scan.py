@@ -9,7 +9,7 @@ import re
 
 from . import excerpts
 from .messages import Pattern, Tally
-from .pulse import time_limit
+from .timer import time_limit
 
 BLOCK = 4 << 20
 REGEX_SECONDS = 10.0  # for one pattern on one block; an honest one needs a hundredth of that
@@ -28,11 +28,14 @@ def clean(data: bytes) -> str:
 
 
 class Tallies:
+    """The running totals of several patterns over one output."""
+
     def __init__(self, patterns: tuple[Pattern, ...]) -> None:
         self.patterns = patterns
         self.totals = [Tally() for _ in patterns]
 
     def add(self, text: str) -> None:
+        """Counts the matches in some more whole lines."""
         for index, pattern in enumerate(self.patterns):
             with time_limit(REGEX_SECONDS, f"the regex {pattern.regex!r}"):
                 count = _count_lines if pattern.within is not None else _count_matches
@@ -40,7 +43,7 @@ class Tallies:
 
 
 class Scanner:
-    """One stream. Patterns see whole lines, a block at a time."""
+    """Reads one stream: it keeps the end, and gives whole lines to the tallies in blocks."""
 
     def __init__(self, tallies: Tallies, keep: int) -> None:
         self._tallies = tallies
@@ -50,6 +53,7 @@ class Scanner:
         self.size = 0
 
     def feed(self, data: bytes) -> None:
+        """Takes the next bytes of the stream."""
         self.size += len(data)
         self._end += data
         del self._end[: max(0, len(self._end) - self._keep)]
@@ -61,6 +65,7 @@ class Scanner:
             del self._pending[:whole]
 
     def finish(self) -> str:
+        """Tallies what is left, and returns the end of the stream as text."""
         if self._pending:
             self._tallies.add(clean(bytes(self._pending)))
         end = clean(bytes(self._end))
@@ -104,6 +109,7 @@ def _line_at(text: str, at: int) -> str:
 
 
 def to_number(text: str) -> float | None:
+    """Parses a number, which may have commas between thousands. None unless it is finite."""
     text = text.strip().rstrip(".")  # `[\d.]+` also takes a sentence's full stop
     try:
         number = float(text.replace(",", "") if _GROUPED.fullmatch(text) else text)

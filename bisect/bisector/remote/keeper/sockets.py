@@ -92,7 +92,9 @@ class Contacts(NamedTuple):
 def contacts(
     probes: Iterable[Probe], run: Callable[[Probe], object], likely: list[Entry]
 ) -> Contacts:
-    """A URL says where it leads. A command is run, to see which listener gets a connection.
+    """Finds the endpoints that these probes talk to.
+
+    A URL says where it leads. A command is run, to see which listener gets a connection.
 
     `likely` are processes that seem to be the service for other reasons.
     """

@@ -41,6 +41,7 @@ WantedBy={target}
 
 
 def best_kind() -> str:
+    """How a watchdog can run here: as a "system" or "user" unit, or as a plain "process"."""
     if not os.path.isdir("/run/systemd/system"):
         return "process"
     if os.geteuid() == 0:
@@ -50,6 +51,7 @@ def best_kind() -> str:
 
 
 def user_name() -> str:
+    """The name of the user that the keeper runs as, or else the id."""
     with suppress(KeyError, OSError):
         return getpass.getuser()
     return str(os.getuid())
@@ -76,7 +78,7 @@ def _quoted(path: str) -> str:
     return f'"{path}"'
 
 
-def _pulse_file(folder: str) -> int:
+def _liveness_file(folder: str) -> int:
     """The watchdog holds a lock on this file for as long as it lives."""
     return os.open(os.path.join(folder, "watchdog"), os.O_RDWR | os.O_CREAT, 0o600)
 
@@ -95,7 +97,8 @@ def _becomes(descriptor: int, alive: bool, seconds: float) -> bool:
 
 
 def ensure(custody: Custody) -> None:
-    descriptor = _pulse_file(custody.folder)
+    """Starts the custody's watchdog unless it runs. Raises Refused if it does not start."""
+    descriptor = _liveness_file(custody.folder)
     try:
         if not _lives(descriptor):
             complaint = _launch(custody)
@@ -133,7 +136,7 @@ def sweep(folder: str, wait: bool = True) -> None:
     unit = _unit_file(folder)
     if wait:
         with suppress(OSError):
-            descriptor = _pulse_file(folder)
+            descriptor = _liveness_file(folder)
             _becomes(descriptor, False, 5)
             os.close(descriptor)
     if os.path.exists(unit):
@@ -145,8 +148,8 @@ def sweep(folder: str, wait: bool = True) -> None:
 
 
 def watch(folder: str) -> int:
-    """The watchdog's whole life: waits for the lease to run out, and then restores."""
-    descriptor = _pulse_file(folder)
+    """Runs the watchdog: waits for the lease to run out, and then restores."""
+    descriptor = _liveness_file(folder)
     fcntl.flock(descriptor, fcntl.LOCK_EX)
     with suppress(Refused):  # the custody is over
         custody = Custody(folder)

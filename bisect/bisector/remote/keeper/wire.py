@@ -91,10 +91,12 @@ _NIL = (None, "", ())
 
 
 def encode(message: object) -> bytes:
+    """A message as one line of JSON."""
     return json.dumps(_pack(message)).encode("ascii") + b"\n"
 
 
 def decode(line: bytes | str) -> Any:
+    """The message in a line that `encode` wrote."""
     return _unpack(json.loads(line))
 
 

@@ -29,7 +29,7 @@ class Timing(NamedTuple):
 
 
 class Client:
-    """Shared by a run's conversations, which all have the same deadline."""
+    """Sends the requests of all of a run's conversations, which share one deadline."""
 
     def __init__(self, config: Config) -> None:
         self._endpoint = config.endpoint

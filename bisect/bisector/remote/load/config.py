@@ -17,6 +17,8 @@ class ConfigError(ValueError):
 
 
 class Endpoint(NamedTuple):
+    """The parts of the server's URL."""
+
     secure: bool
     host: str
     port: int
@@ -25,6 +27,8 @@ class Endpoint(NamedTuple):
 
 
 class Config(NamedTuple):
+    """The settings of one run of the chat load."""
+
     endpoint: Endpoint
     model: str
     conversations: int

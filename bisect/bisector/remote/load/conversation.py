@@ -14,7 +14,10 @@ from .transcript import transcript
 
 
 class Outcome(NamedTuple):
-    """`kind` is None for a pass. With a kind, it is a failure if `failed` and else an error."""
+    """How one conversation ended.
+
+    `kind` is None for a pass. With a kind, it is a failure if `failed` and else an error.
+    """
 
     timings: list[Timing]
     tokens: int
@@ -24,6 +27,7 @@ class Outcome(NamedTuple):
 
 
 def converse(config: Config, client: Client, number: int, deadline: float) -> Outcome:
+    """Holds conversation `number` with the server, and returns how it ended."""
     failing = config.fails_if | {MATCHES}
     dialogue = Dialogue(config, number)
     request = dialogue.opening()

@@ -15,6 +15,8 @@ DEFAULT_MAX_TOKENS = 1024
 
 
 class _Errand(NamedTuple):
+    """A built-in question, and the tool that answers it."""
+
     tool: str
     purpose: str
     parameter: str
@@ -54,6 +56,7 @@ class Dialogue:
         self._random = random.Random(f"{config.seed}/{number}")
 
     def opening(self) -> dict[str, Any]:
+        """The conversation's first request."""
         config = self._config
         request: dict[str, Any] = {"model": config.model, "stream_options": {"include_usage": True}}
         request.update(self._own_request() if config.requests else self._errand_request())

@@ -27,6 +27,8 @@ _LAYOUT_LOOP_LENGTH = 400
 
 
 class Flaw(NamedTuple):
+    """One thing that is wrong with a reply."""
+
     kind: str
     detail: str
 

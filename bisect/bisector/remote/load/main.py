@@ -34,7 +34,7 @@ def main() -> None:
 
 
 def run_load(config: dict[str, Any]) -> dict[str, Any]:
-    """Raises ConfigError, before anything is sent, if `config` cannot be run on this host."""
+    """Runs the conversations, and returns the result. A bad `config` raises ConfigError first."""
     checked = read_config(config)
     _allow_open_files(checked.conversations + _SPARE_FILES)
     usual_interval = sys.getswitchinterval()

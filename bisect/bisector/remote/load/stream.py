@@ -22,12 +22,16 @@ class NoReply(Exception):
 
 
 class ToolCall(NamedTuple):
+    """A call of a tool in a reply."""
+
     id: str = ""
     name: str = ""
     arguments: str = ""
 
 
 class Reply(NamedTuple):
+    """A reply, put together from its pieces."""
+
     content: str = ""
     reasoning: str = ""
     calls: tuple[ToolCall, ...] = ()
@@ -36,7 +40,7 @@ class Reply(NamedTuple):
 
 
 class StreamParser:
-    """Give it the body with `feed` until `done` or the end, then call `finish`."""
+    """Parses a streamed reply. Call `feed` until `done` or the body's end, then `finish`."""
 
     def __init__(self) -> None:
         self.done = False
@@ -54,6 +58,7 @@ class StreamParser:
         self._tokens = 0
 
     def feed(self, data: bytes) -> None:
+        """Takes the next bytes of the response's body."""
         if not data:
             return
         # A CR ends a line at once, so the LF of a CRLF may be all that is left of one.
@@ -81,6 +86,7 @@ class StreamParser:
         return self.so_far()
 
     def so_far(self) -> Reply:
+        """As much of the reply as has come."""
         return Reply(
             content="".join(self._content),
             reasoning="".join(self._reasoning),

@@ -12,6 +12,7 @@ MAX_TRANSCRIPTS = 5
 
 
 def summarise(outcomes: list[Outcome], seconds: float) -> dict[str, Any]:
+    """The repro's result for these conversations, which took `seconds` in all."""
     troubled = [outcome for outcome in outcomes if outcome.kind]
     failed = sum(outcome.failed for outcome in troubled)
     return {

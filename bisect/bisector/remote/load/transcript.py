@@ -18,6 +18,7 @@ _SHORTEST_SECRET = 6
 def transcript(
     flaw: Flaw, round_number: int, request: dict[str, Any], reply: Reply, headers: dict[str, str]
 ) -> dict[str, Any]:
+    """A short record of the request and the reply that had this flaw."""
     words = {word for value in headers.values() for word in value.split()} - {"Bearer"}
     secrets = sorted((w for w in words if len(w) >= _SHORTEST_SECRET), key=len, reverse=True)
 

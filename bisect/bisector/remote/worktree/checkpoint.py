@@ -12,6 +12,7 @@ _OUR_OWN_FILES = ":(exclude,glob)**/.*.bisect-*"
 def checkpoint(
     repository: Repository, name: str, message: str, untracked: bool = True
 ) -> dict[str, object]:
+    """Commits the work tree to refs/bisect-checkpoints/NAME, unless that has it already."""
     ref = f"refs/bisect-checkpoints/{name}"
     if repository.ask("check-ref-format", ref) is None:
         raise Refusal(f"{name!r} cannot be part of a git ref. Use letters, digits, - and _.")

@@ -18,12 +18,13 @@ ABSENT = "absent"
 
 
 def parents(path: str) -> Iterator[str]:
-    """Outermost first."""
+    """The folders on the way to a path, outermost first."""
     parts = path.split("/")
     return ("/".join(parts[:depth]) for depth in range(1, len(parts)))
 
 
 def is_folder(place: Path) -> bool:
+    """Whether it is a folder, and not a link to one."""
     return place.is_dir() and not place.is_symlink()
 
 
@@ -37,6 +38,7 @@ def is_file(root: Path, path: str) -> bool:
 
 
 def fingerprint(root: Path, path: str) -> str:
+    """Text that identifies what is at a path: a file's content, a link's target, or nothing."""
     if not is_file(root, path):
         return ABSENT
     place = root / path
@@ -86,6 +88,7 @@ def copy(source: Path, target: Path, keep_times: bool = False) -> None:
 
 
 def write(target: Path, data: bytes) -> None:
+    """Makes a file hold `data`, in one step and durably."""
     new = sibling(target)
     with new.open("wb") as stream:
         stream.write(data)
@@ -95,6 +98,7 @@ def write(target: Path, data: bytes) -> None:
 
 
 def adopt_permissions(place: Path, model: os.stat_result) -> None:
+    """Gives a file the mode of `model`, and its owner if that is allowed."""
     with suppress(PermissionError):  # only root may give a file away
         os.lchown(place, model.st_uid, model.st_gid)
     if not place.is_symlink():

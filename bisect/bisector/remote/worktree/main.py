@@ -17,6 +17,7 @@ from .survey import survey
 
 
 def main() -> None:
+    """Answers one request. A refusal goes to standard error, and sets the exit code."""
     try:
         answer = _serve(json.load(sys.stdin))
     except (Refusal, OSError) as error:

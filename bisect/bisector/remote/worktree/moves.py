@@ -22,6 +22,7 @@ _LOCK_PATIENCE = 3.0  # seconds; an editor's `git status` holds index.lock for l
 
 
 def checkout(repository: Repository, revision: str) -> None:
+    """Checks out a revision. The first checkout saves the tree as found."""
     saved = Saved.load(repository)
     if saved:
         saved.state.building = False
@@ -67,7 +68,7 @@ def checkout(repository: Repository, revision: str) -> None:
 
 
 def settle(repository: Repository) -> None:
-    """Takes the present changes to tracked files for the build's."""
+    """Records the present changes to tracked files as the build's, so that they may be undone."""
     saved = Saved.load(repository)
     if saved is None or not saved.state.building:
         return
@@ -88,6 +89,7 @@ def settle(repository: Repository) -> None:
 
 
 def restore(repository: Repository) -> None:
+    """Puts the tree back as it was found, and deletes what was saved of it."""
     saved = Saved.load(repository)
     if saved:
         _index_is_busy(repository)  # a lock that outlasts the wait must not hold up a restore

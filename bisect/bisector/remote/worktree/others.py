@@ -21,6 +21,7 @@ def unexplained_files(saved: Saved) -> list[str]:
 
 
 def check_history(saved: Saved) -> None:
+    """Raises NeedsPerson if somebody has moved HEAD or the branch, or begun a merge or the like."""
     repository, state = saved.repository, saved.state
     head, branch = repository.resolve("HEAD"), repository.branch()
     operation = repository.unfinished()
@@ -42,6 +43,7 @@ def check_history(saved: Saved) -> None:
 
 
 def check_files(saved: Saved) -> None:
+    """Raises NeedsPerson if somebody else has changed or staged a file."""
     repository = saved.repository
     edited = unexplained_files(saved)
     if not edited and saved.index_digest(repository.index) not in saved.state.indexes:
@@ -55,6 +57,7 @@ def check_files(saved: Saved) -> None:
 
 
 def needs_person(saved: Saved, what: str, remedy: str) -> NeedsPerson:
+    """The error for a tree that is left as it is, with what happened and what to do."""
     state = saved.state
     return NeedsPerson(
         f"In {saved.repository.top}, {what}, so the tree was left as it is. {remedy}, then run "

@@ -27,7 +27,7 @@ SUBMODULE = "160000"
 
 
 class Refusal(Exception):
-    """The job cannot be done."""
+    """A request cannot be carried out. The message says why."""
 
     exit_code = 1
 
@@ -39,7 +39,7 @@ class NeedsPerson(Refusal):
 
 
 def become_owner(folder: Path) -> None:
-    """Root works as the tree's owner, so that it leaves no files that the owner cannot change."""
+    """Makes root act as the tree's owner, so that it leaves no file the owner cannot change."""
     top = next((place for place in (folder, *folder.parents) if (place / ".git").exists()), folder)
     owner = (top / ".git" if (top / ".git").exists() else top).stat()
     if os.geteuid() != 0 or owner.st_uid == 0:
@@ -58,6 +58,8 @@ def become_owner(folder: Path) -> None:
 
 
 class Repository:
+    """A git work tree, and the commands that are run in it."""
+
     def __init__(self, folder: Path) -> None:
         self._lock: tuple[int, ...] = ()
         self.top = folder
@@ -66,12 +68,13 @@ class Repository:
         self.index = self.git_dir / "index"
 
     def lock(self) -> None:
-        """Waits for other runs. Children share the lock, so it outlasts a killed run's git too."""
+        """Takes the lock on the tree. Children share it, so it outlasts a killed run's git."""
         descriptor = os.open(self.git_dir, os.O_RDONLY)
         fcntl.flock(descriptor, fcntl.LOCK_EX)
         self._lock = (descriptor,)
 
     def run(self, *arguments: str, index: Path | None = None, feed: bytes = b"") -> bytes:
+        """Runs git, and returns its output. Raises Refusal if it fails."""
         settings = [word for setting in _SETTINGS for word in ("-c", setting)]
         try:
             done = subprocess.run(
@@ -91,10 +94,11 @@ class Repository:
         return done.stdout
 
     def git(self, *arguments: str, index: Path | None = None) -> str:
+        """Runs git, and returns its output as text."""
         return os.fsdecode(self.run(*arguments, index=index)).rstrip("\n")
 
     def ask(self, *arguments: str) -> str | None:
-        """For questions that git answers with no by failing."""
+        """Runs git, and returns its output as text. None if it fails."""
         try:
             return self.git(*arguments)
         except Refusal:
@@ -105,17 +109,20 @@ class Repository:
         return [os.fsdecode(record) for record in self.run(*arguments).split(b"\0") if record]
 
     def resolve(self, revision: str) -> str | None:
+        """The commit that a revision names. None if there is none."""
         if revision.startswith("-"):
             return None
         return self.ask("rev-parse", "--quiet", "--verify", f"{revision}^{{commit}}")
 
     def commit(self, revision: str) -> str:
+        """The commit that a revision names. Raises Refusal if there is none."""
         commit = self.resolve(revision)
         if commit is None:
             raise Refusal(f"{self.top} has no commit {revision!r}. Check the name, or fetch it.")
         return commit
 
     def branch(self) -> str | None:
+        """The ref of the branch that is checked out. None if HEAD is detached."""
         return self.ask("symbolic-ref", "--quiet", "HEAD")
 
     def files(self, commit: str) -> dict[str, str]:
@@ -136,6 +143,7 @@ class Repository:
         return "merge" if self.run("ls-files", "--unmerged") else None
 
     def check_finished(self) -> None:
+        """Raises Refusal if a merge, a rebase or the like is under way."""
         operation = self.unfinished()
         if operation:
             raise Refusal(

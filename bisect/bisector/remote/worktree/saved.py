@@ -20,6 +20,8 @@ from .repository import SUBMODULE, Repository
 
 @dataclass
 class State:
+    """Where the tree was found, and every version that bisect has found or made in it."""
+
     head: str
     branch: str | None
     # Everything below is what bisect found or made, and so may replace without loss.
@@ -32,6 +34,8 @@ class State:
 
 
 class Saved:
+    """The saved copy of a work tree as found: its state, its index and its changed files."""
+
     def __init__(self, repository: Repository, state: State) -> None:
         self.repository = repository
         self.state = state
@@ -42,11 +46,13 @@ class Saved:
 
     @classmethod
     def load(cls, repository: Repository) -> Saved | None:
+        """Opens the saved copy. None if there is none."""
         record = saved_folder(repository) / "state.json"
         return cls(repository, State(**json.loads(record.read_text()))) if record.exists() else None
 
     @classmethod
     def create(cls, repository: Repository) -> Saved:
+        """Saves the tree as it is now."""
         saved = cls(repository, State(repository.commit("HEAD"), repository.branch()))
         discard(repository)
         saved.folder.mkdir(mode=0o700)
@@ -59,6 +65,7 @@ class Saved:
         return saved
 
     def store(self) -> None:
+        """Writes the state to disk."""
         files.write(self.folder / "state.json", json.dumps(asdict(self.state)).encode())
 
     def keep(self, paths: Iterable[str], source: Path) -> None:
@@ -76,20 +83,22 @@ class Saved:
                 self.state.folders.setdefault(parent, mode)
 
     def expect(self, path: str, version: str) -> None:
+        """Records a version of a file as one that bisect may replace."""
         if version not in self.state.versions[path]:
             self.state.versions[path].append(version)
 
     def expect_index(self, index: Path) -> None:
+        """Records an index as one that bisect may replace."""
         digest = self.index_digest(index)
         if digest not in self.state.indexes:
             self.state.indexes.append(digest)
 
     def index_digest(self, index: Path) -> str:
-        """Of the entries alone: a mere `git status` rewrites the file."""
+        """A hash of the entries of an index. A mere `git status` rewrites the file itself."""
         return hashlib.sha256(self.repository.run("ls-files", "-sz", index=index)).hexdigest()
 
     def scratch(self) -> Path:
-        """An empty folder."""
+        """Makes an empty folder for temporary files."""
         folder = self.folder / "scratch"
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
@@ -97,10 +106,12 @@ class Saved:
 
 
 def saved_folder(repository: Repository) -> Path:
+    """The folder that holds the saved copy."""
     return repository.git_dir / "bisect-saved"
 
 
 def discard(repository: Repository) -> None:
+    """Deletes the saved copy, its state first."""
     folder = saved_folder(repository)
     if folder.exists():
         (folder / "state.json").unlink(missing_ok=True)

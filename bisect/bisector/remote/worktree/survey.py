@@ -7,6 +7,7 @@ from .saved import Saved
 
 
 def survey(repository: Repository, to: str) -> dict[str, object]:
+    """Describes the tree: its HEAD, whether it is dirty, and the commits on the way to `to`."""
     saved = Saved.load(repository)
     if saved:
         raise Refusal(

@@ -18,7 +18,10 @@ _SIGNS = {True: "+", False: "-"}
 
 
 class JvmOptions(LineFormat):
-    """`-Xmx2g` is `-Xmx`, `-Da=1` is `-Da`, and `-XX:+UseZGC` is `-XX:UseZGC`, set to true."""
+    """A file of JVM options.
+
+    `-Xmx2g` is `-Xmx`, `-Da=1` is `-Da`, and `-XX:+UseZGC` is `-XX:UseZGC`, set to true.
+    """
 
     title = "JVM options"
 

@@ -21,7 +21,7 @@ _BLOCKS = re.compile(r"http|events|stream|mail|server|(?:location|upstream|map|i
 
 
 class Nginx(LineFormat):
-    """Directives and blocks. A block is named by its words, as in `location /api`."""
+    """An nginx config file. A block is named by its words, as in `location /api`."""
 
     title = "nginx"
     usual_style = ("", " ", ";")

@@ -160,7 +160,7 @@ class Python(TypedFormat):
         return node
 
     def is_value(self, text: str, place: Node) -> bool:
-        """An expression counts only if the names in it are defined: `gevent` is a string."""
+        """Whether the text is one expression whose names are defined: `gevent` is a string."""
         try:
             [statement] = _parsed(f"a = {text}").body
         except (ParseError, ValueError):

@@ -133,7 +133,7 @@ class Toml(TypedFormat):
         return name if _BARE_KEY.fullmatch(name) else super().key(name, parent)
 
     def splices(self, changes: Changes) -> list[Splice]:
-        """Lines that are added to a table come before the new tables that follow it."""
+        """Makes the changes. Lines added to a table come before the new tables that follow it."""
         return sorted(super().splices(changes), key=lambda s: s.text.lstrip().startswith("["))
 
     def rewrite(self, parent: Node, removed: Sequence[Node], added: Sequence[New]) -> list[Splice]:

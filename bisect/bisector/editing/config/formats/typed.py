@@ -109,7 +109,7 @@ class TypedFormat(Format):
         )
 
     def is_one_name(self, parent: Node, pieces: Sequence[str]) -> bool:
-        """It is beside other names with dots, as in elasticsearch.yml, and among labels."""
+        """Whether a dotted key is one name, as beside other dotted names or among labels."""
         example = rf"(?m)^[ \t#]*{re.escape(pieces[0])}\.[\w./-]+:"
         return (
             any("." in (child.name or "") for child in parent.children)

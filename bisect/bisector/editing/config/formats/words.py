@@ -20,7 +20,7 @@ _WORD = re.compile(
 
 
 class Words(LineFormat):
-    """What both kinds share: a word is removed with the space before it."""
+    """The base of the formats made of words. A word is removed with the space before it."""
 
     drops_empty_host = True
 

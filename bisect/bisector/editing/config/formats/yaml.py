@@ -93,7 +93,7 @@ class Yaml(TypedFormat):
         return super().assign(node, raw if spaced else " " + raw)
 
     def splices(self, changes: Changes) -> list[Splice]:
-        """A change that is made through an alias gives that place a copy of its own."""
+        """Makes the changes. One that is made through an alias gives that place its own copy."""
         own = changes.where(lambda node: not node.origin)
         made = []
         for top in dict.fromkeys(copied_from(node) for node in changes.nodes if node.origin):

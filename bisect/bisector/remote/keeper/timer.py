@@ -1,4 +1,4 @@
-"""A timer that beats while the keeper works, even inside a regex or a blocking read."""
+"""A timer that fires while the keeper works, even inside a regex or a blocking read."""
 
 from __future__ import annotations
 
@@ -12,19 +12,19 @@ _watchers: list[Callable[[], None]] = []
 
 
 class Overrun(Exception):
-    pass
+    """Work took longer than its `time_limit`."""
 
 
-def _beat(*_: object) -> None:
+def _fire(*_: object) -> None:
     for watcher in list(_watchers):
         watcher()
 
 
 @contextmanager
-def every_beat(watcher: Callable[[], None]) -> Iterator[None]:
+def periodically(watcher: Callable[[], None]) -> Iterator[None]:
     """Calls `watcher` four times a second, wherever the main thread is. It may raise."""
     if not _watchers:
-        signal.signal(signal.SIGALRM, _beat)
+        signal.signal(signal.SIGALRM, _fire)
         signal.setitimer(signal.ITIMER_REAL, 0.25, 0.25)
     _watchers.append(watcher)
     try:
@@ -37,12 +37,12 @@ def every_beat(watcher: Callable[[], None]) -> Iterator[None]:
 
 @contextmanager
 def time_limit(seconds: float, what: str) -> Iterator[None]:
-    """Only for work that is safe to cut off anywhere."""
+    """Raises Overrun in work that takes too long. The work must be safe to cut off anywhere."""
     deadline = clock.uptime() + seconds
 
     def watcher() -> None:
         if clock.uptime() > deadline:
             raise Overrun(f"{what} took more than {seconds:g}s")
 
-    with every_beat(watcher):
+    with periodically(watcher):
         yield
