@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,12 +15,14 @@ from bisector.hosts.fleet import Fleet
 from bisector.model.cancel import CancelToken
 from bisector.model.durations import show_duration
 from bisector.model.errors import Declined, Stop
+from bisector.model.level import Activation
 from bisector.plan.plan import Plan
 from bisector.remote.keeper.actions import (
     BACKLOG,
     BLIP,
     Action,
     Doubt,
+    Exec,
     Forgive,
     Owe,
     Tries,
@@ -31,12 +33,14 @@ from bisector.targets.patch import Patch, Snapshot
 
 _WATCH_EVERY = 1.0
 
+Needs = Mapping[str, Activation]  # by service, in `needs` order
+
 
 @dataclass(frozen=True)
 class StartFailure:
-    """Why a service did not start."""
+    """Why a service did not start. With no `service`, a reload or an `at_once` flip failed."""
 
-    service: str
+    service: str | None
     why: str
 
 
@@ -50,10 +54,12 @@ class Deployment:
         self.instances: dict[str, Instance] = {}
         self.is_up = False  # the services have been seen ready, or started
         self.is_kept = False
+        self.wanted = Patch()  # that of the latest boot, with its `at_once` flips
+        self.has_flipped = False
         self._snapshot = snapshot
         self._placement = Placement(snapshot, self.lease)
         self._down: set[str] = set()
-        self._flipped: set[str] = set()
+        self._flipped: dict[str, Activation] = {}  # what each needs, to run as found again
         self._drained: set[str] = set()
         self._owing: set[str] = set()  # the services whose restart the keeper owes
         self._is_permitted = False
@@ -74,7 +80,12 @@ class Deployment:
     @property
     def is_changed(self) -> bool:
         """Whether anything is flipped or drained."""
-        return bool(self.patch != Patch() or self._drained or self._flipped - self._down)
+        return bool(
+            self.patch != Patch()
+            or self._drained
+            or self._placement.at_once
+            or self._flipped.keys() - self._down
+        )
 
     def arm(self) -> None:
         """Takes the lease, and from then on watches `abort_unless`."""
@@ -152,26 +163,95 @@ class Deployment:
                 "not bisect's to own, use `commands` or `systemd` in place of `process`.",
             )
 
-    def affected(self, wanted: Collection[str]) -> list[Service]:
-        """In `needs` order, the services wanted and those that are not running as found."""
-        names = {*wanted, *self._down, *self._flipped}
-        return [service for name, service in self.plan.services.items() if name in names]
+    def needs(self, wanted: Needs) -> Needs:
+        """The means by which each service gets from how it runs now to a boot that wants these."""
+        sources = (wanted, self._flipped, dict.fromkeys(self._down, Activation.restart))
+        found = {
+            name: [each[name] for each in sources if name in each] for name in self.plan.services
+        }
+        return {name: max(means) for name, means in found.items() if means}
 
-    def write_and_validate(self, patch: Patch, services: Sequence[Service]) -> str | None:
-        """Drains the services and puts `patch` on disk. Returns why it was refused, if it was."""
+    def _by(self, needs: Needs, how: Activation) -> list[Service]:
+        return [self.plan.services[name] for name in needs if needs[name] == how]
+
+    def _validations(self, needs: Needs) -> list[tuple[str, Exec]]:
+        services = (self.plan.services[name] for name in needs)
+        return [(s.place.host, s.validate.at(s.place)) for s in services if s.validate]
+
+    def write_and_validate(self, patch: Patch, needs: Needs) -> str | None:
+        """Drains what will restart, and puts `patch` on disk. Says why it was refused, if so."""
         self.verify()
-        for service in services:
+        restarted, self.has_flipped = self._by(needs, Activation.restart), True
+        for service in restarted:
             if service.drain and service.name not in self._drained:
                 self._drained.add(service.name)
                 owe = [Owe(undos.undrain_of(service))] if service.undrain else []
                 self.lease.do(service.place.host, *owe, service.drain.at(service.place))
-        self.owe_restarts(service.name for service in services)
-        for service in services:
+        self.owe_restarts(service.name for service in restarted)
+        for service in restarted:
             # The keeper sees only the files of its own host, and not what a command does.
             if patch.commands or any(file.host != service.place.host for file in patch.files):
                 self.lease.do(service.place.host, Doubt(service.name))
-        validations = [(s.place.host, s.validate.at(s.place)) for s in services if s.validate]
-        return self._placement.put(patch, validations)
+        for service in (self.plan.services[name] for name in needs):
+            # Also beside a restart, which the restore leaves out if no start has met a flip.
+            is_reload = Activation.reload in (needs[service.name], patch.services.get(service.name))
+            if is_reload and not service.manager.owned:
+                self.lease.do(service.place.host, Owe(undos.reload_of(service)))
+        self._placement.remove_at_once(are_up=not self._down)
+        self.wanted = patch
+        return self._placement.put(patch, self._validations(needs))
+
+    def activate(self, needs: Needs) -> StartFailure | None:
+        """Has the services take up the patch: restarts, then reloads, then `at_once` flips."""
+        self._placement.remove_at_once(are_up=False)  # after a crash, they are still in place
+        if failure := self._restart(self._by(needs, Activation.restart)):
+            return failure
+        running = {name: how for name, how in needs.items() if how < Activation.restart}
+        if not (
+            running or self._placement.at_once or self.wanted != self._snapshot.early(self.wanted)
+        ):
+            return None
+        self._flipped = self._flipped | running
+        for name in running:
+            self.observer.mark_running_log(self.plan.services[name])
+        if failure := self._switch(self.wanted, needs):
+            self._take_back(needs)
+        else:
+            self._note_flips(running)
+        self.note_instances()
+        return failure
+
+    def _switch(self, patch: Patch, needs: Needs) -> StartFailure | None:
+        """Reloads, makes the `at_once` flips, and lets the services settle."""
+        services = [self.plan.services[name] for name in needs]
+        try:
+            self._placement.remove_at_once(are_up=True)
+            for service in self._by(needs, Activation.reload):
+                self.lease.do(service.place.host, *filter(None, [service.reload_step]))
+                if why := self.observer.wait_until_ready(service):
+                    return StartFailure(service.name, f"after its reload, {why}")
+            self._placement.add_at_once(patch, self._validations(needs))
+        except Declined as refusal:
+            if refusal.reason != "failed":
+                raise
+            return StartFailure(None, str(refusal))
+        self.observer.fleet.token.sleep(max((each.settle for each in services), default=0.0))
+        for service in services:
+            if why := self.observer.wait_until_ready(service):
+                return StartFailure(service.name, why)
+        return None
+
+    def _take_back(self, needs: Needs) -> None:
+        """After a failed switch, goes back to as found by the same means, if that is enough."""
+        self.wanted = Patch()
+        if self._placement.put(self.wanted, ()) or self._switch(self.wanted, needs):
+            services = (self.plan.services[name] for name in needs)
+            self.mark_down(s.name for s in services if self.observer.wait_until_ready(s, BLIP))
+
+    def _note_flips(self, names: Collection[str]) -> None:
+        """Records that these services have taken up the wanted patch."""
+        others = {name: how for name, how in self._flipped.items() if name not in names}
+        self._flipped = others | {n: how for n, how in self.wanted.services.items() if n in names}
 
     def owe_restarts(self, names: Iterable[str]) -> None:
         """Has the keepers restart these at the restore, unless they then still run as found."""
@@ -184,11 +264,13 @@ class Deployment:
             self.lease.do(service.place.host, *actions, *doubt)
 
     def _vouch(self, service: Service) -> list[Action]:
-        is_as_found = service.name not in self._down | self._flipped
+        is_as_found = self.needs({}).get(service.name) != Activation.restart
         return [Vouch(service.name)] if is_as_found and not service.manager.owned else []
 
-    def restart(self, services: Sequence[Service]) -> StartFailure | None:
+    def _restart(self, services: Sequence[Service]) -> StartFailure | None:
         """Stops the services and starts them on the patch in place. Says why one did not start."""
+        if not services:
+            return None
         self._steady = None
         self.owe_restarts(service.name for service in services)
         is_spread = len({service.place.host for service in services}) > 1
@@ -218,7 +300,7 @@ class Deployment:
         for service in services:
             if why := self._start(service):
                 return StartFailure(service.name, why)
-            self._flipped = self._flipped - {service.name} | self.patch.services & {service.name}
+            self._note_flips([service.name])
             self._down = self._down - {service.name}
             if not (self.patch.files or self.patch.commands):  # any service may read those
                 self.lease.do(service.place.host, *self._vouch(service))
@@ -292,10 +374,10 @@ class Deployment:
         """Stops watching, and has the keepers restart each service that is flipped or hung."""
         self._over.set()
         self.lease.not_after = math.inf  # a restore may run past the window's end
-        due = self._owing & (self._down | self._flipped) if self.is_up and not self.is_kept else ()
-        for service in (self.plan.services[name] for name in due):
+        due = self._by(self.needs({}), Activation.restart) if self.is_up else []
+        for service in () if self.is_kept else due:
             try:
-                if not service.manager.owned:
+                if service.name in self._owing and not service.manager.owned:
                     self.observer.mark_log(service)
                     self.lease.do(service.place.host, Doubt(service.name))
             except Stop as trouble:  # the restore will meet it too, and report it

@@ -26,6 +26,7 @@ class Observer:
         self.plan = plan
         self.fleet = fleet
         self._logs: dict[str, LogFile] = {}  # by service: its log file, marked for this boot
+        self._reloaded: dict[str, Exec | LogFile | None] = {}  # the log since a boot with no start
         self._custodies = custodies
 
     def under(self, token: CancelToken) -> Self:
@@ -57,7 +58,13 @@ class Observer:
         source = replace(source, timeout=min(timeout, limit or timeout))
         try:
             gap = self._gap(logged, source) if logged else ""
-            return judge(check, source, examine or self.fleet.reader(place.host).examine, gap)
+            return judge(
+                check,
+                source,
+                examine or self.fleet.reader(place.host).examine,
+                gap,
+                check.source.log_of in self._reloaded,
+            )
         except HostError as error:
             if place.host in self._custodies:
                 raise  # with something at stake there, this is more than a missing answer
@@ -104,8 +111,20 @@ class Observer:
 
     def mark_log(self, service: Service) -> None:
         """Before a start: notes where a log file ends. A manager's own log is new for each boot."""
+        self._reloaded.pop(service.name, None)
         if service.log:
             self._logs[service.name] = LogFile(service.place.path(service.log), self._mark(service))
+
+    def mark_running_log(self, service: Service) -> None:
+        """Before a boot that restarts nothing: leaves out what the service has logged so far."""
+        self.mark_log(service)
+        log, reader = self._log(service), self.fleet.reader(service.place.host)
+        if isinstance(log, Exec):
+            lines = reader.examine(_piped(log, "wc -l")).text.strip()
+            log = _piped(log, f"tail -n +{int(lines) + 1}") if lines.isdecimal() else log
+        elif log and not service.log:
+            log = replace(log, since=reader.mark_log(log.path))
+        self._reloaded[service.name] = log
 
     def adopt_log(self, service: Service) -> None:
         """For a boot that was found running: its log is the present file, and all that follows."""
@@ -139,6 +158,8 @@ class Observer:
     def _log(self, service: Service) -> Exec | LogFile | None:
         if service.log:
             return self._logs.get(service.name, LogFile(service.place.path(service.log)))
+        if service.name in self._reloaded:
+            return self._reloaded[service.name]
         return service.manager.log(self._custodies.get(service.place.host))
 
     def _gap(self, service: Service, log: Source) -> str:
@@ -150,3 +171,7 @@ class Observer:
             return f"the server writes to {elsewhere}. Give {service.name} `log: FILE`"
         gap = service.manager.log_gap()
         return reader.examine(gap).text.strip().partition("\n")[0] if gap else ""
+
+
+def _piped(program: Exec, filter: str) -> Exec:
+    return replace(program, argv=("sh", "-c", f'"$@" | {filter}', "sh", *program.argv))

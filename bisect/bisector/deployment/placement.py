@@ -7,7 +7,7 @@ from bisector.deployment.lease import Lease
 from bisector.model.errors import Declined, Stop
 from bisector.remote.keeper.actions import Exec, Owe, Settle, Write
 from bisector.targets.patch import Patch, Snapshot
-from bisector.toggles.toggle import FileId
+from bisector.toggles.toggle import FileId, Reversible
 
 
 class Placement:
@@ -17,10 +17,11 @@ class Placement:
         self._snapshot = snapshot
         self._lease = lease
         self.patch = Patch()  # what is in place, or may partly be
+        self.at_once: dict[str, Reversible] = {}  # commands that act on the running services
 
     def put(self, patch: Patch, validations: Sequence[tuple[str, Exec]]) -> str | None:
-        """Puts a patch on disk and validates it. Returns why it was refused, if it was."""
-        before = self.patch
+        """Puts a patch on disk, without its `at_once` flips. Returns why it was refused, if so."""
+        before, patch = self.patch, self._snapshot.early(patch)
         self._revert(keep={name for name, each in patch.commands.items() if each.repeatable})
         self.patch = replace(patch, files=self.patch.files)
         is_applied = False
@@ -37,6 +38,22 @@ class Placement:
             self._write({} if patch.commands or before.commands else before.files)
             return str(refusal)
         return None
+
+    def add_at_once(self, patch: Patch, validations: Sequence[tuple[str, Exec]]) -> None:
+        """Makes the patch's `at_once` flips. Raises Declined if one of them fails."""
+        commands = {n: each for n, each in patch.commands.items() if n in self._snapshot.at_once}
+        is_edit = patch.files != self.patch.files
+        self.at_once |= commands
+        self._run(commands, patch.files if is_edit else None)
+        self._validate(validations if is_edit else ())
+
+    def remove_at_once(self, are_up: bool) -> None:
+        """Takes the `at_once` flips back. Their commands wait until the services are up."""
+        if self.patch.early_files not in (None, self.patch.files):
+            self._write(self.patch.early_files or {})
+        for name in reversed(list(self.at_once)) if are_up else ():
+            self._lease.do(self.at_once[name].host, Settle(name))
+            del self.at_once[name]
 
     def _validate(self, validations: Sequence[tuple[str, Exec]]) -> None:
         for host, validation in validations:
@@ -66,10 +83,17 @@ class Placement:
     def _apply(self, patch: Patch) -> None:
         if patch.trees:
             self._write({})
-        for name, commands in patch.commands.items():
+        self._run(patch.commands, patch.files)
+
+    def _run(
+        self, every: Mapping[str, Reversible], files: Mapping[FileId, bytes | None] | None
+    ) -> None:
+        """Runs toggles' commands, each after its undo is owed, with `files` written between."""
+        for name, commands in every.items():
             self._lease.do(commands.host, Owe(name, commands.revert), *commands.prepare)
-        self._write(patch.files)
-        for commands in patch.commands.values():
+        if files is not None:
+            self._write(files)
+        for commands in every.values():
             try:
                 self._lease.do(commands.host, *commands.apply)
             except Declined as refusal:

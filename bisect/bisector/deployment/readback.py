@@ -1,4 +1,4 @@
-"""Reads a flip back from the running process.
+"""Reads a flip back from the running process, and picks the checks that show one taken back.
 
 A server may be handed a value and ignore it, so this can disprove a flip but never prove one.
 """
@@ -8,10 +8,13 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from bisector.checks.spec import Check
 from bisector.deployment.deployment import Deployment
 from bisector.editing.config.paths import shown as shown_key
 from bisector.editing.document import EditError
 from bisector.editing.script.launch import same_json
+from bisector.model.level import Activation
+from bisector.plan.plan import Plan
 from bisector.remote.keeper.messages import ProcessSeen
 from bisector.remote.keeper.processes import WRAPPERS
 from bisector.toggles.toggle import Delivery, shown
@@ -108,3 +111,17 @@ def _launcher(delivery: Delivery, tree: Sequence[ProcessSeen]) -> ProcessSeen | 
         return running or next(iter(servers), None)
     # With nothing to pick it by, another program could be mistaken for the server.
     return servers[0] if len({p.argv for p in servers if p.env is not None}) == 1 else None
+
+
+def restore_proofs(plan: Plan) -> dict[str, list[str]]:
+    """For each toggle that is taken back with no restart, the `applied_if` that can show that."""
+
+    def is_instant(check: Check) -> bool:
+        return not (check.level or check.source.log_of or check.needs_baseline)
+
+    return {
+        name: [check for check in toggle.applied_if if is_instant(plan.checks[check])]
+        for name, toggle in plan.toggles.items()
+        if toggle.takes_effect < Activation.restart
+        if any(not plan.services[service].manager.owned for service in toggle.services)
+    }

@@ -23,6 +23,7 @@ class Restoration:
     drifted: list[str] = field(default_factory=list)  # its files that have changed since
     notes: list[str] = field(default_factory=list)  # what could not be observed
     restarts: int = 0
+    reloaded: bool = False  # a flip was taken back from a running service
     lost: dict[str, str] = field(default_factory=dict)  # why, by host
     edited: bool = False  # a person may choose to accept one of the problems
     accepted: bool = False  # and did, so something is not as found
@@ -114,6 +115,7 @@ class Restorer:
         return restarted
 
     def _hear(self, host: str, reply: m.Restored, is_believed: bool) -> None:
+        self._done.reloaded |= reply.reloaded
         if not reply.held:
             self._alone.add(host)
         self._undone = self._undone | {host} if reply.undone else self._undone - {host}

@@ -9,6 +9,8 @@ from bisector.deployment.lease import Claim
 from bisector.model.level import Level
 from bisector.plan.plan import Plan
 from bisector.remote.keeper.actions import (
+    BACKLOG,
+    BLIP,
     Action,
     Attempt,
     Await,
@@ -27,6 +29,7 @@ from bisector.targets.patch import Patch, Snapshot
 FILES = -2  # no undo has this order, so asking for it only puts the files back
 REVERTS = -1
 RESTARTS = 0  # and up, in `needs` order
+AT_ONCE = 500_000  # reverts that act on a running service
 AFTERWARDS = 1_000_000  # and up: once the services are known to be healthy
 
 # A stop command may miss a server that is still starting, which would then come up flipped.
@@ -38,6 +41,15 @@ _REVERTS_SECONDS = 120.0  # the most that a flipped service is left up for anoth
 def restart_of(service: Service) -> str:
     """The name of the undo that restarts a service, or stops one that bisect started."""
     return f"{'stop' if service.manager.owned else 'restart'} {service.name}"
+
+
+def reload_of(service: Service) -> str:
+    """The name of the undo that reloads a service."""
+    return f"reload {service.name}"
+
+
+def _revival_of(service: Service) -> str:
+    return f"start {service.name}" if service.manager.owned else restart_of(service)
 
 
 def starting_of(service: Service) -> str:
@@ -106,7 +118,10 @@ def claims(plan: Plan, snapshot: Snapshot) -> dict[str, Claim]:
     """What each host must hold, by host."""
     undos: dict[str, list[Undo]] = defaultdict(list)
     for name, commands in reversed(list(snapshot.commands.items())):
-        undos[commands.host].append(Undo(name, REVERTS, commands.revert))
+        undo = Undo(name, AT_ONCE if name in snapshot.at_once else REVERTS, commands.revert)
+        for service in (plan.services[each] for each in sorted(snapshot.at_once.get(name, ()))):
+            undo = _on_running(plan, service, undo) if service.place.host == commands.host else undo
+        undos[commands.host].append(undo)
     for rank, service in enumerate(plan.services.values()):
         mine = undos[service.place.host]
         reverts = [undo.name for undo in mine if undo.order == REVERTS]
@@ -136,9 +151,15 @@ def claims(plan: Plan, snapshot: Snapshot) -> dict[str, Claim]:
 def other_hosts(snapshot: Snapshot, service: Service) -> tuple[str, ...]:
     """The other hosts whose undos must come before a service's restart."""
     # Any command may change what it reads, whichever service the toggle names.
-    hosts = {commands.host for commands in snapshot.commands.values()}
+    hosts = {each.host for name, each in snapshot.commands.items() if name not in snapshot.at_once}
     hosts |= {file.host for file in snapshot.reads.get(service.name, ())}
     return tuple(sorted(hosts - {service.place.host}))
+
+
+def _on_running(plan: Plan, service: Service, undo: Undo) -> Undo:
+    """The same undo, but it starts the service if it fails because that is down."""
+    serving = Await(probes(plan, service, service.ready), min(BLIP, service.ready_within))
+    return replace(undo, serving=serving, revived_by=_revival_of(service))
 
 
 def _watched(plan: Plan, snapshot: Snapshot, service: Service) -> Watched:
@@ -169,7 +190,8 @@ def _of_service(
     starting = (Attempt(Await(ready, min(service.ready_within, _STARTING_SECONDS)), kill(service)),)
     if service.manager.owned:
         undos = [
-            Undo(restart, AFTERWARDS + len(plan.services) - rank, steps.stop, even_if_kept=True)
+            Undo(restart, AFTERWARDS + len(plan.services) - rank, steps.stop, even_if_kept=True),
+            Undo(_revival_of(service), RESTARTS + rank, (*steps.stop, *steps.start, steps.ready)),
         ]
     else:
         limits = [step.timeout for each in snapshot.commands.values() for step in each.revert]
@@ -190,6 +212,15 @@ def _of_service(
                 hosts_take=plan.gates.lease + min(sum(limits), _REVERTS_SECONDS),
             ),
         ]
+        if reload := service.reload_step:
+            again, wait = undos[-1], str(service.settle)
+            settle = Exec(("sleep", wait), "/", timeout=service.settle + 60, label=f"sleep {wait}")
+            ready_again = replace(steps.ready, timeout=min(service.ready_within, BACKLOG))
+            validate = [again.validate] if again.validate else []
+            own: tuple[Action, ...] = (*validate, reload, settle, ready_again)
+            undo = Undo(reload_of(service), again.order, own, files, (restart,), again.again_after)
+            undo = replace(undo, hosts=again.hosts, hosts_take=again.hosts_take)
+            undos.append(_on_running(plan, service, undo))
     if service.undrain:
         undrain = (service.undrain.at(service.place),)
         after = () if service.manager.owned else (restart,)

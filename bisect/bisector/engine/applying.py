@@ -174,7 +174,7 @@ def _undoing(plan: Plan, fleet: Fleet, journal: Journal) -> tuple[Snapshot, Patc
 def keep(replica: Replica, flips: Flips, patch: Patch, rollback: bool = False) -> None:
     """Boots the services on `patch`, unless they run on it already, and leaves it in place."""
     journal, deployment = replica.journal, replica.deployment
-    if not (deployment and deployment.patch == patch and not deployment.down):
+    if not (deployment and deployment.wanted == patch and not deployment.down):
         move = Start({} if rollback else flips, scope=frozenset(flips))
         with replica.start("rollback" if rollback else "apply", move, patch) as trial:
             if not trial.is_live:
@@ -184,6 +184,9 @@ def keep(replica: Replica, flips: Flips, patch: Patch, rollback: bool = False) -
             raise Stop(
                 "not_applied", f"It did not take effect, so it was undone: {verified.detail}"
             )
+    if not rollback and deployment.wanted.commands.keys() & replica.snapshot.at_once:
+        said = "An `at_once` command changes only the running service. A restart may lose it."
+        journal.add(e.Noted(said, warning=True))
     epoch = deployment.lease.index.epoch
     replica.token.check()
     with replica.token.shielded():

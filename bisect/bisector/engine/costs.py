@@ -6,7 +6,7 @@ from statistics import fmean
 
 from bisector.journal.findings import passed, passed_audits
 from bisector.journal.state import State
-from bisector.model.level import Level
+from bisector.model.level import Activation, Level
 from bisector.plan.plan import Plan
 from bisector.search.problem import Candidate, Problem
 from bisector.targets.resolved import ResolvedPlan, conflicts, gentlest_toggles
@@ -20,7 +20,11 @@ _FEWEST_TRIES, MOST_TRIES = 2, 30
 
 def declared_restart(plan: Plan) -> float | None:
     """The longest declared restart among the least disruptive toggles. None if none is declared."""
-    needs = {toggle.services for toggle in gentlest_toggles(plan)}
+    needs = {
+        toggle.services
+        for toggle in gentlest_toggles(plan)
+        if toggle.takes_effect == Activation.restart
+    }
     takes = [[plan.services[name].restart_takes for name in names] for names in needs]
     known = [sum(t or 0.0 for t in each) for each in takes if any(t is not None for t in each)]
     return max(known, default=None)
@@ -46,7 +50,8 @@ def for_planning(plan: Plan, state: State) -> tuple[float, float]:
     run, restart = run_seconds(plan, state), declared_restart(plan)
     run = _GUESSED_RUN if run is None else run
     if restart is None:
-        restart = max(restart_seconds(plan, state) or 0.0, _RUNS_A_RESTART * run)
+        settle = max((service.settle for service in plan.services.values()), default=0.0)
+        restart = max(restart_seconds(plan, state) or 0.0, settle, _RUNS_A_RESTART * run)
     return restart, run
 
 

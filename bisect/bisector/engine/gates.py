@@ -13,7 +13,7 @@ from bisector.journal.journal import Journal
 from bisector.model.cancel import CancelToken, Deadline
 from bisector.model.durations import show_duration
 from bisector.model.errors import Stop
-from bisector.model.level import Level
+from bisector.model.level import Activation, Level
 from bisector.plan.plan import Plan, Window
 
 # A restore and a new boot cost two restarts, so a short wait is better spent flipped.
@@ -45,38 +45,40 @@ class Gatekeeper:
         # A service that is bisect's own is only stopped at the end, not restarted.
         self._restores = int(any(not service.manager.owned for service in plan.services.values()))
 
-    def admit(self, level: Level, what: str, restarts: bool, deployment: Deployment | None) -> None:
-        """Returns once a load or a restart may begin, with room left for a restore.
+    def admit(
+        self, level: Level, what: str, how: Activation | None, deployment: Deployment | None
+    ) -> None:
+        """Returns once a load, or a boot by the means `how`, may begin.
 
-        It sets deadlines that cut the work short if it outlasts the budget or the window. Raises
-        Pause if the wait must be spent as found. `deployment` is None before the lease is taken.
+        It leaves room for a restore, and sets deadlines for the end of the budget and the window.
+        Raises Pause if a wait must be spent as found. `deployment` is None before there is a lease.
         """
         self._token.check()
-        self._token.deadlines = ()
-        self._permit(max([level, *self._levels_of_checks(restarts)]), what, deployment)
+        self._token.deadlines, restarts = (), how == Activation.restart
+        self._permit(max([level, *self._levels_of_checks(how is not None)]), what, deployment)
         restart = costs.restart_seconds(self._plan, self._journal.state) or 0.0
         is_due = restarts or (deployment is not None and deployment.is_changed)
         count, reserve = restarts + is_due * self._restores, is_due * self._restores * restart
         seconds = count * restart + (costs.run_seconds(self._plan, self._journal.state) or 0.0)
         self._fit_budget(seconds, count if restarts else 0, count * restart)
         self._fit_window(seconds, reserve, deployment)
-        if deployment and restarts:
+        if deployment and how:
             deployment.check_permissions()
             deployment.set_tries(costs.restore_tries(self._plan, self._journal.state))
             # A service that is down has no users left to spare, and must not be kept waiting.
             if not deployment.down:
-                if self._wait_for_checks(deployment):
+                if restarts and self._wait_for_checks(deployment):
                     self._fit_window(seconds, reserve, deployment)
                 deployment.abort_unless_well()
         if self._has_budget:
             spent = self._spent(show_duration(self._gates.budget.time))
             self._token.deadlines += (Deadline(self._clock.now() + self._time_left(), spent),)
 
-    def _levels_of_checks(self, restarts: bool) -> list[Level]:
+    def _levels_of_checks(self, is_boot: bool) -> list[Level]:
         """The levels of the checks that are read on the way, which may declare their own."""
         gates, services = self._gates, self._plan.services.values()
         names = [name for service in services for name in service.ready]
-        if restarts:
+        if is_boot:
             names += [*gates.before_restart, *gates.abort_unless]
             names += [name for service in services for name in service.stopped]
         return [self._plan.checks[name].level for name in names]

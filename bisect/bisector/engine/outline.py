@@ -70,6 +70,7 @@ def _toggle(toggle: Toggle, resolved: ResolvedPlan | None) -> ToggleOutline:
         commands=(*environment, *(step.label for c in commands for step in (*c.prepare, *c.apply))),
         reverts=tuple(step.label for each in commands for step in each.revert),
         changes_nothing=each.changes_nothing,
+        takes_effect=str(toggle.takes_effect),
     )
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from bisector.checks.sources import describe
 from bisector.deployment import undos
+from bisector.deployment.readback import restore_proofs
 from bisector.engine import costs
 from bisector.engine.controller import Controller
 from bisector.engine.costs import problem
@@ -14,6 +15,7 @@ from bisector.journal.codec import redacted
 from bisector.journal.events import FORMAT, Opened
 from bisector.journal.state import State
 from bisector.model.durations import show_duration
+from bisector.model.level import Activation
 from bisector.plan.plan import Plan
 from bisector.plan.schedule import Node, schedule
 from bisector.search.forecast import forecast
@@ -90,7 +92,7 @@ def _commands(plan: Plan, node: Node) -> list[str]:
         ],
         "baseline": [*([] if plan.change else repro), *_checks(plan, compared)],
         "triggers": [f"the repro, with {name} changed" for name in plan.triggers],
-        "search": ["restart with some toggles flipped, and run the repro", *every_boot],
+        "search": ["flip some toggles, and run the repro", *every_boot],
         "guards": _checks(plan, plan.guards),
         "change": [*repro, *_checks(plan, staged), *every_boot],
     }.get(node.name, [])
@@ -100,6 +102,12 @@ def _restart(plan: Plan, resolved: ResolvedPlan, service: Service) -> list[str]:
     def command(role: str) -> list[str]:
         return [f"{role}: {given}"] if (given := getattr(service, role)) else []
 
+    means = {t.takes_effect for t in plan.toggles.values() if service.name in t.services}
+    reload = service.reload_step if Activation.reload in means else None
+    no_restart = [
+        *([f"for a flip that needs only a reload: {reload.label}"] if reload else []),
+        *([f"settle for {show_duration(service.settle)}"] if service.settle else []),
+    ]
     *stop, start = service.manager.describe()
     return [
         *command("drain"),
@@ -114,6 +122,7 @@ def _restart(plan: Plan, resolved: ResolvedPlan, service: Service) -> list[str]:
         *_checks(plan, service.ready, "ready when "),
         *command("warm_up"),
         *command("undrain"),
+        *no_restart,
     ]
 
 
@@ -140,6 +149,13 @@ def _gates(plan: Plan) -> Iterator[str]:
 def _restore(plan: Plan, resolved: ResolvedPlan, fleet: Fleet) -> Iterator[str]:
     snapshot = resolved.snapshot
     yield "At every ending the files get their bytes back, and the services are started on them."
+    if proofs := restore_proofs(plan):
+        yield (
+            "A flip that needs no restart is taken back with none: by the reload, or its `revert`. "
+            "A service that is then down is started, whatever level is allowed."
+        )
+    if unproven := [name for name, checks in proofs.items() if not checks]:
+        yield f"No `applied_if` will show that the service has given up {', '.join(unproven)}."
     for service in (plan.services[name] for name in plan.services if name in snapshot.reads):
         yield service.manager.observes(service)
         if not service.manager.owned:
@@ -201,8 +217,18 @@ def _scenarios(
         f"{show_duration(run)}{' (a guess: set `takes`)' if declared_run is None else ''}."
     )
 
-    def cost(restarts: float, runs: float) -> Cost:
-        return Cost(restarts, restarts * restart, restarts * restart + runs * run)
+    needed = {toggle.takes_effect == Activation.restart for toggle in plan.toggles.values()}
+    if needed == {False}:
+        basis = (
+            f"No flip needs a restart. A boot is taken to cost {show_duration(restart)}, "
+            f"and a run {show_duration(run)}."
+        )
+    elif False in needed:
+        basis += " Every boot is counted as a restart, though some will need none."
+
+    def cost(boots: float, runs: float) -> Cost:
+        restarts = 0 if needed == {False} else boots
+        return Cost(restarts, restarts * restart, boots * restart + runs * run)
 
     if plan.change:
         checks = [plan.checks[name] for stage in plan.change.stages.values() for name in stage]

@@ -1,6 +1,6 @@
 """Runs boots on the plan's services, one at a time, and puts each step on record.
 
-with replica.start(...) as trial:   # gates, patch, restart, ready
+with replica.start(...) as trial:   # gates, patch, restart or reload, ready
     trial.sample()                  # one run of the repro
 """
 
@@ -12,19 +12,24 @@ from bisector.deployment.observer import Observer
 from bisector.engine.controller import Ask, Controller, ended_by
 from bisector.engine.gates import Gatekeeper, Pause
 from bisector.engine.restoring import restore_lease
-from bisector.engine.trial import Trial
+from bisector.engine.trial import Trial, restart_level
 from bisector.hosts.fleet import Fleet
 from bisector.journal import events as e
 from bisector.journal.journal import Journal
 from bisector.model.errors import HostError, LinkLost, NotAsFound, Stop
-from bisector.model.level import Level
+from bisector.model.level import Activation, Level
 from bisector.plan.plan import Plan
 from bisector.search.moves import Start
 from bisector.targets.patch import Patch, Snapshot
-from bisector.targets.resolved import gentlest_toggles
+from bisector.targets.resolved import activations, gentlest_toggles
 from bisector.views.files import REPORTS
 
 _MISHAPS = 3  # each costs a restore, so a link that keeps failing is not fought all night
+_BOOTS = {
+    Activation.restart: "a restart",
+    Activation.reload: "a reload",
+    Activation.at_once: "a change to the running service",
+}
 
 
 class Replica:
@@ -45,7 +50,7 @@ class Replica:
         self.token = controller.token.child()
         self.gates = Gatekeeper(plan, journal, self.token, began, ask)
         self.deployment: Deployment | None = None  # while there is a lease
-        self._snapshot, self._controller, self._began = snapshot, controller, began
+        self.snapshot, self._controller, self._began = snapshot, controller, began
         self._fleet = fleet.under(self.token)
 
     @property
@@ -86,14 +91,19 @@ class Replica:
         toggles = named or gentlest_toggles(self.plan)  # as found, it restarts what they would
         level = max((toggle.level for toggle in toggles), default=Level.restart)
         names = sorted(toggle.name for toggle in named if toggle.level == level)
-        what = f"a restart with {', '.join(names[:8])} flipped" if names else "a restart"
-        deployment = self.admit(level, what, restarts=True)
-        services = deployment.affected({name for toggle in toggles for name in toggle.services})
+        # The same means for every arm of a lot, so that the procedure does not give the lot away.
+        how = max((toggle.takes_effect for toggle in toggles), default=Activation.restart)
+        what = _BOOTS[how] + (f" with {', '.join(names[:8])} flipped" if names else "")
+        deployment = self.admit(level, what, how)
+        needs = deployment.needs(activations(toggles))
+        if how < Activation.restart and Activation.restart in needs.values():
+            how, what = Activation.restart, "a restart of what crashed, or was started flipped"
+            self.admit(restart_level(self.plan, needs), what, how)
         start = e.BootStarted(self._name(), purpose, move.flips, wager=move.wager, base=move.base)
         with self._trial(deployment, start) as trial:
-            if refusal := deployment.write_and_validate(patch, services):
+            if refusal := deployment.write_and_validate(patch, needs):
                 trial.end("rejected", refusal)
-            elif failure := trial.restart(services):
+            elif failure := trial.activate(needs, is_restart=how == Activation.restart):
                 trial.end_unstarted(failure)
             else:
                 deployment.abort_unless_well()
@@ -115,21 +125,21 @@ class Replica:
             trial.cut_short(stop)
             raise stop  # noqa: B904
 
-    def admit(self, level: Level, what: str, restarts: bool = False) -> Deployment:
+    def admit(self, level: Level, what: str, how: Activation | None = None) -> Deployment:
         """Passes the permission and the gates, takes the lease, and has the services up."""
         if self.deployment is None:
-            self.gates.admit(level, what, restarts, None)
+            self.gates.admit(level, what, how, None)
             self.journal.folder.withdraw(REPORTS)  # they say `restored`, which may soon be untrue
             index = self.journal.folder.lease_index
-            self.deployment = Deployment(self.plan, self._snapshot, self._fleet, index)
+            self.deployment = Deployment(self.plan, self.snapshot, self._fleet, index)
             self.deployment.lease.not_after = self.gates.closes_at
             self.deployment.arm()
-            if self.gates.allow >= Level.restart or restarts:
+            if self.gates.allow >= Level.restart or how:
                 self.deployment.check_permissions()  # early, so that nobody waits for the bad news
             if any(service.manager.owned for service in self.plan.services.values()):
                 self.journal.add(e.Disturbing())
             self.deployment.bring_up(self._may_be_down())
-        self.gates.admit(level, what, restarts, self.deployment)
+        self.gates.admit(level, what, how, self.deployment)
         return self.deployment
 
     def _may_be_down(self) -> list[str]:
@@ -163,7 +173,7 @@ class Replica:
                     lease.index,
                     deployment.observer if is_ours else None,
                     was_changed=bool(lease.changed),
-                    may_restart=self.gates.allow >= Level.restart,
+                    may_restart=self.gates.allow >= Level.restart or deployment.has_flipped,
                 )
         finally:
             lease.stop_renewing()

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from bisector.deployment.lease import LeaseIndex, read_index
 from bisector.deployment.observer import Observer
+from bisector.deployment.readback import restore_proofs
 from bisector.deployment.restorer import Restoration, Restorer
 from bisector.engine.controller import Controller, ended_by
 from bisector.engine.outline import locks_on, target_files
@@ -19,6 +20,7 @@ from bisector.journal.state import State
 from bisector.model.errors import HostError, NotAsFound, Stop, UsageError
 from bisector.plan.plan import Plan
 from bisector.remote.keeper import disk
+from bisector.remote.keeper.actions import BLIP
 from bisector.remote.keeper.disk import digest
 
 _PATIENCE = 30.0  # how long a host is waited for when there is no plan's lease to go by
@@ -56,6 +58,8 @@ def restore_lease(
         settle_keeping(journal, fleet)
     if done.lost and is_quiet:
         raise HostError(done.problems[0])  # nothing is at stake, and the lease clears the locks
+    if observer and journal and was_changed and not (done.problems or journal.state.kept):
+        _see_flips_gone(observer, journal.state, done)
     (done.doubts if minds_drift else done.notes).extend(done.drifted)
     if accept_edits and done.doubts:
         done.doubts, done.accepted = [], True
@@ -66,6 +70,7 @@ def restore_lease(
         message=_advice(done, folder, index) if done.problems or done.doubts else "",
         with_edit=done.accepted,
         unobserved=() if journal and journal.state.kept else tuple(done.notes),
+        reloads=int(done.reloaded and not done.restarts),
     )
     if journal and not (is_quiet and restored == e.Restored(True) and journal.state.as_found):
         journal.add_if_possible(restored)
@@ -78,6 +83,32 @@ def restore_lease(
     else:
         restorer.drop_receipts()
     return restored
+
+
+def _see_flips_gone(observer: Observer, state: State, done: Restoration) -> None:
+    """Adds a doubt for each flip that needs no restart and still shows, or a note if none could."""
+    plan, token, unseen = observer.plan, observer.fleet.token, []
+    flipped = {name for boot in state.boots.values() for name in boot.start.flips}
+    proofs = {name: its for name, its in restore_proofs(plan).items() if name in flipped}
+    services = {service for name in proofs for service in plan.toggles[name].services}
+    token.sleep(max((plan.services[name].settle for name in services), default=0.0))
+    until = token.clock.now() + BLIP
+    for name, checks in proofs.items():
+        telling = [c for c in checks if c in state.found and state.found[c].status == "fail"]
+        while True:
+            seen = {observer.check(check)[0].status for check in telling}
+            if seen <= {"fail"} or token.clock.now() >= until:
+                break
+            token.sleep(0.2)
+        if "pass" in seen:
+            done.doubts.append(f"{name} still shows as flipped: {', '.join(telling)} passes.")
+        elif seen != {"fail"}:
+            unseen.append(name)
+    if unseen and not done.restarts:
+        done.notes.append(
+            f"Nothing was restarted, and no `applied_if` shows that the service gave up "
+            f"{', '.join(unseen)}. The files are back, and the commands succeeded."
+        )
 
 
 def _advice(done: Restoration, folder: Folder, index: LeaseIndex) -> str:

@@ -12,7 +12,7 @@ from bisector.engine.trial import Trial, exposure, seed_for
 from bisector.journal import events as e
 from bisector.model.check_result import CheckResult
 from bisector.model.errors import Stop
-from bisector.model.level import Level
+from bisector.model.level import Activation, Level
 from bisector.plan.plan import ProposedChange, Step
 from bisector.plan.schedule import Node, schedule
 from bisector.remote.keeper import excerpts
@@ -111,7 +111,11 @@ class Scheduler:
             replica.restore()
         if step.level >= Level.load or was_up:
             level = max(step.level, Level.load)
-            deployment = replica.admit(level, f"the step {step.name}", level >= Level.restart)
+            deployment = replica.admit(
+                level,
+                f"the step {step.name}",
+                Activation.restart if level >= Level.restart else None,
+            )
             seen = deployment.lease.step(step.place.host, program)
             deployment.note_instances()  # it may have restarted something itself
         else:

@@ -1,11 +1,11 @@
 """One boot while it runs: restarting, sampling, checking and ending it."""
 
 import hashlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 
 from bisector.checks.steadiness import against_baseline, baseline_of
-from bisector.deployment.deployment import Deployment, StartFailure
-from bisector.deployment.readback import undelivered_flips
+from bisector.deployment.deployment import Deployment, Needs, StartFailure
+from bisector.deployment.readback import restore_proofs, undelivered_flips
 from bisector.deployment.sampler import Sampler, wants_more
 from bisector.engine.gates import Gatekeeper
 from bisector.journal import events as e
@@ -13,11 +13,10 @@ from bisector.journal.journal import Journal
 from bisector.journal.state import BootRecord, State
 from bisector.model.check_result import CheckResult
 from bisector.model.errors import Stop
-from bisector.model.level import Level
+from bisector.model.level import Activation, Level
 from bisector.plan.plan import Plan
 from bisector.repro.outcome import one_attempt
 from bisector.search.history import Status
-from bisector.services.service import Service
 
 _OUTPUTS_KEPT = 3  # of a boot's failing runs, besides its first
 _BY_CHANCE = ("signal", "cancelled", "budget", "pause", "window")  # stops that no flip can cause
@@ -32,6 +31,7 @@ class Trial:
         self.id = start.boot
         self.deployment = deployment
         self._plan, self._gates, self._journal, self._start = deployment.plan, gates, journal, start
+        self._is_started = bool(start.found or start.trigger)
 
     @property
     def record(self) -> BootRecord:
@@ -43,31 +43,39 @@ class Trial:
         """Whether it can still be measured."""
         return self.record.status == "live"
 
-    def restart(self, services: Sequence[Service]) -> StartFailure | None:
-        """Restarts services on the boot's patch. Says why one did not start."""
+    def activate(self, needs: Needs, is_restart: bool = True) -> StartFailure | None:
+        """Has the services take up the boot's patch, and records that. Says why one did not."""
         clock, lease = self.deployment.observer.fleet.token.clock, self.deployment.lease
         began, heard = clock.now(), set(lease.remarks)
+
+        def event(ready: bool) -> e.Event:
+            seconds = clock.now() - began
+            return (
+                e.Restarted(self.id, seconds, ready) if is_restart else e.Reloaded(self.id, ready)
+            )
+
         try:
-            failure = self.deployment.restart(services)
+            failure = self.deployment.activate(needs)
         except BaseException:
-            self._journal.add_if_possible(e.Restarted(self.id, clock.now() - began, ready=False))
+            self._journal.add_if_possible(event(ready=False))
             raise
-        self._journal.add(e.Restarted(self.id, clock.now() - began, ready=failure is None))
+        self._is_started |= failure is None
+        self._journal.add(event(ready=failure is None or failure.service is None))
         for remark in sorted(lease.remarks - heard):
             self._journal.add(e.Noted(remark, warning=True))
         return failure
 
     def _sampler(self, level: Level, what: str) -> Sampler | None:
         """Passes the gates for a load, and restarts what has crashed. None if that fails."""
-        self._gates.admit(level, what, False, self.deployment)
+        self._gates.admit(level, what, None, self.deployment)
         if self.is_live and (names := self.deployment.down):
-            down = [self._plan.services[name] for name in names]
-            level = Level.load if all(s.manager.owned for s in down) else Level.restart
+            needs = dict.fromkeys(names, Activation.restart)
             what = f"a restart of {', '.join(names)}, which crashed or hung"
-            self._gates.admit(level, what, True, self.deployment)
+            level = restart_level(self._plan, needs)
+            self._gates.admit(level, what, Activation.restart, self.deployment)
             self._save_logs("crashed-")
             self._journal.add(e.Disturbing())
-            if failure := self.restart(down):
+            if failure := self.activate(needs):
                 self.end("interrupted", f"it did not come back after a crash: {failure.why}")
         return Sampler(self.deployment) if self.is_live else None
 
@@ -130,6 +138,9 @@ class Trial:
         for name in dict.fromkeys([*compared, *self._plan.record, *proofs]):
             if self._plan.checks[name].needs_baseline and name not in self._journal.state.baselines:
                 self.check(name, "baseline")
+        for name in dict.fromkeys(n for its in restore_proofs(self._plan).values() for n in its):
+            if name not in self._journal.state.found:
+                self.check(name, "found")
 
     def checks(self, names: Iterable[str], role: e.Role) -> dict[str, CheckResult]:
         """Reads several checks, in order."""
@@ -175,7 +186,9 @@ class Trial:
         """Ends a boot that did not start. If the plan says so, that counts as the failure."""
         detail, repro = f"{failure.service} did not start: {failure.why}", self._plan.repro
         is_search = self._start.purpose in ("baseline", "search")
-        if repro and repro.on_no_start == "failed" and is_search:
+        if failure.service is None:
+            self.end("rejected", failure.why)
+        elif repro and repro.on_no_start == "failed" and is_search:
             self._journal.add(e.Sampled(self.id, one_attempt("failed", "no_start"), detail))
             self.end("done", detail)
         else:
@@ -188,9 +201,8 @@ class Trial:
         the blind test scores as a loss.
         """
         if self.is_live:
-            start, restarts = self._start, self.record.restarts
-            started = start.found or start.trigger or any(each.ready for each in restarts)
-            status: Status = "done" if started and stop.reason in _BY_CHANCE else "interrupted"
+            is_fair = self._is_started and stop.reason in _BY_CHANCE
+            status: Status = "done" if is_fair else "interrupted"
             self._journal.add_if_possible(
                 e.BootEnded(self.id, status, str(stop).partition("\n")[0])
             )
@@ -203,6 +215,12 @@ class Trial:
             for name, service in self._plan.services.items()
         }
         return [path for name, path in saved.items() if path and name in self.deployment.down]
+
+
+def restart_level(plan: Plan, needs: Needs) -> Level:
+    """The level of restarting these services. Nobody uses one that bisect started itself."""
+    restarted = (plan.services[name] for name in needs if needs[name] == Activation.restart)
+    return Level.load if all(service.manager.owned for service in restarted) else Level.restart
 
 
 def exposure(plan: Plan, state: State) -> tuple[int, float]:

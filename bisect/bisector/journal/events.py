@@ -14,7 +14,7 @@ from bisector.search.moves import Verdict
 FORMAT = 1  # of the campaign folder
 
 Purpose = Literal["baseline", "search", "trigger", "guard", "change", "apply", "rollback"]
-Role = Literal["audit", "baseline", "record", "applied", "guard", "stage"]
+Role = Literal["audit", "baseline", "found", "record", "applied", "guard", "stage"]
 
 
 @dataclass(frozen=True)
@@ -89,6 +89,14 @@ class Restarted:
 
     boot: str
     seconds: float
+    ready: bool
+
+
+@dataclass(frozen=True)
+class Reloaded:
+    """The services took this boot up with no restart: by a reload, or at once."""
+
+    boot: str
     ready: bool
 
 
@@ -205,6 +213,7 @@ class Restored:
     message: str = ""  # what a person must do, if it is not verified
     with_edit: bool = False  # someone else's edit was accepted, so a file is not as found
     unobserved: tuple[str, ...] = ()  # what the verification could not see, or saw to differ
+    reloads: int = 0
 
 
 @dataclass(frozen=True)
@@ -225,6 +234,7 @@ Event = (
     | Checkpointed
     | BootStarted
     | Restarted
+    | Reloaded
     | Sampled
     | Verified
     | BootEnded
@@ -254,6 +264,7 @@ EVENTS: Mapping[str, type[Event]] = {
     "Checkpointed": Checkpointed,
     "BootStarted": BootStarted,
     "Restarted": Restarted,
+    "Reloaded": Reloaded,
     "Sampled": Sampled,
     "Verified": Verified,
     "BootEnded": BootEnded,

@@ -26,6 +26,7 @@ class ToggleOutline:
     commands: tuple[str, ...] = ()  # what else the flip runs or sets
     reverts: tuple[str, ...] = ()
     changes_nothing: bool = False
+    takes_effect: str = "restart"
 
 
 @dataclass(frozen=True)

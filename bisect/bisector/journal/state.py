@@ -19,6 +19,7 @@ class BootRecord:
     detail: str = ""
     runs: tuple[Run, ...] = ()
     restarts: tuple[e.Restarted, ...] = ()  # more than one if the service crashed under the repro
+    is_reloaded: bool = False  # it was taken up with no restart
     verified: e.Verified | None = None
     checks: tuple[e.Checked, ...] = ()
 
@@ -46,6 +47,7 @@ class State:
     waiting: str | None = None
     audits: dict[str, e.Checked] = field(default_factory=dict)
     baselines: dict[str, CheckResult] = field(default_factory=dict)
+    found: dict[str, CheckResult] = field(default_factory=dict)  # `applied_if`, before any flip
     checkpoints: list[e.Checkpointed] = field(default_factory=list)
     boots: dict[str, BootRecord] = field(default_factory=dict)  # in order
     goal: Goal = "causes"
@@ -64,6 +66,7 @@ class State:
     trouble: str = ""  # what a person must do about a restore that failed
     unobserved: tuple[str, ...] = ()  # by the latest restore that had anything to put back
     restarts: int = 0
+    reloads: int = 0  # the switches that needed no restart
     downtime: float = 0.0
     elapsed: float = 0.0  # over all resumes, without waiting
 
@@ -131,6 +134,9 @@ class State:
                 self.boots[boot.id] = replace(boot, restarts=(*boot.restarts, event))
                 self.restarts += 1
                 self.downtime += event.seconds
+            case e.Reloaded():
+                self.boots[event.boot] = replace(self.boots[event.boot], is_reloaded=True)
+                self.reloads += 1
             case e.Sampled():
                 boot = self.boots[event.boot]
                 self.boots[boot.id] = replace(boot, runs=(*boot.runs, event.run))
@@ -158,6 +164,8 @@ class State:
                 self.audits[event.check] = event
             case e.Checked(role="baseline"):
                 self.baselines[event.check] = event.answer
+            case e.Checked(role="found"):
+                self.found[event.check] = event.answer
             case e.Checkpointed():
                 self.checkpoints.append(event)
             case e.Judged(trigger=str(name)):
@@ -192,6 +200,7 @@ class State:
                 self.as_found, self.trouble = event.verified, event.message
                 self.with_edit = event.with_edit
                 self.restarts += event.restarts
+                self.reloads += event.reloads
                 self.downtime += event.seconds
                 if event.verified:
                     self.flipped = ()

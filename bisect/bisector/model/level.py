@@ -18,9 +18,9 @@ class Level(IntEnum):
 class Activation(IntEnum):
     """A toggle's `takes_effect`: what makes a service take up a flip. Stronger is higher."""
 
-    at_once = 0
-    reload = 1
-    restart = 2
+    at_once = 1
+    reload = 2
+    restart = 3
 
     def __str__(self) -> str:
         return self.name

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from bisector.editing.document import Document
+from bisector.model.level import Activation
 from bisector.model.secrets import may_hold_secret
 from bisector.model.template import Template
 from bisector.remote.keeper.actions import Exec
@@ -24,9 +25,10 @@ class Patch:
     commands: Mapping[str, Reversible] = field(default_factory=dict)  # by the name of their undo
     variables: Mapping[str, str] = field(default_factory=dict)
     deliveries: tuple[tuple[str, str, Delivery], ...] = ()  # toggle, service, what it should get
-    services: frozenset[str] = frozenset()  # those that it affects
+    services: Mapping[str, Activation] = field(default_factory=dict)  # what each needs to take it
     trees: tuple[FileId, ...] = ()  # folders that a checkout has rewritten
     starts: Mapping[str, Template] = field(default_factory=dict)  # by service: its edited `process`
+    early_files: Mapping[FileId, bytes | None] | None = None  # without the `at_once` flips
 
     def started(self, service: Service) -> Service:
         """The service with the command that starts it in this boot."""
@@ -48,6 +50,13 @@ class Snapshot:
     deliveries: Mapping[str, Sequence[Delivery]]  # by service: the variables and flags that flip
     computed: Mapping[str, tuple[str, ...]]  # and those of them that are expansions as found
     links: Mapping[tuple[str, str], FileId]  # where each path leads, by host and path
+    at_once: Mapping[str, frozenset[str]]  # the `commands` that act on running services, and those
+
+    def early(self, patch: Patch) -> Patch:
+        """The part of a patch that is in place before a restart or a reload."""
+        files = patch.files if patch.early_files is None else patch.early_files
+        commands = {name: each for name, each in patch.commands.items() if name not in self.at_once}
+        return replace(patch, files=files, commands=commands)
 
     def hashes(self, patch: Patch) -> dict[str, dict[str, str | None]]:
         """By host, what each file should hold while `patch` is in place."""

@@ -11,6 +11,7 @@ from bisector.editing.unit.files import Unit
 from bisector.hosts.fleet import Fleet
 from bisector.journal.redaction import Redactor
 from bisector.model.errors import Diagnostic, PlanError, Stop
+from bisector.model.level import Activation
 from bisector.plan.plan import Plan
 from bisector.search.history import Flips
 from bisector.targets.originals import HostOriginals
@@ -66,15 +67,20 @@ class ResolvedPlan:
         redact: Redactor,
         only: Iterable[str] | None = None,
         instead: Mapping[FileId, bytes | None] | None = None,
+        values: Mapping[str, str] = {},
     ) -> None:
-        """Raises Stop if another campaign holds a target, which may then be flipped."""
+        """Raises Stop if another campaign holds a target, which may then be flipped.
+
+        `only` names the toggles to resolve, and `values` gives some another value than their `to`.
+        """
         self.plan = plan
         self._originals = HostOriginals(plan, fleet, instead or {})
         self.toggles: dict[str, ResolvedToggle] = {}  # triggers too
         locks = service_locks(plan, fleet)
         _refuse_if_locked(fleet, locks)
         everything = {**plan.toggles, **plan.triggers}
-        mistakes = [self._take(everything[name]) for name in (everything if only is None else only)]
+        names = everything if only is None else only
+        mistakes = [self._take(everything[name], values.get(name)) for name in names]
         for file in (*self._originals.files, *(t for s in self.toggles.values() for t in s.trees)):
             locks[file.host].append(file.path)
         _refuse_if_locked(fleet, locks)
@@ -84,15 +90,17 @@ class ResolvedPlan:
             raise PlanError([mistake for mistake in mistakes if mistake])
         self.snapshot = self._snapshot(locks, fleet)
 
-    def _take(self, toggle: Toggle) -> Diagnostic | None:
+    def _take(self, toggle: Toggle, value: str | None) -> Diagnostic | None:
         originals = self._originals
         originals.latest = None
         try:
             settings = tuple(change.setting(originals) for change in toggle.changes)
-            effects = tuple(change.effect(originals, change.to) for change in toggle.changes)
+            effects = tuple(
+                c.effect(originals, c.to if value is None else value) for c in toggle.changes
+            )
             settings = tuple(map(self._if_read, toggle.changes, settings, effects))
             _check_distinct(toggle, settings)
-            values = ladder(toggle, settings[0])
+            values = ladder(toggle, settings[0]) if value is None else ()
             resolved = self.toggles[toggle.name] = ResolvedToggle(toggle, settings, effects, values)
             self.patch({toggle.name: resolved.steps})  # its own parts must fit together
         except EditError as error:
@@ -110,11 +118,14 @@ class ResolvedPlan:
     def _snapshot(self, locks: Mapping[str, list[str]], fleet: Fleet) -> Snapshot:
         reads: dict[str, set[FileId]] = defaultdict(set)
         commands: dict[str, Reversible] = {}
+        at_once: dict[str, frozenset[str]] = {}
         delivered: dict[str, list[Delivery]] = defaultdict(list)
         for name, resolved in self.toggles.items():
             if name not in self.plan.triggers:
                 patch = self.patch({name: resolved.steps})
                 commands.update(patch.commands)
+                if resolved.toggle.takes_effect == Activation.at_once:
+                    at_once |= dict.fromkeys(patch.commands, resolved.toggle.services)
                 for _, service, delivery in patch.deliveries:
                     delivered[service].append(delivery)
                 for service in patch.services:
@@ -131,6 +142,7 @@ class ResolvedPlan:
             dict(delivered),
             {service: tuple(self._computed(service)) for service in delivered},
             self._originals.links,
+            at_once,
         )
 
     def _computed(self, service: str) -> Iterator[str]:
@@ -191,9 +203,12 @@ class ResolvedPlan:
             commands,
             variables,
             tuple(deliveries),
-            frozenset(service for resolved in chosen for service in resolved.toggle.services),
+            activations(resolved.toggle for resolved in chosen),
             tuple(tree for resolved in chosen for tree in resolved.trees),
         )
+        early = [r.toggle.name for r in chosen if r.toggle.takes_effect > Activation.at_once]
+        if len(early) < len(chosen):
+            patch = replace(patch, early_files=self.patch({n: flips[n] for n in early}).files)
         return _hand_to_managers(self.plan, self._originals, patch, handed, splices)
 
 
@@ -308,3 +323,9 @@ def gentlest_toggles(plan: Plan) -> list[Toggle]:
     """The toggles of the least disruptive level, with which a search begins."""
     level = min((toggle.level for toggle in plan.toggles.values()), default=None)
     return [toggle for toggle in plan.toggles.values() if toggle.level == level]
+
+
+def activations(toggles: Iterable[Toggle]) -> dict[str, Activation]:
+    """For each service that these toggles change, the strongest means that one of them needs."""
+    ordered = sorted(toggles, key=lambda toggle: toggle.takes_effect)
+    return {name: toggle.takes_effect for toggle in ordered for name in toggle.services}

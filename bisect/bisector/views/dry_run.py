@@ -123,7 +123,9 @@ def _toggles(
     for path in files:
         print_verbatim(console, f"edits {path}", 2, "dim")
     for name, toggle in toggles.items():
-        cost = joined((_level(toggle.level), styled(", ".join(toggle.services))), ": ")
+        how = styled(toggle.takes_effect.replace("_", " ") * (toggle.takes_effect != "restart"))
+        level = joined((_level(toggle.level), how), ", ")
+        cost = joined((level, styled(", ".join(toggle.services))), ": ")
         print_blocks(console, [Bullets([say("`{}` ({}) {}", name, cost, _flip(outline, name))])], 2)
         _changed_lines(console, toggle.diff, files)
         for label, commands in (("does", toggle.commands), ("undo", toggle.reverts)):

@@ -36,6 +36,7 @@ def result(state: State) -> Json:
         "triggers": findings.triggers(state),
         "boundaries": findings.boundaries(state),
         "restarts": state.restarts,
+        "reloads": state.reloads,
         "restored": state.as_found and not (state.kept or state.with_edit),
         "unobserved": list(state.unobserved),
         "name": outline.name,

@@ -247,3 +247,7 @@ class Undo:
     validate: Exec | None = None  # a copy that serves is not stopped unless this succeeds
     hosts: tuple[str, ...] = ()  # stays owed until these other hosts are known to be undone
     hosts_take: float = 0.0  # how long a keeper that is alone waits for them
+    # And this for one that acts on a running service. If it fails, and so does `serving`, the
+    # undo `revived_by` starts the service, and this one runs again.
+    serving: Await | None = None
+    revived_by: str | None = None

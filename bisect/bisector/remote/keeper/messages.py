@@ -261,6 +261,7 @@ class Restored:
     undone: bool = True  # the files are back, and the reverts have run
     waiting: tuple[str, ...] = ()  # undos that stay owed only until another host is undone
     restarted: bool = False
+    reloaded: bool = False  # an undo acted on a running service
     edited: bool = False  # among the problems is one that a person may choose to accept
     tries: int = 2  # how often to try what failed
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from contextlib import suppress
 
 from . import copies, disk, jobs, own_log
-from .actions import Undo
+from .actions import Await, Undo
 from .custody import ACCEPTED, ARMED, HELD, OPEN, UNDONE, Custody
 from .examine import explain
 from .layout import RECORD
@@ -69,6 +69,7 @@ class _Pass:
             undone=self._is_undone(),
             waiting=tuple(self._waiting),
             restarted=self._restarted,
+            reloaded=any(custody.undos[name].serving for name in self._done),
             edited=self._edited or self._edited_file,
             tries=2 if self._is_stuck else custody.tries,  # more are for starts that fail by chance
         )
@@ -122,18 +123,43 @@ class _Pass:
         custody = self._custody
         for step in undo.first:
             self._performer.perform(step)
-        if undo.service is None:
-            self._restarted |= undo.name.startswith("restart ")  # as format 1 named them
-            self._performer.run_steps(undo)
-        elif not self._restart(undo, self._performer.copies(undo.service)):
+        is_done = self._restart(undo, undo.service) if undo.service else self._run(undo)
+        if not is_done:
             self._waiting.append(undo.name)
             return
         self._done.append(undo.name)
         if not custody.owes_any(undo.again_after):
             custody.forgive(undo.name)
 
-    def _restart(self, undo: Undo, service: copies.Copies) -> bool:
+    def _run(self, undo: Undo) -> bool:
+        """Runs an undo that restarts nothing. False if it must run again later."""
+        self._restarted |= undo.name.startswith("restart ")  # as format 1 named them
+        is_early = self._awaits_hosts(undo)
+        if is_early and self._request.can_wait:
+            return False
+        try:
+            self._performer.run_steps(undo)
+        except Refused:
+            if not (undo.serving and undo.revived_by and self._fails(undo.serving)):
+                raise
+            revival = self._custody.undos[undo.revived_by]
+            copies.doubt(self._custody, revival.service or "")
+            self._custody.owe(revival.name)
+            self._settle(revival)
+            self._performer.run_steps(undo)
+        self._done += [undo.name] if is_early else []
+        return not is_early
+
+    def _fails(self, wait: Await) -> bool:
+        try:
+            self._performer.perform(wait)
+        except Refused:
+            return True
+        return False
+
+    def _restart(self, undo: Undo, name: str) -> bool:
         """Restarts a service unless it runs as found. False if it must be restarted again later."""
+        service = self._performer.copies(name)
         if service.runs_as_found():
             own_log.write(self._custody.folder, f"{undo.service} runs as found")
             service.save()

@@ -151,4 +151,6 @@ def cost(state: State) -> Phrase:
                 break
             state.take(at, event)
     down = f" ({show_duration(state.downtime)} down)" if state.downtime else ""
-    return say("{}{} in {}", count(state.restarts, "restart"), down, show_duration(state.elapsed))
+    reloads = f" and {count(state.reloads, 'reload')}" if state.reloads else ""
+    spent = count(state.restarts, "restart") + down + reloads
+    return say("{} in {}", spent, show_duration(state.elapsed))

@@ -81,7 +81,7 @@ def _boot(state: State) -> Phrase:
     start = boot.start
     if start.trigger:
         return settings.trigger_value(state, start.trigger, start.flips)
-    doing = say("running" if start.found or boot.restarts else "restarting")
+    doing = say("running" if start.found or boot.restarts or boot.is_reloaded else "starting")
     if boot.runs:
         doing = symptom_words(state).seen(tally(state, [boot]))
     return say("{}{}, {}", boot.id, ", confirming" if start.wager else "", doing)
@@ -91,6 +91,7 @@ def _left(state: State) -> Phrase:
     left = findings.restarts_left(state)
     if not left:
         return ()
-    seconds = left * state.elapsed / state.restarts if state.restarts else 0
+    boots = state.restarts + state.reloads
+    seconds = left * state.elapsed / boots if boots else 0
     time = f", or {show_duration(round(seconds / 60) * 60 or round(seconds))}" if seconds else ""
-    return say("about {}{}", count(left, "restart"), time)
+    return say("about {}{}", count(left, "boot" if state.reloads else "restart"), time)
