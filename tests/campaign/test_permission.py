@@ -65,24 +65,6 @@ def test_an_approval_holds_only_for_what_was_read(toy):
     assert toy.starts() == 1
 
 
-@pytest.mark.quick
-def test_a_gate_check_is_held_to_its_own_level(toy):
-    toy.plan["checks"]["risky"] = {"run": "touch ran", "disruption": "outage"}
-    toy.plan["gates"]["before_restart"] = ["risky"]
-
-    assert "--allow outage" in toy.run().exits(3).said
-    assert not (toy.folder / "ran").exists()
-
-
-def test_an_outage_is_not_risked_on_permission_for_a_restart(toy):
-    toy.plan["toggles"]["cache"]["disruption"] = "outage"
-
-    assert "--allow outage" in toy.run().exits(3).said
-    assert '"cache": "off"' not in (toy.folder / "server.log").read_text()
-    toy.assert_as_found()
-    toy.assert_finds_the_cause("--allow", "outage")
-
-
 def test_at_a_terminal_it_asks_before_each_level(toy, traced, stack):
     screen, terminal = pty.openpty()
     stack.callback(os.close, screen)

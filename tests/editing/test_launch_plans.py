@@ -83,8 +83,8 @@ def test_spellings_of_one_flag_conflict_and_so_do_keys_that_move_commas(resolved
         d={"flag": "-sc", "key": "d", "to": 5},
     )
 
-    found = {name: others for name, others in conflicts(found.toggles).items() if others}
-    assert found == {"short": {"long"}, "long": {"short"}, "no_c": {"d"}, "d": {"no_c"}}
+    clashes = {name: others for name, others in conflicts(found.toggles).items() if others}
+    assert clashes == {"short": {"long"}, "long": {"short"}, "no_c": {"d"}, "d": {"no_c"}}
     start = found.patch({"a": 1, "b": 1, "no_c": 1}).starts["s"]
     assert start.text == """vllm serve m -sc '{"a": 5, "b": 5}'"""
 
@@ -189,5 +189,5 @@ def test_a_flip_is_read_back_through_spellings_and_launchers(delivery, commands,
 )
 def test_a_variable_is_shown_as_the_server_has_it(resolved, tmp_path, script, found):
     (tmp_path / "serve.sh").write_text(script)
-    found = resolved({"process": "sh serve.sh", "launch": "serve.sh"}, it={"env": "X", "to": 0})
-    assert found.toggles["it"].settings[0].found == found
+    plan = resolved({"process": "sh serve.sh", "launch": "serve.sh"}, it={"env": "X", "to": 0})
+    assert plan.toggles["it"].settings[0].found == found

@@ -59,6 +59,17 @@ def test_a_finished_campaigns_fix_is_applied(sample):
     stored.assert_serves(cache="off")
 
 
+def test_a_finished_campaign_is_amended_with_its_boots_as_evidence(sample):
+    stored = sample("finished")
+    stored.start()
+    plan, boots = stored.folder / "plan.yaml", len(stored.events())
+    plan.write_text(plan.read_text().replace("\ntoggles:", "\nrecord: [answers]\ntoggles:"))
+
+    assert "`record` (added)" in stored.bisect("resume").exits(2).said
+    assert stored.bisect("resume", "--amend", "--json").exits(0).result["causes"] == [["cache"]]
+    assert "Restarted" not in {event["event"] for event in stored.events()[boots:]}
+
+
 def test_a_kept_change_outlasts_a_restore_and_is_rolled_back(sample):
     stored = sample("kept")
     running = stored.start()

@@ -73,7 +73,7 @@ _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(
     [
         *("bisector.cli.main", "bisector.cli.wiring", "jinja2", "jsonschema"),
-        *(f"bisector.engine.{name}" for name in ("applying", "running")),
+        "bisector.api.campaign",
         __name__,  # and with it pytest, which each child would import to find `_child`
     ]
 )

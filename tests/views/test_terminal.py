@@ -147,8 +147,8 @@ def test_a_refused_apply_is_repeated_with_more_allowed():
 def test_a_stop_that_the_plan_must_mend_keeps_its_output_and_mentions_fresh():
     text = summary(c.searching().stop("repro", "It broke:\n- one\n\n  two")).text
     assert "It broke:\n\n    - one\n    \n      two\n" in text
-    assert "bisect run PLAN --fresh" in text
-    assert "--fresh" not in summary(c.searching().stop()).text
+    assert "add --amend" in text.replace("`", "")
+    assert "--amend" not in summary(c.searching().stop()).text
 
 
 def test_advice_after_a_failed_restore_keeps_its_lines():

@@ -1,13 +1,14 @@
 """`bisect apply`, and `bisect rollback`, which is the same the other way round."""
 
-import sys
 from functools import partial
 from pathlib import Path
 
 import click
 
+import bisector
 from bisector.cli.options import allow_option, folder_argument, json_option, set_option
 from bisector.model.errors import NotAsFound, Stop
+from bisector.model.level import Allow
 
 
 def _command(name: str, summary: str) -> click.Command:
@@ -19,33 +20,28 @@ def _command(name: str, summary: str) -> click.Command:
     @click.option("--dry-run", is_flag=True, help="Only show the diff.")
     def command(
         folder: Path | None,
-        allow: str | None,
+        allow: Allow | None,
         settings: dict[str, str],
         as_json: bool,
         dry_run: bool,
         nearest: bool = False,
     ) -> None:
         from bisector.cli import wiring
-        from bisector.engine.applying import Switch, switch
-        from bisector.journal.codec import read_state
-        from bisector.journal.folder import find
-        from bisector.views.files import result_text
-        from bisector.views.terminal import make_console, print_diff
+        from bisector.views.terminal import print_diff
 
-        where, console = find(folder), make_console(sys.stderr if as_json else sys.stdout)
-        wish = Switch(
-            name == "rollback", settings, allow, dry_run, partial(print_diff, console), nearest
-        )
+        campaign = bisector.Campaign.open(folder, front_end=wiring.terminal)
+        switch = partial(campaign.apply, nearest=nearest) if name == "apply" else campaign.rollback
+        show = partial(print_diff, wiring.console_for_people(as_json))
         try:
-            with wiring.controller() as controller:
-                state = switch(where, controller, wish)
+            result = switch(allow=allow, vars=settings, dry_run=dry_run, on_diff=show)
+        except bisector.Unfinished as stopped:
+            wiring.conclude(stopped.result, as_json, stopped.exit_code)
         except (Stop, NotAsFound):
             if as_json:
-                click.echo(result_text(read_state(where.journal)), nl=False)
+                wiring.write_json(campaign.result().to_dict())
             raise
         if not dry_run:
-            code = 4 if not state.as_found else 0 if wish.is_done(state) else 3
-            wiring.conclude(state, where.path, as_json, code)
+            wiring.conclude(result, as_json, 0)
 
     return command
 

@@ -43,7 +43,7 @@ def chat(headers: tuple[str, ...], requests: Path | None, as_json: bool, **given
 
     Exits 0 if every conversation passed, 1 if some failed, and 3 if some only had errors.
     """
-    from bisector.cli.secrets import REDACT
+    from bisector.journal.redaction import Redactor
     from bisector.remote.load.config import ConfigError
     from bisector.remote.load.main import run_load
     from bisector.views.chat import describe_load
@@ -63,7 +63,7 @@ def chat(headers: tuple[str, ...], requests: Path | None, as_json: bool, **given
         result = run_load(config)
     except ConfigError as error:
         raise UsageError(f"The chat load cannot run: {error}.") from error
-    click.echo(json.dumps(result) if as_json else REDACT(describe_load(result)))
+    click.echo(json.dumps(result) if as_json else Redactor()(describe_load(result)))
     raise SystemExit(1 if result["failed"] else 3 if result["errors"] else 0)
 
 

@@ -16,6 +16,7 @@ from bisector.cli.resume import resume
 from bisector.cli.run import run
 from bisector.cli.status import status
 from bisector.cli.stop import stop
+from bisector.cli.try_flips import try_flips
 from bisector.cli.validate import validate
 from bisector.model.errors import BisectError, PlanError, Stop
 
@@ -49,12 +50,12 @@ def _open_closed_streams() -> None:
 
 
 def _explain(error: BisectError) -> str:
-    from bisector.cli.secrets import REDACT
+    from bisector.journal.redaction import Redactor
     from bisector.views.diagnostics import render_diagnostics
     from bisector.views.document import harmless
 
     text = render_diagnostics(error.diagnostics) if isinstance(error, PlanError) else str(error)
-    return "\n".join(map(harmless, REDACT(text).split("\n")))
+    return "\n".join(map(harmless, Redactor()(text).split("\n")))
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -69,5 +70,8 @@ def main() -> None:
     """
 
 
-for _command in (init, validate, chat, run, status, stop, resume, restore, report, apply, rollback):
+for _command in (
+    *(init, validate, chat, run, try_flips, status),
+    *(stop, resume, restore, report, apply, rollback),
+):
     main.add_command(_command)

@@ -1,12 +1,14 @@
 """Options that several commands share."""
 
 from pathlib import Path
+from typing import get_args
 
 import click
 
 from bisector.model.goal import GOALS
+from bisector.model.level import Allow
 
-LEVELS = ("read_only", "load", "restart", "outage")
+LEVELS = get_args(Allow)
 
 
 def _settings(
@@ -40,4 +42,17 @@ goal_option = click.option(
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 folder_argument = click.argument(
     "folder", metavar="[DIR]", required=False, type=click.Path(path_type=Path, file_okay=False)
+)
+dir_option = click.option(
+    "--dir",
+    "folder",
+    type=click.Path(path_type=Path, file_okay=False),
+    metavar="DIR",
+    help="The campaign's folder. [default: .bisect/NAME]",
+)
+amend_option = click.option(
+    "--amend", is_flag=True, help="Go on under a changed plan, and keep the boots so far."
+)
+dry_run_option = click.option(
+    "--dry-run", is_flag=True, help="Show what would happen. Run and write nothing."
 )

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+import bisector
 from bisector.cli.options import folder_argument, json_option
 
 
@@ -12,12 +13,10 @@ from bisector.cli.options import folder_argument, json_option
 @json_option
 def report(folder: Path | None, as_json: bool) -> None:
     """Write a campaign's reports anew, and print report.md."""
-    from bisector.journal.codec import read_state
-    from bisector.journal.folder import find
-    from bisector.views.files import report_files
+    from bisector.journal.folder import Folder
 
-    where = find(folder)
-    files = report_files(read_state(where.journal))
+    campaign = bisector.Campaign.open(folder)
+    where, files = Folder(campaign.dir), campaign.reports()
     try:
         for name, text in files.items():
             where.write(name, text)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+import bisector
 from bisector.cli.options import folder_argument
 
 
@@ -17,12 +18,9 @@ def restore(folder: Path | None, accept_edits: bool) -> None:
     It works with the plan gone or the journal damaged. A running campaign is stopped first.
     """
     from bisector.cli import wiring
-    from bisector.engine.restoring import stop_and_restore
-    from bisector.journal.folder import find_unfinished
     from bisector.views.terminal import make_console, print_restore
 
-    where = find_unfinished(folder)
-    with wiring.controller() as controller:
-        done = stop_and_restore(where, controller, accept_edits)
+    campaign = bisector.Campaign.open(folder, unfinished=True, front_end=wiring.terminal)
+    done = campaign.restore(accept_edits=accept_edits)
     acted = done.was_running or done.was_due
-    print_restore(make_console(sys.stdout), done.state, where.path, done.was_running, acted)
+    print_restore(make_console(sys.stdout), done.state, done.dir, done.was_running, acted)

@@ -1,39 +1,40 @@
 """`bisect resume`."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import click
 
-from bisector.cli.options import allow_option, folder_argument, goal_option, json_option, set_option
+import bisector
+from bisector.cli import options
 from bisector.model.goal import Goal
+from bisector.model.level import Allow
 
 
 @click.command()
-@folder_argument
-@allow_option
-@goal_option
-@set_option
-@json_option
+@options.folder_argument
+@options.allow_option
+@options.goal_option
+@options.set_option
+@options.json_option
+@options.amend_option
+@options.dry_run_option
 def resume(
     folder: Path | None,
-    allow: str | None,
+    allow: Allow | None,
     goal: Goal | None,
     settings: dict[str, str],
     as_json: bool,
+    amend: bool,
+    dry_run: bool,
 ) -> None:
     """Carry on with a campaign, with the options that it had."""
     from bisector.cli import wiring
-    from bisector.cli.secrets import REDACT
-    from bisector.engine import running
-    from bisector.engine.request import Request, stored_invocation, stored_plan
-    from bisector.journal.folder import find
 
-    where = find(folder)
-    invocation = stored_invocation(where, settings, allow)
-    invocation = replace(invocation, goal=goal or invocation.goal)
-    plan = invocation.load() if Path(invocation.plan).exists() else stored_plan(invocation, where)
-    REDACT.add(plan.secrets)
-    with wiring.controller() as controller:
-        state = running.run(Request(plan, invocation, where), controller)
-    wiring.conclude(state, where.path, as_json)
+    campaign = bisector.Campaign.open(folder, front_end=wiring.terminal)
+    if dry_run:
+        wiring.show_dry_run(
+            lambda: campaign.dry_run(allow=allow, vars=settings, goal=goal, amend=amend), as_json
+        )
+    else:
+        result = campaign.resume(allow=allow, vars=settings, goal=goal, amend=amend)
+        wiring.conclude(result, as_json)

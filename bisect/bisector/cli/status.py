@@ -7,6 +7,7 @@ from pathlib import Path
 
 import click
 
+import bisector
 from bisector.cli.options import folder_argument, json_option
 
 
@@ -15,15 +16,13 @@ from bisector.cli.options import folder_argument, json_option
 @json_option
 def status(folder: Path | None, as_json: bool) -> None:
     """Show where a campaign stands. No host is contacted."""
-    from bisector.journal.codec import read_state
-    from bisector.journal.folder import find
-    from bisector.views.result import result
     from bisector.views.terminal import make_console, print_status
 
-    where = find(folder)
-    state, running = read_state(where.journal), where.controller() is not None
+    campaign = bisector.Campaign.open(folder)
+    result, running = campaign.result(), campaign.is_running
+    state = result.state
     if as_json:
         now = {"running": running, "step": state.node, "flipped": list(state.flipped)}
-        click.echo(json.dumps({**result(state), **now}, indent=2))
+        click.echo(json.dumps({**result.to_dict(), **now}, indent=2))
     else:
-        print_status(make_console(sys.stdout), state, where.path, running, time.time())
+        print_status(make_console(sys.stdout), state, campaign.dir, running, time.time())

@@ -33,7 +33,7 @@ class Switch:
     settings: Mapping[str, str]
     allow: str | None
     dry_run: bool
-    show: Callable[[str], None]  # gets the diff, before anything is changed
+    show: Callable[[str], object] | None  # gets the diff, before anything is changed
     nearest: bool = False  # an ordered toggle goes only as far as its boundary
 
     def is_done(self, state: State) -> bool:
@@ -43,13 +43,13 @@ class Switch:
 
 def switch(folder: Folder, controller: Controller, wish: Switch) -> State:
     """Applies a finished campaign's fix, or rolls it back. A second time changes nothing."""
-    with folder.locked():
+    with controller.locking(folder):
         journal = controller.journal(folder)
         if not journal.is_open:
             raise UsageError(f"The campaign in {folder.path} never began. Run its plan first.")
         state = journal.state
         invocation = stored_invocation(folder, wish.settings, wish.allow)
-        plan = plan_as_it_was(invocation, folder, state.opened.fingerprint)
+        plan = plan_as_it_was(invocation, folder, state.opened)
         controller.redact.add(plan.secrets)
         began = e.Began("rollback" if wish.rollback else "apply", str(invocation.level(plan)))
         with controller.fleet(plan) as fleet:
@@ -75,7 +75,8 @@ def switch(folder: Folder, controller: Controller, wish: Switch) -> State:
             commands = [
                 f"$ {step.label}\n" for each in patch.commands.values() for step in each.apply
             ]
-            wish.show(controller.redact(diff_of(snapshot, patch) + "".join(commands)))
+            if wish.show:
+                wish.show(controller.redact(diff_of(snapshot, patch) + "".join(commands)))
             if not wish.dry_run:
                 replica = Replica(plan, snapshot, journal, fleet, controller, began, controller.ask)
                 with replica.command():
@@ -100,7 +101,7 @@ def _fixing(
         raise UsageError("No toggle of this fix has a boundary. Leave out --nearest.")
     try:
         resolved = ResolvedPlan(plan, fleet, journal.redact, names)
-        changes = changed_targets(resolved, journal)
+        changes = changed_targets(resolved, journal.state, journal.folder, journal.redact)
     except PlanError as error:  # it fitted when the campaign ran
         changes = str(error)
     if changes:

@@ -35,11 +35,19 @@ class Controller:
     listener: Listener
     ask: Ask | None = None  # puts a question to someone at a terminal
     new_link: NewLink = Link
+    takes_signals: bool = False  # the process is ours, and SIGTERM cancels the token
 
     @cached_property
     def log(self) -> DebugLog:
         """The command's debug log."""
         return DebugLog(self.redact)
+
+    @contextmanager
+    def locking(self, folder: Folder) -> Iterator[None]:
+        """Holds a folder's lock, and heeds `bisect stop` meanwhile."""
+        with folder.locked(self.takes_signals):
+            self.token.stop_file = None if self.takes_signals else folder.stop_file.absolute()
+            yield
 
     def journal(self, folder: Folder) -> Journal:
         """Opens a folder's journal, and its debug log. The caller holds the folder's lock."""

@@ -59,7 +59,7 @@ def restore_tries(plan: Plan, state: State) -> int:
     """How often a restore may start a service, so that all fail by chance once in a thousand."""
     starts = [
         (bool(boot.start.flips), restart.ready)
-        for boot in state.real_boots()
+        for boot in state.boots.values()
         if boot.status != "interrupted"
         for restart in boot.restarts
     ]
@@ -115,4 +115,5 @@ def problem(resolved: ResolvedPlan, state: State) -> Problem:
         may_be_fatal=bool(plan.services)
         and "failed" in (plan.repro.on_crash, plan.repro.on_timeout),
         rejected=frozenset(frozenset(cure.toggles) for cure in state.cures if not passed(cure)),
+        revision=state.revision,
     )

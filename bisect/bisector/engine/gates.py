@@ -40,7 +40,7 @@ class Gatekeeper:
         self.closes_at = math.inf  # the time of day at which the present window closes
         self._plan, self._gates, self._journal = plan, plan.gates, journal
         self._token, self._clock, self._ask = token, token.clock, ask
-        self._has_budget = began.command == "run"  # it is the search's, not `apply`'s
+        self._has_budget = began.command in ("run", "try")  # `apply` is not held to it
         self._closed_since: float | None = None
         # A service that is bisect's own is only stopped at the end, not restarted.
         self._restores = int(any(not service.manager.owned for service in plan.services.values()))
@@ -73,6 +73,15 @@ class Gatekeeper:
         if self._has_budget:
             spent = self._spent(show_duration(self._gates.budget.time))
             self._token.deadlines += (Deadline(self._clock.now() + self._time_left(), spent),)
+
+    def hold(self, seconds: float, message: str) -> None:
+        """Waits with the boot left as it is. That uses no budget, and ends with the window."""
+        self._token.deadlines = tuple(each for each in self._token.deadlines if each.is_wall)
+        self._journal.add(Waiting(message))
+        try:
+            self._token.sleep(seconds)
+        except Pause as pause:
+            self._journal.add(Noted(f"The hold ends early. {pause}", warning=True))
 
     def _levels_of_checks(self, is_boot: bool) -> list[Level]:
         """The levels of the checks that are read on the way, which may declare their own."""

@@ -1,11 +1,12 @@
 """What a campaign remembers of its plan and its targets, and how they have changed since."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 
 from bisector.engine.costs import MOST_TRIES
 from bisector.hosts.fleet import Fleet
+from bisector.journal.folder import Folder
 from bisector.journal.journal import Journal
 from bisector.journal.outline import (
     STATES,
@@ -14,7 +15,7 @@ from bisector.journal.outline import (
     SettingOutline,
     ToggleOutline,
 )
-from bisector.journal.redaction import HIDDEN
+from bisector.journal.redaction import HIDDEN, Redactor
 from bisector.journal.state import State
 from bisector.model.durations import show_duration
 from bisector.model.secrets import is_secret
@@ -23,7 +24,7 @@ from bisector.plan.schedule import schedule
 from bisector.remote.keeper.disk import digest
 from bisector.targets.patch import changed_lines, diff_of, line_prints
 from bisector.targets.resolved import ResolvedPlan, ResolvedToggle, service_locks
-from bisector.toggles.toggle import Setting, Toggle
+from bisector.toggles.toggle import FileId, Setting, Toggle
 
 
 def outline(plan: Plan, resolved: ResolvedPlan | None) -> Outline:
@@ -34,8 +35,8 @@ def outline(plan: Plan, resolved: ResolvedPlan | None) -> Outline:
         question=plan.question,
         nodes=tuple(node.name for node in nodes),
         services=tuple(plan.services),
-        toggles={name: _toggle(toggle, resolved) for name, toggle in plan.toggles.items()},
-        triggers={name: _toggle(toggle, resolved) for name, toggle in plan.triggers.items()},
+        toggles={name: toggle_outline(toggle, resolved) for name, toggle in plan.toggles.items()},
+        triggers={name: toggle_outline(toggle, resolved) for name, toggle in plan.triggers.items()},
         hypotheses={
             name: HypothesisOutline(h.claim, h.toggles, h.refuted_by, h.supported_by)
             for name, h in plan.hypotheses.items()
@@ -50,7 +51,8 @@ def outline(plan: Plan, resolved: ResolvedPlan | None) -> Outline:
     )
 
 
-def _toggle(toggle: Toggle, resolved: ResolvedPlan | None) -> ToggleOutline:
+def toggle_outline(toggle: Toggle, resolved: ResolvedPlan | None) -> ToggleOutline:
+    """What reports need to know of one toggle."""
     if resolved is None:
         return ToggleOutline((), str(toggle.level))
     each, patch = resolved.toggles[toggle.name], resolved.patch(resolved.full([toggle.name]))
@@ -135,10 +137,10 @@ def target_hashes(resolved: ResolvedPlan) -> dict[str, str | None]:
     return found
 
 
-def target_files(state: State) -> list[tuple[str, str, str | None]]:
-    """The host, the path and the hash as found of each target file."""
+def target_files(state: State) -> dict[FileId, str | None]:
+    """The hash as found of each target file."""
     named = ((name.partition(":"), found) for name, found in state.opened.files.items())
-    return [(host, path, found) for (host, _, path), found in named if _REVISIONS not in path]
+    return {FileId(host, path): found for (host, _, path), found in named if _REVISIONS not in path}
 
 
 def locks_on(state: State, plan: Plan, fleet: Fleet) -> list[str]:
@@ -160,32 +162,60 @@ def remember_lines(resolved: ResolvedPlan, journal: Journal) -> None:
         journal.folder.write(_PRINTS, json.dumps(prints))
 
 
-def changed_targets(resolved: ResolvedPlan, journal: Journal) -> str:
-    """How the targets differ from when the campaign began. Empty if they do not."""
-    then = journal.state.opened.files
+def changed_targets(
+    resolved: ResolvedPlan,
+    state: State,
+    folder: Folder,
+    redact: Redactor,
+    new: Collection[str] = (),
+) -> str:
+    """How the targets differ from what the campaign found. Empty if they do not.
+
+    `new` are the toggles that the plan has gained or redefined since, which may read other targets.
+    """
+    then = state.opened.files
     data = {f"{file.host}:{file.path}": each for file, each in resolved.snapshot.files.items()}
+    old = [each for name, each in resolved.toggles.items() if name not in new]
+    known = {f"{e.file.host}:{e.file.path}" for each in old for e in each.effects if e.file}
     prints = {}
     with suppress(OSError, ValueError):
-        prints = json.loads((journal.folder.path / _PRINTS).read_text())
+        prints = json.loads((folder.path / _PRINTS).read_text())
     said = []
     for name, now in target_hashes(resolved).items():
-        if name not in then or then[name] != now:
+        is_new = name.partition(f" {_REVISIONS} ")[2] in new or name not in {*then, *known}
+        if not (new and is_new) and (name not in then or then[name] != now):
             said.append(f"{name} has changed since the campaign began.")
             if name in prints and name in data:
                 said.append(changed_lines(prints[name], data[name]))
-    return journal.redact("\n".join(filter(None, said or _changed_settings(resolved, journal))))
+    return redact("\n".join(filter(None, said or _changed_settings(resolved, state, redact, new))))
 
 
-def _changed_settings(resolved: ResolvedPlan, journal: Journal) -> Iterator[str]:
+def _changed_settings(
+    resolved: ResolvedPlan, state: State, redact: Redactor, new: Collection[str]
+) -> Iterator[str]:
     """Settings that live in no file, such as a variable that someone has since exported."""
-    for name, then in journal.state.outline.toggles.items():
-        if name in resolved.toggles:
-            each = resolved.toggles[name]
-            now = [journal.redact(each.found) for each in _setting_outlines(each)]
-            found = [each.found for each in then.settings]
+    for name, then in state.outline.toggles.items():
+        if each := resolved.toggles.get(name):
+            outlines = _setting_outlines(each)
+            now, found = [redact(s.found) for s in outlines], [s.found for s in then.settings]
             is_in_a_file = any(effect.file or effect.commands for effect in each.effects)
-            if each.changes_nothing != then.changes_nothing or (now != found and not is_in_a_file):
+            if name in new:
+                is_alike = [redact(s.label) for s in outlines] == [s.label for s in then.settings]
+                differs = is_alike and now != found and bool(each.trees)
+            else:
+                differs = each.changes_nothing != then.changes_nothing
+                differs |= now != found and not is_in_a_file
+            if differs:
                 yield (
                     f"{', '.join(each.label for each in then.settings)} was {', '.join(found)} "
                     f"when the campaign began, and is {', '.join(now)} now."
                 )
+
+
+def changed_files(files: Mapping[FileId, str | None], fleet: Fleet) -> list[str]:
+    """A sentence for each of these files that no longer has its hash."""
+    return [
+        f"{file.host}:{file.path} has changed."
+        for file, then in files.items()
+        if file.host in fleet.specs and digest(fleet.reader(file.host).file(file.path).data) != then
+    ]

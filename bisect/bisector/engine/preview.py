@@ -6,15 +6,18 @@ from bisector.checks.sources import describe
 from bisector.deployment import undos
 from bisector.deployment.readback import restore_proofs
 from bisector.engine import costs
+from bisector.engine.amending import Changes
 from bisector.engine.controller import Controller
 from bisector.engine.costs import problem
-from bisector.engine.outline import outline, warnings
+from bisector.engine.outline import changed_targets, outline, warnings
 from bisector.engine.request import Request
 from bisector.hosts.fleet import Fleet
-from bisector.journal.codec import redacted
+from bisector.journal.codec import redacted, replay
 from bisector.journal.events import FORMAT, Opened
+from bisector.journal.redaction import Redactor
 from bisector.journal.state import State
 from bisector.model.durations import show_duration
+from bisector.model.errors import UsageError
 from bisector.model.level import Activation
 from bisector.plan.plan import Plan
 from bisector.plan.schedule import Node, schedule
@@ -39,6 +42,7 @@ def preview(request: Request, controller: Controller) -> Preview:
     with controller.fleet(plan) as fleet:
         resolved = ResolvedPlan(plan, fleet, redact)
         restore = safe(_restore(plan, resolved, fleet))
+        earlier = safe(_earlier_campaign(request, resolved, fleet, redact))
         opened = redacted(Opened(FORMAT, outline(plan, resolved), 0, "", {}), redact)
     means, worst, basis = _scenarios(plan, resolved, State(opened, goal=request.goal))
     digest = request.digest(resolved, level)
@@ -67,7 +71,32 @@ def preview(request: Request, controller: Controller) -> Preview:
         warnings=safe(warnings(resolved)),
         digest=digest,
         approve=redact(request.command(digest)),
+        earlier=earlier,
     )
+
+
+def _earlier_campaign(
+    request: Request, resolved: ResolvedPlan, fleet: Fleet, redact: Redactor
+) -> list[str]:
+    """What would become of the campaign that the folder already holds."""
+    try:
+        state, _ = replay(request.folder.journal)
+    except (UsageError, OSError) as error:
+        return [f"Its journal cannot be read: {error}"]
+    if state is None or request.fresh:
+        return ["It is set aside, and none of its boots is used."] if state else []
+    changes, is_kept = Changes(request, state, redact), state.kept or state.keeping
+    amended = changes.amendment(resolved, fleet)
+    goes_on = not state.complete or state.is_reopened_by(request.goal) or request.invocation.keep
+    unaided = "The cost below is that of a new campaign, with no earlier boots."
+    if amended and amended.reopens and request.amend and not is_kept:
+        return [*amended.message.splitlines(), unaided]
+    targets = "" if changes.parts else changed_targets(resolved, state, request.folder, redact)
+    if changes.parts or (targets and goes_on):
+        return ["This command would refuse to run.", *str(changes.refusal(targets)).splitlines()]
+    if goes_on:
+        return [f"It is resumed, with its boots ({len(state.real_boots())}).", unaided]
+    return ["It has finished, so this command would run nothing, and only print its result."]
 
 
 def _checks(plan: Plan, names: Iterable[str], role: str = "") -> list[str]:

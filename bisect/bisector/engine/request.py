@@ -11,6 +11,7 @@ from pathlib import Path
 import msgspec
 
 from bisector.engine.outline import target_hashes
+from bisector.journal.events import Opened
 from bisector.journal.folder import HOME, Folder
 from bisector.journal.redaction import Redactor
 from bisector.model.errors import PlanError, Stop, UsageError
@@ -37,10 +38,10 @@ class Invocation:
     withheld: tuple[str, ...] = ()  # secrets among the settings, which must be given again
     goal: Goal | None = None  # only if --goal gave it
 
-    def load(self) -> Plan:
-        """Loads the plan from where it was given."""
+    def load(self, text: str | None = None) -> Plan:
+        """Loads the plan from where it was given, or from `text` if it has no file."""
         site = Path(self.site) if self.site else None
-        return load_plan(Path(self.plan), site=site, settings=self.settings)
+        return load_plan(Path(self.plan), text=text, site=site, settings=self.settings)
 
     def level(self, plan: Plan) -> Level:
         """The most disruptive level that may run."""
@@ -52,21 +53,23 @@ class Invocation:
 
     def store(self, folder: Folder, plan: Plan, redact: Redactor) -> None:
         """Writes the options, the plan and the site to the folder, without their secrets."""
-        origin = plan.origin
-        if origin.path.resolve() == (folder.path / _PLAN).resolve():
-            return  # it is running from this very copy
-        stored = replace(
-            self,
-            plan=str(origin.folder / origin.path.name),
-            site=str(Path(self.site).absolute()) if self.site else None,
-            settings={
-                n: v for n, v in self.settings.items() if not is_secret(n, v) and redact(v) == v
-            },
-            site_folder=str(origin.site_path.parent.resolve()) if origin.site_path else None,
-        )
-        stored = replace(stored, withheld=tuple(self.settings.keys() - stored.settings.keys()))
-        texts = {_FILE: msgspec.json.format(msgspec.json.encode(stored)).decode() + "\n"}
-        texts |= {n: redact(t) for n, t in ((_PLAN, origin.text), (_SITE, origin.site_text)) if t}
+        origin, copy = plan.origin, (folder.path / _PLAN).resolve()
+        if Path(self.plan).resolve() == copy:
+            return  # where the plan came from must not be lost
+        shown = {n: v for n, v in self.settings.items() if not is_secret(n, v) and redact(v) == v}
+        stored = replace(self, settings=shown, withheld=tuple(self.settings.keys() - shown.keys()))
+        texts = {}
+        if origin.path.resolve() != copy:
+            stored = replace(
+                stored,
+                plan=str(origin.folder / origin.path.name),
+                site=str(Path(self.site).absolute()) if self.site else None,
+                site_folder=str(origin.site_path.parent.resolve()) if origin.site_path else None,
+            )
+            texts = {
+                n: redact(t) for n, t in ((_PLAN, origin.text), (_SITE, origin.site_text)) if t
+            }
+        texts = {_FILE: msgspec.json.format(msgspec.json.encode(stored)).decode() + "\n", **texts}
         try:
             for name, text in texts.items():
                 folder.write(name, text)
@@ -74,8 +77,10 @@ class Invocation:
             raise Stop("disk", f"{folder.path} cannot be written ({error.strerror}).") from error
 
 
-def stored_invocation(folder: Folder, settings: Mapping[str, str], allow: str | None) -> Invocation:
-    """The options that the folder holds, with these on top."""
+def stored_invocation(
+    folder: Folder, settings: Mapping[str, str], allow: str | None, only_secrets: bool = False
+) -> Invocation:
+    """The options that the folder holds, with these on top, or only the secrets among them."""
     try:
         stored = msgspec.json.decode((folder.path / _FILE).read_bytes(), type=Invocation)
     except (OSError, ValueError) as error:
@@ -84,6 +89,7 @@ def stored_invocation(folder: Folder, settings: Mapping[str, str], allow: str | 
         ) from error
     if missing := [name for name in stored.withheld if name not in settings]:
         raise UsageError(f"Secrets are not stored. Give this again: --set {missing[0]}=...")
+    settings = {name: settings[name] for name in stored.withheld} if only_secrets else settings
     return replace(stored, settings={**stored.settings, **settings}, allow=allow or stored.allow)
 
 
@@ -99,14 +105,24 @@ def stored_plan(invocation: Invocation, folder: Folder) -> Plan:
     )
 
 
-def plan_as_it_was(invocation: Invocation, folder: Folder, fingerprint: str) -> Plan:
+def latest_plan(invocation: Invocation, folder: Folder) -> Plan:
+    """The plan as its file has it now, or the folder's copy if there is no such file."""
+    return invocation.load() if Path(invocation.plan).exists() else stored_plan(invocation, folder)
+
+
+def means_the_same(plan: Plan, opened: Opened) -> bool:
+    """Whether a plan differs from the campaign's in no more than wording, limits and gates."""
+    return plan.origin.fingerprint == opened.fingerprint or plan.origin.parts == opened.parts
+
+
+def plan_as_it_was(invocation: Invocation, folder: Folder, opened: Opened) -> Plan:
     """The campaign's plan: the original if it means the same, as its gates may be newer."""
     with suppress(PlanError):
         plan = invocation.load()
-        if plan.origin.fingerprint == fingerprint:
+        if means_the_same(plan, opened):
             return plan
     plan = stored_plan(invocation, folder)
-    if plan.origin.fingerprint != fingerprint:
+    if not means_the_same(plan, opened):
         raise UsageError(
             f"{invocation.plan} or its variables have changed since this campaign ran. "
             f"Put them back as in {folder.path / _PLAN}."
@@ -124,6 +140,7 @@ class Request:
     seed: int | None = None
     fresh: bool = False
     approval: str | None = None  # the digest of a dry run that someone has read
+    amend: bool = False
 
     @property
     def goal(self) -> Goal:
@@ -135,6 +152,7 @@ class Request:
         origin = self.plan.origin
         options: list[object] = [self.invocation.keep, self.fresh, self.seed]
         options += [] if self.goal == "causes" else [self.goal]  # earlier digests still fit
+        options += ["amend"] if self.amend else []
         files = target_hashes(resolved)
         covered = [origin.fingerprint, origin.gates_fingerprint, files, options, level]
         return hashlib.sha256(json.dumps(covered, sort_keys=True).encode()).hexdigest()[:16]
@@ -160,5 +178,6 @@ class Request:
         words += ["--goal", given.goal] if given.goal else []
         words += ["--dir", str(folder)] if folder != given.default_folder(self.plan) else []
         words += ["--seed", str(self.seed)] if self.seed is not None else []
-        words += [flag for flag, on in (("--keep", given.keep), ("--fresh", self.fresh)) if on]
+        flags = {"--keep": given.keep, "--fresh": self.fresh, "--amend": self.amend}
+        words += [flag for flag, is_given in flags.items() if is_given]
         return shlex.join([*words, "--approve", approval])

@@ -9,7 +9,7 @@ from bisector.deployment.observer import Observer
 from bisector.deployment.readback import restore_proofs
 from bisector.deployment.restorer import Restoration, Restorer
 from bisector.engine.controller import Controller, ended_by
-from bisector.engine.outline import locks_on, target_files
+from bisector.engine.outline import changed_files, locks_on, target_files
 from bisector.engine.request import plan_as_it_was, stored_invocation
 from bisector.hosts.fleet import Fleet
 from bisector.journal import events as e
@@ -21,7 +21,6 @@ from bisector.model.errors import HostError, NotAsFound, Stop, UsageError
 from bisector.plan.plan import Plan
 from bisector.remote.keeper import disk
 from bisector.remote.keeper.actions import BLIP
-from bisector.remote.keeper.disk import digest
 
 _PATIENCE = 30.0  # how long a host is waited for when there is no plan's lease to go by
 
@@ -88,7 +87,8 @@ def restore_lease(
 def _see_flips_gone(observer: Observer, state: State, done: Restoration) -> None:
     """Adds a doubt for each flip that needs no restart and still shows, or a note if none could."""
     plan, token, unseen = observer.plan, observer.fleet.token, []
-    flipped = {name for boot in state.boots.values() for name in boot.start.flips}
+    boots = (boot for boot in state.boots.values() if boot.revision == state.revision)
+    flipped = {name for boot in boots for name in boot.start.flips}
     proofs = {name: its for name, its in restore_proofs(plan).items() if name in flipped}
     services = {service for name in proofs for service in plan.toggles[name].services}
     token.sleep(max((plan.services[name].settle for name in services), default=0.0))
@@ -200,9 +200,8 @@ def _verify_without_index(
     elif not (state.kept or state.keeping):
         with controller.shielded_fleet(plan.hosts) as fleet:
             locked = locks_on(state, plan, fleet)
-            for host, path, found in target_files(state):
-                if digest(fleet.reader(host).file(path).data) != found:
-                    doubts.append(f"On {host}, {path} is not as found. Check it by hand.")
+            changed = changed_files(target_files(state), fleet)
+            doubts += [f"{each} It is not as found. Check it by hand." for each in changed]
     if locked or (doubts and minds_drift and not accept_edits):
         raise NotAsFound(
             "\n".join([f"{journal.folder.lease_index} is missing.", *(locked or doubts)])
@@ -224,7 +223,7 @@ class Stopped:
 def stop_and_restore(folder: Folder, controller: Controller, accept_edits: bool) -> Stopped:
     """Stops the folder's controller and restores. Raises NotAsFound if that is not verified."""
     was_running = _stop(folder, controller)
-    with folder.locked():
+    with controller.locking(folder):
         journal, plan = _open(folder, controller)
         state = journal.state if journal else State(e.Opened(e.FORMAT, Outline(""), 0, "", {}))
         # A controller that has just failed to restore has also just had all its tries.
@@ -248,7 +247,7 @@ def _open(folder: Folder, controller: Controller) -> tuple[Journal | None, Plan 
         opened = controller.journal(folder)
         if opened.is_open:
             journal, invocation = opened, stored_invocation(folder, {}, None)
-            plan = plan_as_it_was(invocation, folder, opened.state.opened.fingerprint)
+            plan = plan_as_it_was(invocation, folder, opened.state.opened)
             controller.redact.add(plan.secrets)
     except UsageError as error:
         controller.log.warning("going on without the journal or the plan: %s", error)
@@ -282,9 +281,19 @@ def _refuse_if_another_holds(state: State, plan: Plan, controller: Controller) -
 
 def _stop(folder: Folder, controller: Controller) -> bool:
     """Tells the folder's controller to stop, and waits for it. False if there was none."""
-    told = False
-    while (pid := folder.controller()) is not None:
-        if pid and not told:
+    told = was_running = False
+    while (pid := folder.controller(only_if_it_takes_signals=True)) is not None:
+        was_running = True
+        if not pid:
+            try:
+                folder.stop_file.touch(0o600)
+            except OSError as error:
+                raise Stop(
+                    "locked",
+                    f"{folder.stop_file} cannot be written ({error.strerror}), so the program "
+                    "that runs this campaign was not told to stop. Cancel it there.",
+                ) from error
+        elif not told:
             told = True
             try:
                 os.kill(pid, signal.SIGTERM)
@@ -296,4 +305,4 @@ def _stop(folder: Folder, controller: Controller) -> bool:
             except ProcessLookupError:
                 told = False
         controller.token.sleep(0.1)
-    return told
+    return was_running

@@ -166,7 +166,8 @@ class Searcher:
         search = Search(for_trigger(whole, candidate, whole.seed + index))
 
         def history() -> list[Boot]:
-            both = [*self._state.history(), *self._state.history(name)]
+            as_found = (boot for boot in self._state.history() if not (boot.flips or boot.wager))
+            both = [*as_found, *self._state.history(name)]
             return [replace(boot, id=number) for number, boot in enumerate(both)]
 
         while isinstance(move := search.next(history()), Start):

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from bisector.deployment.sampler import Sampler
@@ -36,9 +36,10 @@ class Scheduler:
         )
         self._searcher = Searcher(resolved, replica)
 
-    def run(self) -> None:
-        """Runs every node that is due. Each asks for permission once it knows what it needs."""
-        nodes, state = schedule(self._plan), self._state
+    def run(self, only: Collection[str] | None = None) -> None:
+        """Runs the nodes that are due. Each asks for permission once it knows what it needs."""
+        nodes = [node for node in schedule(self._plan) if only is None or node.name in only]
+        state = self._state
         stages = {  # `audits` and `report` only join branches. Reports are written at every ending
             "checkpoint": self._checkpoint,
             "baseline": self._baseline,

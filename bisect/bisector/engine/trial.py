@@ -122,7 +122,7 @@ class Trial:
             answers = self.checks(self._plan.toggles[name].applied_if, "applied")
             failed = [f"{check}: {a.detail}" for check, a in answers.items() if a.status == "fail"]
             # A proof that is written for the full flip may rightly fail part of the way there.
-            if failed and position >= len(self._journal.state.outline.toggles[name].values) - 1:
+            if failed and position >= len(self._journal.state.toggle(name).values) - 1:
                 lacking[name] = ", ".join(failed)
             elif answers and all(answer.passed for answer in answers.values()):
                 lacking.pop(name, None)  # the user's own proof outranks a guess at the process
@@ -133,14 +133,9 @@ class Trial:
         return verified
 
     def take_baselines(self, compared: Iterable[str]) -> None:
-        """Reads, as found, the checks that will be compared: these, `record` and `applied_if`."""
-        proofs = [name for toggle in self._plan.toggles.values() for name in toggle.applied_if]
-        for name in dict.fromkeys([*compared, *self._plan.record, *proofs]):
-            if self._plan.checks[name].needs_baseline and name not in self._journal.state.baselines:
-                self.check(name, "baseline")
-        for name in dict.fromkeys(n for its in restore_proofs(self._plan).values() for n in its):
-            if name not in self._journal.state.found:
-                self.check(name, "found")
+        """Reads, as found, the checks that later boots and the restore are compared with."""
+        for name, role in missing_baselines(self._plan, self._journal.state, compared):
+            self.check(name, role)
 
     def checks(self, names: Iterable[str], role: e.Role) -> dict[str, CheckResult]:
         """Reads several checks, in order."""
@@ -185,7 +180,7 @@ class Trial:
     def end_unstarted(self, failure: StartFailure) -> None:
         """Ends a boot that did not start. If the plan says so, that counts as the failure."""
         detail, repro = f"{failure.service} did not start: {failure.why}", self._plan.repro
-        is_search = self._start.purpose in ("baseline", "search")
+        is_search = self._start.purpose in ("baseline", "search", "try")
         if failure.service is None:
             self.end("rejected", failure.why)
         elif repro and repro.on_no_start == "failed" and is_search:
@@ -215,6 +210,19 @@ class Trial:
             for name, service in self._plan.services.items()
         }
         return [path for name, path in saved.items() if path and name in self.deployment.down]
+
+
+def missing_baselines(
+    plan: Plan, state: State, compared: Iterable[str]
+) -> list[tuple[str, e.Role]]:
+    """The checks still to be read as found, among these, `record` and each `applied_if`."""
+    proofs = [name for toggle in plan.toggles.values() for name in toggle.applied_if]
+    wanted = [n for n in (*compared, *plan.record, *proofs) if plan.checks[n].needs_baseline]
+    undone = [name for its in restore_proofs(plan).values() for name in its]
+    missing: list[tuple[str, e.Role]] = []
+    missing += [(name, "baseline") for name in dict.fromkeys(wanted) if name not in state.baselines]
+    missing += [(name, "found") for name in dict.fromkeys(undone) if name not in state.found]
+    return missing
 
 
 def restart_level(plan: Plan, needs: Needs) -> Level:

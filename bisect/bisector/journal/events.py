@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from bisector.journal.outline import Outline
+from bisector.journal.outline import Outline, ToggleOutline
 from bisector.model.check_result import CheckResult
 from bisector.model.goal import Goal
 from bisector.model.run import Run
@@ -13,24 +13,52 @@ from bisector.search.moves import Verdict
 
 FORMAT = 1  # of the campaign folder
 
-Purpose = Literal["baseline", "search", "trigger", "guard", "change", "apply", "rollback"]
+Purpose = Literal["baseline", "search", "trigger", "guard", "change", "try", "apply", "rollback"]
 Role = Literal["audit", "baseline", "found", "record", "applied", "guard", "stage"]
 
 
 @dataclass(frozen=True)
 class Opened:
+    """A campaign began. It is the journal's first event."""
+
     format: int
     outline: Outline
     seed: int
     fingerprint: str
     files: Mapping[str, str | None]  # each target's hash as found
+    parts: Mapping[str, str] = field(default_factory=dict)  # the hash of each part of the plan
+
+
+@dataclass(frozen=True)
+class Amended:
+    """The campaign goes on under a changed plan. The first four fields replace those of Opened."""
+
+    outline: Outline
+    fingerprint: str
+    files: Mapping[str, str | None]
+    parts: Mapping[str, str]
+    message: str = ""  # what changed and what is kept, a sentence a line
+    reopens: bool = False  # otherwise only wording or time limits changed, and the rest is unused
+    is_new_baseline: bool = False  # the boots so far are only a hint
+    retired: tuple[str, ...] = ()  # toggles and triggers whose earlier flips meant something else
+    unproven: tuple[str, ...] = ()  # toggles whose `applied_if` changed
+    stale_checks: tuple[str, ...] = ()  # their earlier answers no longer hold
+    stale_guards: bool = False  # cures must be judged again
+    redo: tuple[str, ...] = ()  # nodes that run again
+
+
+@dataclass(frozen=True)
+class ValuesGiven:
+    """A boot by hand is to flip toggles to values that the plan lacks, under these names."""
+
+    toggles: Mapping[str, ToggleOutline]
 
 
 @dataclass(frozen=True)
 class Began:
     """A controller took the campaign up, for the first time or again."""
 
-    command: Literal["run", "apply", "rollback", "restore"]
+    command: Literal["run", "try", "apply", "rollback", "restore"]
     allow: str = "read_only"
     budget_restarts: int = 0
     budget_seconds: float = 0.0
@@ -45,16 +73,22 @@ class GoalSet:
 
 @dataclass(frozen=True)
 class NodeStarted:
+    """An audit, a step or a stage of the DAG began."""
+
     node: str
 
 
 @dataclass(frozen=True)
 class NodeFinished:
+    """An audit, a step or a stage is done, and a resume skips it."""
+
     node: str
 
 
 @dataclass(frozen=True)
 class Checked:
+    """A check was read. `role` says what for."""
+
     check: str
     role: Role
     answer: CheckResult
@@ -64,6 +98,8 @@ class Checked:
 
 @dataclass(frozen=True)
 class Checkpointed:
+    """A source tree's uncommitted work was saved under a git ref."""
+
     host: str
     repo: str
     ref: str
@@ -72,7 +108,7 @@ class Checkpointed:
 
 @dataclass(frozen=True)
 class BootStarted:
-    """A `trigger` boot is a group of runs with other variables, and restarts nothing."""
+    """A boot began. One for a `trigger` only changes the load, and restarts nothing."""
 
     boot: str  # such as boot-07, which also names its folder of evidence
     purpose: Purpose
@@ -102,6 +138,8 @@ class Reloaded:
 
 @dataclass(frozen=True)
 class Sampled:
+    """The repro was run once on a boot."""
+
     boot: str
     run: Run
     detail: str = ""  # such as a timeout or a crash
@@ -120,6 +158,8 @@ class Verified:
 
 @dataclass(frozen=True)
 class BootEnded:
+    """A boot is over, and no more is measured on it."""
+
     boot: str
     status: Status
     detail: str = ""
@@ -136,6 +176,8 @@ class Judged:
 
 @dataclass(frozen=True)
 class CureTried:
+    """The guards judged a set of flips that may end the failure."""
+
     toggles: tuple[str, ...]
     boot: str
     rejected_by: tuple[str, ...]  # guards; empty if it passed
@@ -152,6 +194,8 @@ class FixChosen:
 
 @dataclass(frozen=True)
 class ChangeJudged:
+    """The stages of a `change` plan accepted or rejected it."""
+
     accepted: bool
     boot: str
     stage: str | None = None  # that rejected it; None if it did not start or take effect
@@ -161,7 +205,7 @@ class ChangeJudged:
 
 @dataclass(frozen=True)
 class Keeping:
-    """Intent. Whether it took hold is for the host to say, by its backup for this epoch."""
+    """A change is about to be kept. It took hold if the hosts have a backup for this lease."""
 
     epoch: str
     custodies: Mapping[str, str] = field(default_factory=dict)  # by host
@@ -170,7 +214,7 @@ class Keeping:
 
 @dataclass(frozen=True)
 class Kept:
-    """`backups` names each host's folder."""
+    """A change, or its rollback, was left in place. `backups` names each host's folder."""
 
     epoch: str
     backups: Mapping[str, str]
@@ -179,18 +223,20 @@ class Kept:
 
 @dataclass(frozen=True)
 class NotKept:
-    """It was cut short before the hosts' one record, so it was undone."""
+    """Keeping a change was cut short before any host recorded it, so it was undone."""
 
 
 @dataclass(frozen=True)
 class Waiting:
-    """Until the next event, time does not count against the budget."""
+    """A wait began. Until the next event, time does not count against the budget."""
 
     message: str
 
 
 @dataclass(frozen=True)
 class Noted:
+    """A remark or a warning for people."""
+
     message: str
     warning: bool = False
 
@@ -207,6 +253,8 @@ class Restoring:
 
 @dataclass(frozen=True)
 class Restored:
+    """A restore ended, verified or not."""
+
     verified: bool
     restarts: int = 0
     seconds: float = 0.0
@@ -226,6 +274,8 @@ class Ended:
 
 Event = (
     Opened
+    | Amended
+    | ValuesGiven
     | Began
     | GoalSet
     | NodeStarted
@@ -256,6 +306,8 @@ Event = (
 # The tag of each event in journal.jsonl. A class may be renamed, and its tag may not.
 EVENTS: Mapping[str, type[Event]] = {
     "Opened": Opened,
+    "Amended": Amended,
+    "ValuesGiven": ValuesGiven,
     "Began": Began,
     "GoalSet": GoalSet,
     "NodeStarted": NodeStarted,

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from bisector.journal.events import Began, CureTried, Ended, Role
+from bisector.journal.events import Amended, Began, CureTried, Ended, NodeFinished, Role
 from bisector.journal.outline import HypothesisOutline
 from bisector.journal.state import State
 from bisector.model.check_result import CheckResult
@@ -50,7 +50,7 @@ def unmeasured(state: State) -> list[str]:
 
 def unverified(state: State) -> list[str]:
     """Toggles that are cleared with no proof that their flip took effect."""
-    proven = {name for b in state.boots.values() if b.verified for name in b.verified.applied}
+    proven = {name for b in state.real_boots() if b.verified for name in b.verified.applied}
     return [n for n, finding in toggles(state).items() if finding == "cleared" and n not in proven]
 
 
@@ -127,6 +127,22 @@ def is_complete(state: State) -> bool:
     return outcome(state) != "stopped" and (state.verdict is None or state.verdict.complete)
 
 
+def is_restored(state: State) -> bool:
+    """Whether the targets are untouched or verified as found, with nothing left on purpose."""
+    return state.as_found and not (state.kept or state.with_edit)
+
+
+def amendments(state: State) -> list[Amended]:
+    """The amendments that opened the campaign again, oldest first."""
+    return [event for _, event in state.timeline if isinstance(event, Amended) and event.reopens]
+
+
+def finished_at(state: State) -> float | None:
+    """When the last node of the DAG finished, if all have."""
+    times = (at for at, event in reversed(state.timeline) if isinstance(event, NodeFinished))
+    return next(times, None) if state.complete else None
+
+
 def partial_cure(state: State) -> PartialCure | None:
     """The flips whose effect is confirmed, if they leave too much to be a cure."""
     return state.verdict.partial if state.verdict else None
@@ -188,7 +204,8 @@ def _answers(state: State, boot: str, role: Role) -> dict[str, CheckResult]:
 
 def stages(state: State) -> dict[str, dict[str, CheckResult | None]]:
     """Each stage of a change with its checks' answers. None is a check that was not reached."""
-    tried = [boot.id for boot in state.boots.values() if boot.start.purpose == "change"]
+    now = (boot for boot in state.boots.values() if boot.revision == state.revision)
+    tried = [boot.id for boot in now if boot.start.purpose == "change"]
     answers = _answers(state, tried[-1], "stage") if tried else {}
     return {
         stage: {name: answers.get(name) for name in checks}
@@ -204,7 +221,7 @@ def stage_finding(answers: Mapping[str, CheckResult | None]) -> str:
 
 def value_at(state: State, name: str, position: int) -> str:
     """What a toggle or trigger sets when it is flipped that far."""
-    toggle = state.outline.toggles.get(name) or state.outline.triggers[name]
+    toggle = state.toggle(name)
     if toggle.values:
         return toggle.values[position]
     return ", ".join(setting.flipped for setting in toggle.settings)

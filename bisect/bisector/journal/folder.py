@@ -12,10 +12,13 @@ from bisector.model.errors import Stop, UsageError
 from bisector.remote.keeper import disk
 
 HOME = Path(".bisect")
+_EMBEDDED = b" embedded"  # after the id in the lock: the process is somebody else's program
 
 
 @dataclass(frozen=True)
 class Folder:
+    """A campaign's folder."""
+
     path: Path
 
     @property
@@ -29,6 +32,11 @@ class Folder:
     @property
     def debug_log(self) -> Path:
         return self.path / "debug.log"
+
+    @property
+    def stop_file(self) -> Path:
+        """While this exists, a controller that runs inside another program is told to stop."""
+        return self.path / "controller.stop"
 
     @property
     def _lock(self) -> Path:
@@ -46,9 +54,8 @@ class Folder:
     def withdraw(self, names: Iterable[str]) -> None:
         """Removes files that are out of date. The folder's history still has them."""
         for name in names:
-            with suppress(
-                OSError
-            ):  # then the lease index cannot be written either, and nothing begins
+            # If this fails, the lease index cannot be written either, and nothing begins.
+            with suppress(OSError):
                 disk.unmark(str(self.path.absolute() / name))
 
     def create(self) -> None:
@@ -60,6 +67,7 @@ class Folder:
             self._lock.touch(0o600)
             ignored = (
                 self._lock.name,
+                self.stop_file.name,
                 self.lease_index.name,
                 f"{self.debug_log.name}*",
                 "keeper-logs",
@@ -75,8 +83,9 @@ class Folder:
                 ) from error
 
     @contextmanager
-    def locked(self) -> Iterator[None]:
-        descriptor = os.open(self._lock, os.O_RDWR | os.O_CREAT, 0o600)
+    def locked(self, takes_signals: bool) -> Iterator[None]:
+        """Holds the lock, or raises Stop. `takes_signals` says that SIGTERM stops the holder."""
+        descriptor, holder = os.open(self._lock, os.O_RDWR | os.O_CREAT, 0o600), b""
         try:
             # `bisect status` takes the lock for an instant, to see whether it is free.
             if not any(_try_lock(descriptor, fcntl.LOCK_EX, pause) for pause in (0, 0.05, 0.2)):
@@ -86,17 +95,23 @@ class Folder:
                     "Watch it with `bisect status`, or end it with `bisect stop`.",
                 )
             with suppress(OSError):
-                os.pwrite(descriptor, b"%-20d" % os.getpid(), 0)
+                holder = b"%d%s" % (os.getpid(), b"" if takes_signals else _EMBEDDED)
+                os.pwrite(descriptor, holder.ljust(20), 0)
+                self.stop_file.unlink(missing_ok=True)
             yield
         finally:
             with suppress(OSError):
+                if holder:  # the next holder must not be taken for this one
+                    os.pwrite(descriptor, b" " * 20, 0)
+            with suppress(OSError):
                 os.close(descriptor)
 
-    def controller(self) -> int | None:
-        """The process that holds the lock, if one does. 0 if it has not yet given its id."""
+    def controller(self, only_if_it_takes_signals: bool = False) -> int | None:
+        """The process that holds the lock, if one does. 0 if its id is not known, or not wanted."""
         with suppress(OSError), self._lock.open("rb") as file:
             if not _try_lock(file.fileno(), fcntl.LOCK_SH):
                 text = file.read().strip()
+                text = text if only_if_it_takes_signals else text.removesuffix(_EMBEDDED)
                 # The id may be an earlier holder's, and by now that of some other process.
                 return int(text) if text.isdigit() and _has_open(int(text), self._lock) else 0
         return None

@@ -105,7 +105,7 @@ def configurations(state: State, trigger: str | None) -> list[Configuration]:
     groups: dict[frozenset[tuple[str, int]], list[BootRecord]] = {}
     for boot in state.boots.values():
         measured = boot.runs or any(read.role == "record" for read in boot.checks)
-        if measured and boot.start.trigger == trigger:
+        if measured and boot.start.trigger == trigger and not boot.is_hint:
             groups.setdefault(frozenset(boot.start.flips.items()), []).append(boot)
     found = [
         Configuration(tuple(boots), boots[0].start.flips, trigger, symptom=findings.symptom(state))

@@ -1,6 +1,7 @@
 """How much a step disturbs the people who use the service, and what a flip needs to work."""
 
 from enum import IntEnum
+from typing import Literal
 
 
 class Level(IntEnum):
@@ -24,3 +25,7 @@ class Activation(IntEnum):
 
     def __str__(self) -> str:
         return self.name
+
+
+Allow = Literal["read_only", "load", "restart", "outage"]
+"""The name of a Level, as a plan or a caller gives it."""

@@ -37,7 +37,8 @@ def plan_fingerprint(plan: Field, loaded: Plan) -> str:
 def part_fingerprints(plan: Field, loaded: Plan) -> dict[str, str]:
     """A hash of each part that evidence rests on, such as `repro` or `toggles.eager`.
 
-    Wording and time limits are left out. `flips.NAME` covers only what a toggle does to its target.
+    Wording and time limits are left out. `flips.NAME` covers only what a toggle does to its target,
+    and `proofs.NAME` its `applied_if`.
     """
     parts: dict[str, Any] = {key: _meaning(plan[key]) for key in _WHOLE}
     for section in _BY_NAME:
@@ -45,6 +46,7 @@ def part_fingerprints(plan: Field, loaded: Plan) -> dict[str, str]:
             parts[f"{section}.{entry.key}"] = _without(entry, _FREE)
     for entry in plan["toggles"].entries():
         parts[f"flips.{entry.key}"] = _without(entry, (*_FREE, *_ABOUT_A_FLIP))
+        parts[f"proofs.{entry.key}"] = _meaning(entry["applied_if"])
     parts |= {key: _meaning(plan["repro"][key]) for key in _EXPOSURE}
     parts |= {f"search.{e.key}": _meaning(e) for e in plan["search"].entries() if e.key != "goal"}
     repro = [_without(plan["repro"], (*_FREE, *_EXPOSURE)), _repro_data(loaded)]

@@ -1,6 +1,6 @@
 """The DAG of a plan: its built-in stages and its own steps."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal
@@ -99,3 +99,21 @@ def _stage_levels(plan: Plan) -> dict[str, Level]:
         levels["search"] = max(load, gentlest)
         levels["guards"] = max(levels["search"], checks(plan.guards))
     return {**levels, "report": Level.read_only}
+
+
+def dependants(nodes: Iterable[Node], names: Iterable[str]) -> set[str]:
+    """These nodes, and all that wait for one of them. `nodes` are in the order of running."""
+    found = set(names)
+    for node in nodes:
+        if found.intersection(node.needs):
+            found.add(node.name)
+    return found
+
+
+def prerequisites(nodes: Sequence[Node], names: Iterable[str]) -> set[str]:
+    """These nodes, and all that one of them waits for. `nodes` are in the order of running."""
+    found = set(names)
+    for node in reversed(nodes):
+        if node.name in found:
+            found.update(node.needs)
+    return found

@@ -28,6 +28,7 @@ from bisector.toggles.toggle import (
     Setting,
     Target,
     Toggle,
+    shown,
 )
 
 
@@ -100,6 +101,8 @@ class ResolvedPlan:
             )
             settings = tuple(map(self._if_read, toggle.changes, settings, effects))
             _check_distinct(toggle, settings)
+            if value is not None:
+                settings = tuple(replace(each, flipped=shown(value)) for each in settings)
             values = ladder(toggle, settings[0]) if value is None else ()
             resolved = self.toggles[toggle.name] = ResolvedToggle(toggle, settings, effects, values)
             self.patch({toggle.name: resolved.steps})  # its own parts must fit together

@@ -64,6 +64,7 @@ def print_dry_run(console: Console, preview: Preview) -> None:
     print_blocks(console, [Paragraph(opening, "lead")])
     if outline.question:
         print_blocks(console, [Paragraph(styled(outline.question))])
+    _bullets(console, "The campaign so far", preview.earlier)
     _table(console, "Hosts", {name: styled(where) for name, where in preview.hosts.items()})
     _order(console, preview)
     for service in preview.services:

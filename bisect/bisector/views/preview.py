@@ -46,3 +46,4 @@ class Preview:
     warnings: tuple[str, ...]
     digest: str
     approve: str  # the command
+    earlier: tuple[str, ...] = ()  # what becomes of a campaign that the folder already holds

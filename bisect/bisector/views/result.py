@@ -1,5 +1,6 @@
 """result.json, as schemas/result.schema.json describes it."""
 
+import time
 from collections.abc import Mapping
 from dataclasses import asdict
 from statistics import fmean
@@ -37,13 +38,15 @@ def result(state: State) -> Json:
         "boundaries": findings.boundaries(state),
         "restarts": state.restarts,
         "reloads": state.reloads,
-        "restored": state.as_found and not (state.kept or state.with_edit),
+        "restored": findings.is_restored(state),
         "unobserved": list(state.unobserved),
         "name": outline.name,
         "stopped_because": stop.reason if stop else None,
         "message": _message(state),
         "confidence": outline.confidence,
         "seed": state.opened.seed,
+        "finished_at": _timestamp(findings.finished_at(state)),
+        "amendments": [each.message for each in findings.amendments(state)],
         "seconds": round(state.elapsed, 3),
         "downtime_seconds": round(state.downtime, 3),
         "unverified": findings.unverified(state),
@@ -62,18 +65,18 @@ def result(state: State) -> Json:
             for trigger in (None, *outline.triggers)
             for configuration in configurations(state, trigger)
         ],
-        "audits": _answers({name: read.answer for name, read in state.audits.items()}),
+        "audits": check_answers({name: read.answer for name, read in state.audits.items()}),
         "cures": [
             {
                 "toggles": sorted(cure.toggles),
                 "rejected_by": list(cure.rejected_by),
                 "detail": cure.detail,
-                "guards": _answers(findings.guard_answers(state, cure)),
+                "guards": check_answers(findings.guard_answers(state, cure)),
             }
             for cure in findings.cures(state)
         ],
         "stages": {
-            stage: {"status": findings.stage_finding(answers), "checks": _answers(answers)}
+            stage: {"status": findings.stage_finding(answers), "checks": check_answers(answers)}
             for stage, answers in findings.stages(state).items()
         },
         "failed_stage": state.change.stage if state.change else None,
@@ -81,6 +84,10 @@ def result(state: State) -> Json:
         "kept": state.kept is not None,
         "backups": dict(state.kept.backups) if state.kept else {},
     }
+
+
+def _timestamp(at: float | None) -> str | None:
+    return None if at is None else time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(at))
 
 
 def _partial(state: State) -> Json | None:
@@ -127,7 +134,8 @@ def _rate(state: State, seen: Configuration) -> Json:
     }
 
 
-def _answers(answers: Mapping[str, CheckResult | None]) -> Json:
+def check_answers(answers: Mapping[str, CheckResult | None]) -> Json:
+    """Checks' answers as JSON, without those that were not reached."""
     return {name: _answer(answer) for name, answer in answers.items() if answer}
 
 

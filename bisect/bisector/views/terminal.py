@@ -12,8 +12,19 @@ from rich.console import Console
 
 from bisector.journal import findings
 from bisector.journal.state import State
-from bisector.views.document import Bullets, Diff, Paragraph, Phrase, Prose, joined, say, styled
+from bisector.views.document import (
+    Bullets,
+    Diff,
+    Paragraph,
+    Phrase,
+    Prose,
+    joined,
+    say,
+    styled,
+    told,
+)
 from bisector.views.printing import print_blocks, print_heading, print_verbatim
+from bisector.views.tried import Tried, tried_summary
 from bisector.views.wording import ending
 from bisector.views.wording.answer import answer, cut_short
 from bisector.views.wording.figures import headline, word
@@ -67,14 +78,26 @@ def print_diff(console: Console, diff: str) -> None:
     print_blocks(console, [Diff(diff)])
 
 
-def print_summary(console: Console, state: State, folder: Path) -> None:
-    """How a command ends. `apply` and `rollback` have shown their diff, and the answer is known."""
-    if state.began.command not in findings.SWITCHES:
+def print_summary(console: Console, state: State, folder: Path, notice: str = "") -> None:
+    """Prints how a command ended. `notice` says that this is an earlier ending, printed again."""
+    if notice:
+        console.print()
+        first, _, rest = notice.partition("\n")
+        print_blocks(console, [Paragraph(styled(first, "notable"), "lead"), *told("{}", rest)])
+    if notice or state.began.command not in findings.SWITCHES:
         _print_result(console, state, folder)
         return
-    console.print()
+    console.print()  # `apply` and `rollback` have shown their diff, and the answer is known
     print_blocks(console, [*cut_short(state), *ending.service(state)])
     _print_next(console, state, folder)
+
+
+def print_tried(console: Console, tried: Tried, folder: Path) -> None:
+    """Prints how `bisect try` ended."""
+    console.print()
+    print_blocks(console, tried_summary(tried))
+    if not tried.state.as_found:
+        _print_next(console, tried.state, folder)
 
 
 def print_restore(console: Console, state: State, folder: Path, stopped: bool, acted: bool) -> None:

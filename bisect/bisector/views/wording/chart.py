@@ -103,7 +103,8 @@ def _bar(state: State, tried: Configuration, ticks: list[float], records: list[s
 def _label(state: State, tried: Configuration) -> Phrase:
     """A lone flip is spelled out: `enforce_eager` may well be what removes `--enforce-eager`."""
     flips = settings.flipped(state, tried.flips, 3)
-    if len(tried.flips) == 1 and not state.outline.toggles[next(iter(tried.flips))].values:
+    toggles = [state.outline.toggles.get(name) for name in tried.flips]
+    if len(toggles) == 1 and toggles[0] and not toggles[0].values:
         return say("{}: {}", flips, settings.action(state.outline, list(tried.flips)))
     return flips or styled("as found", "notable")
 

@@ -103,7 +103,7 @@ def _service(state: State) -> Phrase:
         return say("{} The change was rolled back.", found)
     if state.unobserved:
         return say("{} Everything was put back, and the restore is verified but for this:", found)
-    if any(boot.start.flips for boot in state.real_boots()):
+    if any(boot.start.flips for boot in state.boots.values() if not boot.start.trigger):
         return say("{} Everything was put back, and the restore is verified.", found)
     return say("{} No toggle was flipped.", found) if state.outline.name else found
 
@@ -117,7 +117,7 @@ def next_command(state: State, folder: str) -> tuple[str, str] | None:
         began = next((b for b in _commands(state)[::-1] if b.command != "restore"), state.began)
         above = Level(min(Level[began.allow] + 1, max(Level)))
         level = max(above, Level[state.outline.needs])
-        verb = "resume" if began.command == "run" else began.command
+        verb = "resume" if began.command in ("run", "try") else began.command
         return "To go on", f"bisect {verb} {folder} --allow {level}"
     if findings.outcome(state) == "stopped":
         return "To go on", f"bisect resume {folder}"
@@ -134,7 +134,7 @@ def next_command(state: State, folder: str) -> tuple[str, str] | None:
 def if_edited(state: State) -> list[Prose]:
     stop = findings.stop(state)
     if stop and stop.reason in _PLAN_STOPS and findings.outcome(state) == "stopped":
-        return [Paragraph(say("A changed plan needs `bisect run PLAN --fresh`."))]
+        return [Paragraph(say("If you change the plan to mend that, add `--amend`."))]
     return []
 
 
@@ -143,11 +143,12 @@ def _commands(state: State) -> list[Began]:
 
 
 def cost(state: State) -> Phrase:
-    """Of finding the answer, without what `apply` and `rollback` have added since."""
+    """The cost of finding the answer, without what `apply` and `rollback` have added since."""
     if any(began.command in findings.SWITCHES for began in _commands(state)):
-        timeline, state = state.timeline, State(state.opened)
-        for at, event in timeline:
-            if isinstance(event, Began) and event.command in findings.SWITCHES:
+        whole, state = state, State(state.opened)
+        for at, event in whole.timeline:
+            is_switch = isinstance(event, Began) and event.command in findings.SWITCHES
+            if is_switch and state.revision == whole.revision and state.complete:
                 break
             state.take(at, event)
     down = f" ({show_duration(state.downtime)} down)" if state.downtime else ""

@@ -78,7 +78,7 @@ class Evidence:
             is_cured = cured(state, boot)
             for name in boot.start.flips.keys() - boot.not_applied if boot.runs else ():
                 # A boot in which the cause was ended says nothing of the other toggles.
-                if is_cured == (self._findings[name] == "cause"):
+                if is_cured == (self._findings.get(name) == "cause"):
                     self._boots[name].append(boot)
 
     def hypotheses(self) -> list[Block]:

@@ -34,6 +34,7 @@ def grid(state: State) -> list[Block]:
     boots = every if len(every) <= _MOST_BOOTS else every[:half] + every[-half:]
     tried = {name for boot in boots for name in boot.start.flips}
     ranked = [(name, said) for name, said in by_interest(state).items() if name in tried]
+    ranked += [(name, "") for name in state.other_toggles if name in tried]
     if not ranked:
         return []
     metric = state.outline.metric
@@ -79,5 +80,5 @@ def _flip(state: State, boot: BootRecord, name: str) -> Mark:
         return _BLANK
     if name in boot.not_applied:
         return _NO_EFFECT
-    last = len(state.outline.toggles[name].values) - 1
+    last = len(state.toggle(name).values) - 1
     return _PART_WAY if boot.start.flips[name] < last else _FLIPPED

@@ -1,6 +1,7 @@
 """A line for each notable event: the same in the progress log and in the report's timeline."""
 
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from bisector.journal import events as e
@@ -33,6 +34,7 @@ _NODES = {
 _PURPOSES = {
     "guard": "guards",
     "change": "to verify the change",
+    "try": "by hand",
     "apply": "to apply the change",
     "rollback": "to roll back",
 }
@@ -46,7 +48,10 @@ class Entry:
 
 
 def narrate(event: e.Event, state: State, kept: bool) -> Entry | None:
-    """`state` may be any after the event. `kept` is whether a change was in place at the time."""
+    """The line for an event, if it has one. `kept` is whether a change was in place at the time.
+
+    `state` may be any from the event until the next amendment.
+    """
     if kept and isinstance(event, e.Restored) and event.verified:
         return None  # it only tidied up, and the change stays
     return _of_findings(event, state) or _of_custody(event, state)
@@ -75,6 +80,8 @@ def _of_findings(event: e.Event, state: State) -> Entry | None:
             return Entry("cure", say("{} {}", names(event.toggles), cure_verdict(event)))
         case e.FixChosen(fix=fix) if fix and _is_news(event, state):
             return Entry("fix", say("confirmed: {}", settings.action(state.outline, fix)))
+        case e.Amended():
+            return Entry("amended", styled(event.message))
         case e.GoalSet():
             return Entry("goal", styled(event.goal, "code"))
         case e.ChangeJudged():
@@ -85,9 +92,13 @@ def _of_findings(event: e.Event, state: State) -> Entry | None:
 
 
 def _is_news(event: e.FixChosen, state: State) -> bool:
-    """The guards end by choosing the fix, which the search may have announced already."""
-    chosen = [each for _, each in state.timeline if isinstance(each, e.FixChosen)]
-    return next(each for each in chosen if each.fix == event.fix) is event
+    """Whether it is the first word of this fix. The guards choose it again when they end."""
+    first = event
+    for _, each in reversed(state.timeline):
+        if isinstance(each, e.Amended) and each.reopens:
+            break
+        first = each if isinstance(each, e.FixChosen) and each.fix == event.fix else first
+    return first is event
 
 
 def _of_custody(event: e.Event, state: State) -> Entry | None:
@@ -144,10 +155,10 @@ def _boot(state: State, boot: BootRecord) -> Phrase:
 
 def timeline(state: State) -> list[Block]:
     rows, kept = [], False
-    for at, event in state.timeline:
+    for at, event, then in _with_states(state):
         if isinstance(event, e.Kept):
             kept = not event.rollback
-        if entry := narrate(event, state, kept):
+        if entry := narrate(event, then, kept):
             rows.append((_moment(at, state.timeline[0][0]), styled(entry.subject), entry.text))
     if (left_out := len(rows) - _MOST_ROWS) > 1:
         gap = say("{} more lines; see `journal.jsonl`", f"{left_out:,}")
@@ -159,6 +170,19 @@ def timeline(state: State) -> list[Block]:
         Paragraph(say("It began at {}.", began), "note"),
         Table(("After", "Step", "What happened"), rows),
     ]
+
+
+def _with_states(state: State) -> Iterator[tuple[float, e.Event, State]]:
+    """Each event, with the last state before the plan that it speaks of was amended."""
+    then, waiting = State(state.opened), list[tuple[float, e.Event]]()
+    for at, event in state.timeline:
+        if isinstance(event, e.Amended) and event.reopens:
+            yield from ((*each, then) for each in waiting)
+            waiting = []
+        if then.revision < state.revision:
+            then.take(at, event)
+        waiting.append((at, event))
+    yield from ((*each, state) for each in waiting)
 
 
 def _moment(at: float, start: float) -> Phrase:

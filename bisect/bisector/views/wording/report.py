@@ -1,7 +1,8 @@
 """The report, in the order in which a colleague needs it."""
 
+from bisector.journal import findings
 from bisector.journal.state import State
-from bisector.views.document import Block, Paragraph, Report, Section, say, styled
+from bisector.views.document import Block, Bullets, Paragraph, Report, Section, say, styled
 from bisector.views.wording import ending, evidence
 from bisector.views.wording.answer import answer
 from bisector.views.wording.chart import chart
@@ -26,6 +27,7 @@ def report(state: State) -> Report:
         "Toggles": seen.toggles() if searched else [],
         "Triggers": evidence.triggers(state),
         "Audits": evidence.audits(state),
+        "Amendments": _amendments(state),
         "Timeline": timeline(state),
         "What remains unknown": unknowns(state),
     }
@@ -37,6 +39,11 @@ def report(state: State) -> Report:
         ending.cost(state),
         [Section(title, blocks) for title, blocks in sections.items() if blocks],
     )
+
+
+def _amendments(state: State) -> list[Block]:
+    said = [styled(each.message) for each in findings.amendments(state)]
+    return [Bullets(said)] if said else []
 
 
 def _service(state: State) -> list[Block]:

@@ -1,0 +1,218 @@
+"""Compares a plan with the one that its campaign has run, and works out what is still evidence."""
+
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+
+from bisector.engine.outline import (
+    changed_files,
+    changed_targets,
+    outline,
+    target_files,
+    target_hashes,
+)
+from bisector.engine.request import Request, stored_invocation, stored_plan
+from bisector.hosts.fleet import Fleet
+from bisector.journal import events as e
+from bisector.journal.redaction import Redactor
+from bisector.journal.state import State
+from bisector.model.errors import UsageError
+from bisector.plan.schedule import dependants, schedule
+from bisector.search.bet import Bet
+from bisector.targets.resolved import ResolvedPlan
+
+_MOST_NAMED = 12
+_UNKNOWN = "the plan"  # stands for all parts, if those of the earlier plan are not known
+_JUDGING = ("guards", "min_attempts", "soak")  # the parts on which a guard's answer rests
+
+
+class Changes:
+    """How a request's plan differs from its campaign's. Wording and time limits do not count."""
+
+    def __init__(self, request: Request, state: State, redact: Redactor) -> None:
+        self._request, self._plan, self._state, self._redact = request, request.plan, state, redact
+        self._now = self._plan.origin.parts
+        self._then = _earlier_parts(request, state)
+        names = dict.fromkeys([*self._now, *self._then] if self._then else ())
+        self.parts = [n for n in names if self._then.get(n) != self._now.get(n)]
+        self.parts += [] if self._then else [_UNKNOWN]
+
+    def _named(self, section: str) -> set[str]:
+        """The entries of a section that were added, changed or removed."""
+        split = (part.partition(".") for part in self.parts)
+        return {name for its, _, name in split if its == section}
+
+    def describe(self) -> str:
+        """The parts that differ, in the plan's own keys."""
+        said = [
+            part if part == _UNKNOWN else f"`{part}` ({self._how(part)})"
+            for part in self.parts
+            if not part.startswith(("flips.", "proofs."))
+        ]
+        more = len(said) - _MOST_NAMED
+        return ", ".join(said[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")
+
+    def _how(self, part: str) -> str:
+        if part in self._then and part in self._now:
+            return "changed"
+        return "added" if part in self._now else "removed"
+
+    def refusal(self, targets: str = "") -> UsageError:
+        """The error for a campaign that was not told to take the changes up."""
+        folder = self._request.folder.path
+        what = targets or (
+            f"The plan, its site or its variables have changed since the campaign in {folder} "
+            f"began: {self.describe()}."
+        )
+        if self._state.kept or self._state.keeping:
+            return UsageError(
+                f"{what}\nThe change that it kept is in place. Take that back first (bisect "
+                f"rollback {folder}), or start a new campaign: bisect run PLAN --fresh"
+            )
+        kept = (
+            "with the boots so far as only a hint"
+            if targets or self._is_other_experiment
+            else "with every boot as evidence"
+        )
+        return UsageError(
+            f"{what}\nAdd --amend to go on, {kept}. "
+            "Or undo the change, or start a new campaign with --fresh."
+        )
+
+    @property
+    def _is_other_experiment(self) -> bool:
+        """Whether the repro or a service, or the host that one is on, is not what it was."""
+        plan = self._plan
+        used = {service.place.host for service in plan.services.values()}
+        used |= {plan.repro.place.host} if plan.repro else set()
+        is_moved = self._named("hosts") & used
+        return bool({"repro", _UNKNOWN} & {*self.parts} or self._named("services") or is_moved)
+
+    def rewording(self) -> e.Amended | None:
+        """The event for a plan that means the same, if it is not the very same."""
+        origin, opened = self._plan.origin, self._state.opened
+        if origin.fingerprint == opened.fingerprint:
+            return None
+        now = outline(self._plan, None)
+        reworded = replace(
+            opened.outline, name=now.name, question=now.question, hypotheses=now.hypotheses
+        )
+        message = "The plan differs only in wording, order or time limits, so it carries on."
+        return e.Amended(reworded, origin.fingerprint, opened.files, origin.parts, message)
+
+    def amendment(self, resolved: ResolvedPlan, fleet: Fleet) -> e.Amended | None:
+        """The event that takes up every change, the targets' too. None if there is none."""
+        plan = self._plan
+        targets = self._changed_targets(resolved, fleet)
+        if not (self.parts or targets or self._has_unweighed_boots):
+            return self.rewording()
+        is_new_baseline = self._is_other_experiment or bool(targets)
+        checks = self._named("checks")
+        amended = e.Amended(
+            outline(plan, resolved),
+            plan.origin.fingerprint,
+            target_hashes(resolved),
+            plan.origin.parts,
+            reopens=True,
+            is_new_baseline=is_new_baseline,
+            retired=tuple(self._retired(resolved)),
+            unproven=tuple(self._unproven()),
+            stale_checks=tuple(sorted(checks)),
+            stale_guards=is_new_baseline
+            or bool({*_JUDGING} & {*self.parts} or checks & {*plan.guards}),
+            redo=self._redo(is_new_baseline),
+        )
+        return replace(amended, message="\n".join(self._explain(amended, targets)))
+
+    def _changed_targets(self, resolved: ResolvedPlan, fleet: Fleet) -> str:
+        state, folder = self._state, self._request.folder
+        new = self._named("flips") if self._then else resolved.toggles.keys()
+        read = resolved.snapshot.files
+        dropped = {file: found for file, found in target_files(state).items() if file not in read}
+        return changed_targets(resolved, state, folder, self._redact, new) or "\n".join(
+            changed_files(dropped, fleet)
+        )
+
+    @property
+    def _has_unweighed_boots(self) -> bool:
+        """Whether a boot was made by hand after the search's final verdict."""
+        for _, event in reversed(self._state.timeline) if self._state.verdict_is_final else ():
+            if isinstance(event, e.Judged) or getattr(event, "purpose", None) == "try":
+                return isinstance(event, e.BootStarted)
+        return False
+
+    def _unproven(self) -> Iterator[str]:
+        """The toggles whose `applied_if` is not what vouched for their earlier flips."""
+        checks, before = self._named("checks"), self._state.outline.toggles
+        for name, toggle in self._plan.toggles.items():
+            if name in before and (name in self._named("proofs") or checks & {*toggle.applied_if}):
+                yield name
+
+    def _retired(self, resolved: ResolvedPlan) -> Iterator[str]:
+        """The toggles and triggers whose earlier flips cannot stand for what they are now."""
+        state, now = self._state, outline(self._plan, resolved)
+        boots, unproven, redefined = state.real_boots(), {*self._unproven()}, self._named("flips")
+        ignored = {name for boot in boots for name in boot.not_applied}
+        wagers = (boot.start.wager for boot in boots if boot.start.wager)
+        bet_on = {name for wager in wagers for name in Bet.from_wager(wager).toggles}
+        pairs = ((state.outline.toggles, now.toggles), (state.outline.triggers, now.triggers))
+        for before, after in pairs:
+            for name, then in before.items():
+                is_same = bool(self._then) and name in after and name not in redefined
+                is_same = is_same and then.values == tuple(map(self._redact, after[name].values))
+                # A new proof is worth a boot, but not the bets that the toggle has won or lost.
+                needs_boot = name in unproven and (
+                    name in ignored or (self._plan.toggles[name].applied_if and name not in bet_on)
+                )
+                if needs_boot or not is_same:
+                    yield name
+
+    def _redo(self, is_new_baseline: bool) -> tuple[str, ...]:
+        """The nodes that run again: the changed ones, the baseline, and all that follows it."""
+        nodes = schedule(self._plan)
+        again = dependants(nodes, ["baseline"]) | self._named("steps")
+        again |= {"checkpoint"} if is_new_baseline or "checkpoints" in self.parts else set()
+        checks = self._plan.audits if is_new_baseline else self._named("checks")
+        again |= {f"audit:{name}" for name in checks}
+        return tuple(node.name for node in nodes if node.name in again)
+
+    def _explain(self, amended: e.Amended, targets: str) -> Iterator[str]:
+        """What an amendment changes and keeps, for the dry run and the record."""
+        state = self._state
+        if self.parts:
+            yield f"The plan has changed: {self.describe()}."
+        elif not targets:
+            yield "The boots made by hand since the verdict are now weighed too."
+        yield from targets.splitlines()[:1]
+        boots = state.real_boots()
+        flipped = {name for boot in boots for name in boot.start.flips}
+        if amended.is_new_baseline:
+            yield f"Earlier boots ({len(boots)}) are only a hint. The baseline is measured again."
+        else:
+            yield f"Earlier boots ({len(boots)}) are kept as evidence."
+            if retired := [name for name in amended.retired if name in flipped]:
+                yield f"Their flips of {_listed(retired)} are not credited to the plan's toggles."
+        if steps := [n for n in amended.redo if n in state.finished and n in self._plan.steps]:
+            yield f"These steps run again: {_listed(steps)}."
+        if state.cures and amended.stale_guards:
+            yield "The guards judge each cure again."
+        yield f"The allowance for error and the budget carry on. Restarts so far: {state.restarts}."
+
+
+def _earlier_parts(request: Request, state: State) -> Mapping[str, str]:
+    """The parts of the campaign's plan. A journal that lacks them has the plan's copy beside it."""
+    plan, folder, opened = request.plan, request.folder, state.opened
+    if plan.origin.fingerprint == opened.fingerprint:
+        return plan.origin.parts
+    if opened.parts:
+        return opened.parts
+    with suppress(UsageError):
+        given = request.invocation.settings
+        invocation = stored_invocation(folder, given, None, only_secrets=True)
+        if (then := stored_plan(invocation, folder).origin).fingerprint == opened.fingerprint:
+            return then.parts
+    return {}
+
+
+def _listed(names: Collection[str]) -> str:
+    return ", ".join(f"`{name}`" for name in names)
