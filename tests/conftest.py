@@ -30,7 +30,10 @@ def place(test):
 
 
 def pytest_generate_tests(metafunc):
-    """Tests of the code that is sent to hosts run a second time, with that code on Python 3.8."""
+    """Tests of the code that is sent to hosts run with that code on Python 3.8.
+
+    Those of the quick tier, which cannot count on having it, run with this Python too.
+    """
     where, fixtures = place(metafunc.definition), metafunc.fixturenames
     if metafunc.definition.get_closest_marker("one_python"):
         return
@@ -40,7 +43,10 @@ def pytest_generate_tests(metafunc):
         or where == ("editing", "test_worktree.py")
     ):
         oldest = pytest.param("py38", marks=pytest.mark.slow)
-        metafunc.parametrize("host_python", ["same", oldest], indirect=True)
+        is_slow = is_slow_by_rule(metafunc.definition)
+        metafunc.parametrize(
+            "host_python", [oldest] if is_slow else ["same", oldest], indirect=True
+        )
 
 
 def is_slow_by_rule(item):

@@ -1,4 +1,4 @@
-"""Shows that the second run of the fault tests really has its keeper on Python 3.8."""
+"""Shows that the fault tests really have their keeper on Python 3.8."""
 
 import os
 import signal

@@ -1,5 +1,6 @@
 """What a good plan becomes."""
 
+import json
 from datetime import time
 
 import pytest
@@ -202,3 +203,17 @@ def test_shipped_plans_load_without_a_warning(path):
     plan = load_plan(path, environ={})
     assert plan.toggles
     assert not plan.warnings
+
+
+def test_a_step_leaves_the_order_of_the_other_nodes_as_it_is(tmp_path):
+    checks = {"heavy": {"run": "true", "disruption": "load"}, "light": {"run": "true"}}
+    plan = {"version": 1, "repro": {"run": "true"}, "checks": checks, "audits": list(checks)}
+    plan["toggles"] = {"a": {"env": "A", "to": 1}}
+    steps = {"steps": {"last": {"run": "true", "needs": ["report"]}}}
+    plain, stepped = (
+        schedule(load_plan(tmp_path / "plan.yaml", text=json.dumps(each)))
+        for each in (plan, plan | steps)
+    )
+
+    assert plain == stepped[:-1]
+    assert [node.name for node in plain[:3]] == ["audit:light", "audit:heavy", "audits"]

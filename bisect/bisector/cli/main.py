@@ -1,5 +1,6 @@
 """The `bisect` command. Commands import the engine only when they run, so --help is quick."""
 
+import gc
 import os
 import sys
 from contextlib import suppress
@@ -27,6 +28,7 @@ class _Commands(click.Group):
 
     def main(self, *args: Any, **options: Any) -> Any:
         _open_closed_streams()
+        gc.set_threshold(50_000)  # imports make many objects, and little garbage
         return super().main(*args, **options)
 
     def invoke(self, ctx: click.Context) -> Any:

@@ -15,7 +15,8 @@ BOOTSTRAP = "import sys,json;BUNDLE=json.loads(sys.stdin.buffer.readline());exec
 FLAGS = ("-I", "-S", "-B", "-X", "utf8")  # the host's own packages and locale stay out of it
 
 _LOADER = """
-import sys
+import gc, sys
+gc.set_threshold(50000)  # imports make many objects, and little garbage
 if sys.version_info < (3, 8):
     sys.exit("python3 is older than 3.8")
 from importlib.machinery import ModuleSpec

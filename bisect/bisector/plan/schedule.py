@@ -1,11 +1,9 @@
 """The DAG of a plan: its built-in stages and its own steps."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal
-
-import networkx as nx
 
 from bisector.model.level import Level
 from bisector.plan.plan import Plan
@@ -46,6 +44,28 @@ def schedule(plan: Plan) -> tuple[Node, ...]:
         **{name: ("stage", level) for name, level in stages.items()},
         **{name: ("step", step.level) for name, step in plan.steps.items()},
     }
+    needs = (
+        _with_steps(plan, nodes, tuple(stages)) if plan.steps else _in_a_row(plan, tuple(stages))
+    )
+    return tuple(Node(name, *nodes[name], its) for name, its in needs.items())
+
+
+def _in_a_row(plan: Plan, stages: Sequence[str]) -> dict[str, tuple[str, ...]]:
+    """What each node waits for, in the order of running, if there are only audits and stages."""
+    audits = sorted(plan.audits, key=lambda name: plan.checks[name].level)
+    return {
+        **{f"audit:{name}": () for name in audits},
+        "audits": tuple(f"audit:{name}" for name in plan.audits),
+        **{stage: (before,) for before, stage in pairwise(stages)},
+    }
+
+
+def _with_steps(
+    plan: Plan, nodes: Mapping[str, tuple[Kind, Level]], stages: Sequence[str]
+) -> dict[str, tuple[str, ...]]:
+    """The same, with the plan's own steps wherever their `needs` and `before` put them."""
+    import networkx as nx  # a third of a command's start-up, which most plans need not pay
+
     graph: nx.DiGraph[str] = nx.DiGraph()
     graph.add_nodes_from(nodes)
     graph.add_edges_from(pairwise(stages))
@@ -69,10 +89,8 @@ def schedule(plan: Plan) -> tuple[Node, ...]:
             "Remove one `needs` or `before`.",
         )
     rank = {name: (level, index) for index, (name, (_, level)) in enumerate(nodes.items())}
-    return tuple(
-        Node(name, *nodes[name], tuple(graph.predecessors(name)))
-        for name in nx.lexicographical_topological_sort(graph, key=rank.__getitem__)
-    )
+    order = nx.lexicographical_topological_sort(graph, key=rank.__getitem__)
+    return {name: tuple(graph.predecessors(name)) for name in order}
 
 
 def _node(plan: Plan, written: str) -> str:

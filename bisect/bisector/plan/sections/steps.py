@@ -5,15 +5,12 @@ from dataclasses import replace
 from bisector.model.level import Level
 from bisector.parsing.field import MISSING, Field
 from bisector.plan.plan import Plan, Step
+from bisector.plan.schedule import STAGES, ScheduleError, schedule
 from bisector.plan.sections.hosts import read_place
 
 
 def with_steps(plan: Plan, section: Field) -> Plan:
     """Reads `steps`, and returns the plan with them."""
-    if not section.declared:
-        return plan  # the stages alone always fit, and networkx is slow to import
-    from bisector.plan.schedule import STAGES, ScheduleError, schedule
-
     known = {*STAGES, *section.declared, *plan.audits, *(f"audit:{n}" for n in plan.audits)}
     steps = {}
     for entry in section.named():
