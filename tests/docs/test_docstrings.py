@@ -8,7 +8,6 @@ from pathlib import Path
 import pytest
 
 SOURCE = Path(__file__).parents[2] / "bisect"
-NOT_YET = {"cli", "deployment", "engine", "journal", "search", "targets", "views"}
 PARTS = {Path(file.relative_to(SOURCE).parts[1]).stem for file in SOURCE.glob("bisector/**/*.py")}
 
 
@@ -33,7 +32,7 @@ def is_public_function(node):
     return isinstance(node, ast.FunctionDef) and not node.name.startswith("_")
 
 
-@pytest.mark.parametrize("part", sorted(PARTS - NOT_YET))
+@pytest.mark.parametrize("part", sorted(PARTS))
 def test_the_source_is_documented(part):
     files = [*SOURCE.glob(f"bisector/{part}.py"), *SOURCE.glob(f"bisector/{part}/**/*.py")]
     names = (".".join(file.relative_to(SOURCE).with_suffix("").parts) for file in files)

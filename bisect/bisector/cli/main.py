@@ -23,6 +23,8 @@ from bisector.model.errors import BisectError, PlanError, Stop
 
 
 class _Commands(click.Group):
+    """The group of all commands. It turns each error into a message and an exit code."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)  # in the order of use
 

@@ -27,13 +27,14 @@ AnEvent = TypeVar("AnEvent", bound=Event)
 
 
 def encode(at: float, event: Event, redact: Redactor) -> bytes:
+    """An event as one line, with its secrets hidden and a checksum at its end."""
     fields = msgspec.to_builtins(_redacted(event, redact, is_text=False))
     body = json.dumps({"event": TAGS[type(event)], "at": round(at, 3), **fields})[:-1].encode()
     return b"%s%s%d}\n" % (body, _SUM, zlib.crc32(body))
 
 
 def decode(line: bytes) -> tuple[float, Event]:
-    """Raises ValueError for a line that is not exactly as it was written."""
+    """The time and the event in a line. Raises ValueError unless it is just as it was written."""
     fields = json.loads(line)
     if not isinstance(fields, dict) or fields.get("crc") != zlib.crc32(line.rpartition(_SUM)[0]):
         raise ValueError("its checksum is wrong")
@@ -62,7 +63,7 @@ def _redacted(value: Any, redact: Redactor, is_text: bool) -> Any:
 
 
 def replay(path: Path) -> tuple[State | None, int]:
-    """The state, and how many bytes of the file it rests on. A torn last line is left out."""
+    """Reads a journal, but for a torn last line. Gives the state, and how many bytes that took."""
     lines = path.read_bytes().splitlines(keepends=True) if path.exists() else []
     while lines and not lines[-1].strip():
         lines.pop()
@@ -90,6 +91,7 @@ def replay(path: Path) -> tuple[State | None, int]:
 
 
 def read_state(path: Path) -> State:
+    """The state that a journal adds up to. Raises UsageError if it records nothing."""
     state, _ = replay(path)
     if state is None:
         raise UsageError(f"{path} records nothing yet. Run the plan to begin its campaign.")

@@ -13,6 +13,8 @@ _MOST_WAITING = 2000  # lines, while there is no folder yet
 
 
 class _File(RotatingFileHandler):
+    """The log's file, which rotates."""
+
     def handleError(self, record: logging.LogRecord) -> None:
         """Drops a line that the disk refuses: logging must not stand in the way of a restore."""
         if not isinstance(sys.exception(), OSError):
@@ -20,6 +22,8 @@ class _File(RotatingFileHandler):
 
 
 class _Redacting(logging.Formatter):
+    """Formats a line, and hides the secrets in it."""
+
     def __init__(self, redact: Redactor) -> None:
         super().__init__("%(asctime)s %(levelname)s %(message)s")
         self._redact = redact

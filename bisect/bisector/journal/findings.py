@@ -1,4 +1,4 @@
-"""What a campaign's state comes to, in the contract's words. Every view agrees by asking here."""
+"""What a campaign's state comes to, in the words of result.json. Every view asks here."""
 
 from collections.abc import Mapping
 
@@ -15,6 +15,7 @@ _TRIGGER = {"cause": "needed", **dict.fromkeys(_CANNOT_END_IT, "not_needed")}
 
 
 def outcome(state: State) -> str:
+    """The word for how the campaign ended, such as `cause_found` or `stopped`."""
     # A failed restore stops the campaign short of its report, yet the answer stands.
     has_fix = state.fix and state.verdict_is_final
     answered = state.complete or (state.trouble and (has_fix or state.change))
@@ -24,12 +25,14 @@ def outcome(state: State) -> str:
 
 
 def exit_code(state: State) -> int:
+    """What `bisect run` exits with."""
     if not state.as_found:
         return 4
     return {"cause_found": 0, "change_accepted": 0, "stopped": 3}.get(outcome(state), 1)
 
 
 def toggles(state: State) -> dict[str, str]:
+    """The finding for each toggle, such as `cause` or `cleared`."""
     found: dict[str, str] = dict(state.verdict.findings) if state.verdict else {}
     if state.change:
         boot = state.boots[state.change.boot]
@@ -55,6 +58,8 @@ def unverified(state: State) -> list[str]:
 
 
 def triggers(state: State) -> dict[str, str]:
+    """The finding for each trigger: `needed`, `not_needed` or `inconclusive`."""
+
     def finding(name: str) -> str:
         judged = state.triggers.get(name)
         said = judged.verdict.findings.get(name, "") if judged and judged.final else ""
@@ -64,10 +69,12 @@ def triggers(state: State) -> dict[str, str]:
 
 
 def passed_audits(state: State, checks: tuple[str, ...]) -> list[str]:
+    """Those of these checks that passed as audits."""
     return [name for name in checks if name in state.audits and state.audits[name].answer.passed]
 
 
 def hypotheses(state: State) -> dict[str, str]:
+    """The finding for each hypothesis, from its audits and its toggles."""
     examined = {name: said for name, said in triggers(state).items() if name in state.triggers}
     helps = partial.toggles if (partial := partial_cure(state)) else ()
     known = {**toggles(state), **examined, **dict.fromkeys(helps, "inconclusive")}
@@ -102,6 +109,7 @@ def brackets(state: State) -> list[str]:
 
 
 def narrowed(state: State) -> dict[str, Boundary]:
+    """The boundary of each ordered toggle or trigger that has one, as positions."""
     outlines = {**state.outline.toggles, **state.outline.triggers}
     verdicts = [judged.verdict for judged in state.triggers.values()] + [state.verdict]
     return {
@@ -114,6 +122,7 @@ def narrowed(state: State) -> dict[str, Boundary]:
 
 
 def causes(state: State) -> list[list[str]]:
+    """Each confirmed cause's toggles, sorted."""
     return sorted(map(sorted, state.verdict.causes)) if state.verdict else []
 
 
@@ -160,6 +169,7 @@ def cures(state: State) -> list[CureTried]:
 
 
 def fix(state: State) -> list[str] | None:
+    """The toggles of the accepted change, or of the best cure that passed the guards."""
     if state.change:
         return sorted(state.outline.change) if state.change.accepted else None
     return sorted(state.fix.fix) if state.fix and state.fix.fix else None
@@ -191,10 +201,12 @@ def stop(state: State) -> Ended | None:
 
 
 def passed(cure: CureTried) -> bool:
+    """Whether a cure passed every guard."""
     return not (cure.rejected_by or cure.detail)
 
 
 def guard_answers(state: State, cure: CureTried) -> dict[str, CheckResult]:
+    """What each guard said of a cure."""
     return _answers(state, cure.boot, "guard")
 
 
@@ -214,6 +226,7 @@ def stages(state: State) -> dict[str, dict[str, CheckResult | None]]:
 
 
 def stage_finding(answers: Mapping[str, CheckResult | None]) -> str:
+    """The word for a stage with these answers: `passed`, `failed` or `not_reached`."""
     if any(answer and not answer.passed for answer in answers.values()):
         return "failed"
     return "passed" if all(answers.values()) else "not_reached"

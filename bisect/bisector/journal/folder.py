@@ -23,14 +23,17 @@ class Folder:
 
     @property
     def journal(self) -> Path:
+        """The file of the campaign's events."""
         return self.path / "journal.jsonl"
 
     @property
     def lease_index(self) -> Path:
+        """The file that exists while any host may need restoring."""
         return self.path / "custody.json"
 
     @property
     def debug_log(self) -> Path:
+        """The file of every request, event and exception."""
         return self.path / "debug.log"
 
     @property
@@ -44,9 +47,11 @@ class Folder:
 
     @property
     def is_campaign(self) -> bool:
+        """Whether a campaign was ever begun here."""
         return any(os.path.exists(file) for file in (self._lock, self.journal, self.lease_index))
 
     def write(self, name: str, text: str) -> None:
+        """Replaces one of its files in a single step."""
         file = self.path.absolute() / name
         file.parent.mkdir(parents=True, exist_ok=True)
         disk.replace(str(file), text.encode("utf-8", "replace"))
@@ -59,6 +64,7 @@ class Folder:
                 disk.unmark(str(self.path.absolute() / name))
 
     def create(self) -> None:
+        """Makes the folder, for its owner alone. Raises UsageError if it holds other files."""
         try:
             if self.path.exists() and not self.is_campaign and any(self.path.iterdir()):
                 raise UsageError(f"{self.path} holds other files. Give --dir a new folder.")

@@ -19,7 +19,7 @@ _PACK_EVERY = 25  # commits. Each holds a whole copy of the journal until it is 
 
 
 class Journal:
-    """The caller holds the folder's lock."""
+    """A campaign's record, open for adding to. The caller holds the folder's lock."""
 
     def __init__(
         self, folder: Folder, clock: Clock, redact: Redactor, listener: Listener, log: Logger
@@ -36,15 +36,17 @@ class Journal:
 
     @property
     def is_open(self) -> bool:
+        """Whether it has its first event."""
         return self._state is not None
 
     @property
     def state(self) -> State:
+        """What its events add up to."""
         assert self._state is not None
         return self._state
 
     def add(self, event: Event) -> None:
-        """Stops the campaign the first time that the disk refuses."""
+        """Records an event, and tells the listener. Raises Stop when the disk first refuses."""
         line = codec.encode(self._clock.now(), event, self.redact)
         at, event = codec.decode(line)  # so that this run knows just what a resume would
         self.log.info("%s", "Opened" if isinstance(event, Opened) else start_of(repr(event), 600))
@@ -63,7 +65,7 @@ class Journal:
             self._listener(at, event, self.state)
 
     def add_if_possible(self, event: Event) -> None:
-        """For the way out, where nothing may hold up a restore."""
+        """Like `add`, but only logs a failure, so that nothing holds up a restore."""
         try:
             self.add(event)
         except Exception:
@@ -80,7 +82,7 @@ class Journal:
         self._size += len(line)
 
     def evidence(self, name: str, text: str) -> str | None:
-        """Returns its path in the folder, or None if there is nothing to keep or no room."""
+        """Saves some output, redacted. Gives its path, or None if it is empty or has no room."""
         file = self.folder.path / "evidence" / name
         try:
             if text.strip():

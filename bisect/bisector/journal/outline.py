@@ -10,6 +10,8 @@ STATES = ("unset", "absent", "present", "as found", "applied")  # said in place 
 
 @dataclass(frozen=True)
 class SettingOutline:
+    """One setting that a toggle changes, with its two values."""
+
     label: str  # such as `maxmemory` or `--disable-cuda-graph`
     found: str  # a value, or one of STATES
     flipped: str
@@ -18,6 +20,8 @@ class SettingOutline:
 
 @dataclass(frozen=True)
 class ToggleOutline:
+    """A toggle as reports show it: what it changes, and how disruptive that is."""
+
     settings: tuple[SettingOutline, ...]
     level: str
     services: tuple[str, ...] = ()
@@ -31,6 +35,8 @@ class ToggleOutline:
 
 @dataclass(frozen=True)
 class HypothesisOutline:
+    """A hypothesis: its claim, and the toggles and audits that bear on it."""
+
     claim: str
     toggles: tuple[str, ...] = ()  # triggers may be among them
     refuted_by: tuple[str, ...] = ()
@@ -39,6 +45,8 @@ class HypothesisOutline:
 
 @dataclass(frozen=True)
 class Outline:
+    """All that reports need to know of a plan."""
+
     name: str
     question: str = ""
     nodes: tuple[str, ...] = ()  # in the order of running

@@ -38,18 +38,22 @@ class Tally:
 
     @property
     def failed(self) -> int:
+        """The attempts that failed."""
         return sum(run.failed for run in self.runs)
 
     @property
     def judged(self) -> int:
+        """The attempts that either passed or failed."""
         return sum(run.judged for run in self.runs)
 
     @property
     def errors(self) -> int:
+        """The attempts that could not be judged."""
         return sum(run.errors for run in self.runs)
 
     @property
     def rate(self) -> float | None:
+        """The share of the judged attempts that failed, if any were judged."""
         return self.failed / self.judged if self.judged else None
 
     @property
@@ -65,6 +69,7 @@ class Tally:
 
     @cached_property
     def metrics(self) -> dict[str, list[float]]:
+        """Each metric's values, one for each run that gave it."""
         values: dict[str, list[float]] = {}
         for run in self.runs:
             for name, value in run.metrics.items():
@@ -73,6 +78,7 @@ class Tally:
 
     @cached_property
     def records(self) -> dict[str, list[CheckResult]]:
+        """The answers of each `record` check."""
         answers: dict[str, list[CheckResult]] = {}
         for boot in self.boots:
             for read in boot.checks:
@@ -115,6 +121,7 @@ def configurations(state: State, trigger: str | None) -> list[Configuration]:
 
 
 def as_found(state: State) -> Tally:
+    """The boots with nothing flipped."""
     return own_boots(state, ())
 
 

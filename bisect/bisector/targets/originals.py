@@ -49,6 +49,7 @@ class HostOriginals:
         return self._ids[key]
 
     def file(self, place: Place, name: str) -> tuple[FileId, Document]:
+        """A target file and its text. Raises EditError if there is none."""
         self.latest = file = self.locate(place, name)
         if self.files[file] is None:
             raise EditError("there is no such file. Check the name, and the service's `dir`.")
@@ -73,10 +74,12 @@ class HostOriginals:
         return self._peeked[key]
 
     def command(self, target: Target) -> Template | None:
+        """The service's command line, if its manager has that."""
         manager = self._plan.services[target.service].manager if target.service else None
         return manager.command_line() if manager else None
 
     def unit(self, target: Target, file: FileId | None = None) -> Unit | None:
+        """The service's unit, or the one in `file`. Raises EditError if systemd reads another."""
         unit = self.loaded_unit(target)
         if file and unit is None:
             unit = self._load(target.place, posixpath.basename(file.path), [file.path])
@@ -117,6 +120,7 @@ class HostOriginals:
         return UnitFile(file.path, document) if document else None
 
     def script(self, target: Target, program: str) -> Document | None:
+        """The text of a program that starts the service, if it is a shell script."""
         if "/" not in program and not program.endswith(".sh"):
             return None  # it is looked for along a PATH that is not known here
         place, unit = target.place, self.loaded_unit(target)
@@ -129,6 +133,7 @@ class HostOriginals:
         return self.peek(place, program)[1] if is_shell else None
 
     def environment(self, target: Target, name: str) -> str | None:
+        """A variable's value in the running service, or else in the keeper."""
         if (target, name) not in self._environment:
             reader = self._fleet.reader(target.place.host)
             manager = self._plan.services[target.service].manager if target.service else None
@@ -139,6 +144,7 @@ class HostOriginals:
         return self._environment[target, name]
 
     def output(self, host: str, program: Exec) -> str:
+        """What a read-only command prints. It is run once. Raises EditError if it fails."""
         key = (host, repr(program))
         if key not in self._outputs:
             seen = self._fleet.reader(host).examine(program, keep=16 << 20)

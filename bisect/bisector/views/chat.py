@@ -15,6 +15,7 @@ _CHECK_THE_URL = (
 
 
 def describe_load(result: Mapping[str, Any]) -> str:
+    """The counts and metrics of a chat load's result, and one conversation that went wrong."""
     failed, errors, total = result["failed"], result["errors"], result["total"]
     lines = [f"Of {total} conversations, {failed} failed and {errors} ended in errors or timeouts."]
     lines += [f"  {kind:<20}{count:>8}" for kind, count in result["kinds"].items()]

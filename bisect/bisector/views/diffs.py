@@ -13,6 +13,8 @@ _HUNK = re.compile(r"@@ -(\d+)(?:,(\d+))? \+\d+(?:,(\d+))? @@")
 
 @dataclass(frozen=True)
 class DiffLine:
+    """One line of a diff, with its place in the file."""
+
     kind: Kind
     text: str
     file: str
@@ -20,7 +22,7 @@ class DiffLine:
 
 
 def diff_lines(diff: str) -> list[DiffLine]:
-    """Hunks are counted out, because a removed `-- comment` looks just like a header."""
+    """Splits a diff. Hunks are counted out, as a removed `-- comment` looks like a header."""
     lines = []
     file, number, owed = "", 0, 0
     for raw in diff.removesuffix("\n").split("\n") if diff else ():

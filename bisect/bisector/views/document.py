@@ -9,6 +9,8 @@ Tone = Literal["plain", "quiet", "good", "bad", "warning", "notable"]
 
 @dataclass(frozen=True)
 class Span:
+    """A piece of text in one style."""
+
     text: str
     style: Tone | Literal["code", "break"] = "plain"
 
@@ -25,6 +27,7 @@ def harmless(text: str) -> str:
 
 
 def styled(text: str, style: Tone | Literal["code"] = "plain") -> Phrase:
+    """Any text as a phrase in one style, made harmless."""
     rows = text.replace("\r\n", "\n").split("\n")
     return joined(((Span(harmless(row), style),) for row in rows if row), BREAK)
 
@@ -42,7 +45,7 @@ def say(template: str, *values: Phrase | str | int) -> Phrase:
 
 
 def joined(phrases: Iterable[Phrase], between: str | Phrase = " ") -> Phrase:
-    """Empty phrases are left out."""
+    """The phrases that are not empty, with `between` between them."""
     separator = (Span(between),) if isinstance(between, str) else between
     spans: list[Span] = []
     for phrase in filter(None, phrases):
@@ -51,35 +54,44 @@ def joined(phrases: Iterable[Phrase], between: str | Phrase = " ") -> Phrase:
 
 
 def listed(phrases: Sequence[Phrase], most: int | None = None) -> Phrase:
-    """`a, b and c`, or `a, b and 9 more`."""
+    """The phrases as a list in words: `a, b and c`, or `a, b and 9 more`."""
     if most is not None and len(phrases) > most:
         phrases = [*phrases[: most - 1], say("{} more", len(phrases) - most + 1)]
     return joined((joined(phrases[:-1], ", "), *phrases[-1:]), " and ")
 
 
 def names(these: Iterable[str], most: int | None = None) -> Phrase:
+    """Names as code, in a list in words."""
     return listed([styled(name, "code") for name in these], most)
 
 
 @dataclass(frozen=True)
 class Paragraph:
+    """A block of prose."""
+
     text: Phrase
     weight: Literal["lead", "body", "note"] = "body"
 
 
 @dataclass(frozen=True)
 class Bullets:
+    """A list with a bullet for each item."""
+
     items: Sequence[Phrase]
 
 
 @dataclass(frozen=True)
 class Table:
+    """Rows of cells under a head."""
+
     head: Sequence[str]
     rows: Sequence[Sequence[Phrase]]
 
 
 @dataclass(frozen=True)
 class Diff:
+    """A unified diff."""
+
     text: str
 
 
@@ -91,11 +103,12 @@ class Verbatim:
 
     @property
     def lines(self) -> list[str]:
+        """Its lines, made harmless."""
         return [harmless(line) for line in self.text.replace("\r\n", "\n").split("\n")]
 
 
 def told(template: str, *values: str) -> list[Paragraph | Verbatim]:
-    """The last value is a message. Its first line joins the sentence, and the rest stands apart."""
+    """A sentence that ends in a message. The message's further lines are set apart."""
     first, _, rest = values[-1].replace("\r\n", "\n").strip("\n").partition("\n")
     sentence = Paragraph(say(template, *values[:-1], first))
     return [sentence, Verbatim(rest)] if rest else [sentence]
@@ -116,6 +129,8 @@ class Bar:
 
 @dataclass(frozen=True)
 class Chart:
+    """Bars along one axis."""
+
     title: str
     ticks: Sequence[tuple[float, str]]
     head: Sequence[str]  # of each bar's figures
@@ -124,6 +139,8 @@ class Chart:
 
 @dataclass(frozen=True)
 class Mark:
+    """A cell of a grid, and its entry in the legend."""
+
     glyph: str
     tone: Tone
     meaning: str
@@ -131,6 +148,8 @@ class Mark:
 
 @dataclass(frozen=True)
 class GridRow:
+    """A row of a grid, with a mark for each boot."""
+
     name: str
     tone: Tone
     marks: Sequence[Mark]
@@ -138,7 +157,7 @@ class GridRow:
 
 @dataclass(frozen=True)
 class Grid:
-    """A column for each boot."""
+    """A table of marks, with a column for each boot."""
 
     numbers: Sequence[str]
     summaries: Sequence[GridRow]  # of the boot as a whole
@@ -152,12 +171,16 @@ Block = Prose | Chart | Grid
 
 @dataclass(frozen=True)
 class Section:
+    """A titled part of a report."""
+
     title: str
     blocks: Sequence[Block]
 
 
 @dataclass(frozen=True)
 class Report:
+    """A whole report, ready for any format."""
+
     name: Phrase
     question: Phrase
     outcome: Span

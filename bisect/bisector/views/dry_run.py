@@ -41,11 +41,12 @@ _LEVELS: dict[str, Tone] = {"read_only": "good", "load": "warning", "restart": "
 
 
 def dry_run_json(preview: Preview) -> dict[str, Any]:
+    """The dry run as `--json` prints it."""
     return {"format": FORMAT, **msgspec.json.decode(msgspec.json.encode(preview))}
 
 
 def mermaid(preview: Preview) -> str:
-    """Nodes that the allowed level leaves out are dashed."""
+    """The DAG as Mermaid's source. Nodes that the allowed level leaves out are dashed."""
     ids = {node.name: f"n{index}" for index, node in enumerate(preview.nodes)}
     lines = ["flowchart TD"]
     for node in preview.nodes:
@@ -59,6 +60,7 @@ def mermaid(preview: Preview) -> str:
 
 
 def print_dry_run(console: Console, preview: Preview) -> None:
+    """Prints the whole dry run."""
     outline = preview.outline
     opening = say("Dry run of `{}`. Nothing was run or written.", outline.name)
     print_blocks(console, [Paragraph(opening, "lead")])

@@ -11,6 +11,7 @@ REPORTS = ("result.json", "report.md", "report.html")
 
 
 def result_text(state: State) -> str:
+    """The text of result.json."""
     return json.dumps(result(state), indent=2) + "\n"
 
 

@@ -17,6 +17,7 @@ _LIST_MARKER = re.compile(r"^\s*(\d*)([-+=.)])(?=[\s=-]|$)")
 
 
 def markdown_report(state: State) -> str:
+    """The text of report.md."""
     whole = report(state)
     parts = [
         f"# {_inline(whole.name)}: {whole.outcome.text}",

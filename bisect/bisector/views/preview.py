@@ -8,6 +8,8 @@ from bisector.journal.outline import Outline
 
 @dataclass(frozen=True)
 class NodePreview:
+    """An audit, step or stage, and what it would run."""
+
     name: str
     level: str
     allowed: bool
@@ -17,6 +19,8 @@ class NodePreview:
 
 @dataclass(frozen=True)
 class ServicePreview:
+    """A service, and how it would be restarted."""
+
     name: str
     host: str
     restart: tuple[str, ...]  # the commands and checks of one restart, in order
@@ -24,6 +28,8 @@ class ServicePreview:
 
 @dataclass(frozen=True)
 class Cost:
+    """What a campaign is forecast to take."""
+
     restarts: float
     downtime: float  # seconds
     time: float  # seconds
@@ -31,6 +37,8 @@ class Cost:
 
 @dataclass(frozen=True)
 class Preview:
+    """A dry run's content."""
+
     outline: Outline
     allow: str
     hosts: Mapping[str, str]  # each name, and where and as whom it runs

@@ -25,6 +25,7 @@ _WIDEST_COLUMN = 26  # a longer cell gets a line to itself
 
 
 def text(phrase: d.Phrase, style: str = "") -> Text:
+    """A phrase with the terminal's colours."""
     return Text.assemble(*((s.text, _STYLES.get(s.style, "")) for s in phrase), style=style)
 
 
@@ -40,6 +41,7 @@ def hanging(console: Console, lead: Text, body: Text) -> Iterator[Text]:
 
 
 def lines(console: Console, block: d.Prose, indent: int = 0) -> Iterator[Text]:
+    """A block as the lines to print."""
     margin = Text(" " * indent)
     match block:
         case d.Paragraph():
@@ -57,6 +59,7 @@ def lines(console: Console, block: d.Prose, indent: int = 0) -> Iterator[Text]:
 
 
 def diff_line(line: DiffLine) -> Text:
+    """A line of a diff, coloured by its kind."""
     return Text.assemble((line.text, _STYLES.get(line.kind, "")))
 
 
@@ -78,20 +81,23 @@ def _table(console: Console, table: d.Table, margin: Text) -> Iterator[Text]:
 
 
 def print_lines(console: Console, these: Iterable[Text]) -> None:
+    """Prints lines without wrapping them again."""
     console.print(Text("\n").join(these), soft_wrap=True)
 
 
 def print_blocks(console: Console, blocks: Iterable[d.Prose], indent: int = 0) -> None:
+    """Prints blocks, one after another."""
     for block in blocks:
         print_lines(console, lines(console, block, indent))
 
 
 def print_verbatim(console: Console, content: str, indent: int, style: str = "") -> None:
-    """For what may be copied: a command or a path."""
+    """Prints text that may be copied, such as a command or a path, without wrapping it."""
     rows = text(d.styled(content), style).split()
     print_lines(console, (Text(" " * indent) + row for row in rows))
 
 
 def print_heading(console: Console, title: str) -> None:
+    """Prints a title after an empty line."""
     console.print()
     print_lines(console, [text(d.styled(title), "bold")])

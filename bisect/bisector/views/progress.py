@@ -21,7 +21,7 @@ _MOST_FLIPS_LOGGED = 30
 
 
 class Progress:
-    """A journal listener. `console` comes from `make_console`, whose writes cannot fail."""
+    """The journal's listener that shows progress. Its console comes from `make_console`."""
 
     def __init__(self, console: Console) -> None:
         self._console = console

@@ -61,6 +61,7 @@ class _Forgiving:
 
 
 def make_console(stream: TextIO) -> Console:
+    """A console whose writes cannot fail, with colour only at a terminal."""
     is_terminal = stream.isatty() and os.environ.get("TERM") != "dumb"
     return Console(
         file=cast(TextIO, _Forgiving(stream)),
@@ -75,6 +76,7 @@ def make_console(stream: TextIO) -> Console:
 
 
 def print_diff(console: Console, diff: str) -> None:
+    """Prints a diff in colour."""
     print_blocks(console, [Diff(diff)])
 
 
@@ -136,6 +138,7 @@ def _print_result(console: Console, state: State, folder: Path) -> None:
 
 
 def print_status(console: Console, state: State, folder: Path, running: bool, now: float) -> None:
+    """Prints where a campaign stands, or its result if it has ended."""
     if state.ended and not running:
         _print_result(console, state, folder)
         return

@@ -16,7 +16,7 @@ from bisector.views.wording.verdict import search_answer, suspected
 
 
 def answer(state: State) -> list[Paragraph | Verbatim]:
-    """The first is the lead."""
+    """The answer's paragraphs. The first is the lead."""
     said = _paragraphs(_change(state) if state.outline.change else search_answer(state))
     if state.change and not (state.change.accepted or _is_in_place(state)):
         said[1:1] = told("{}", state.change.detail) if state.change.detail else []

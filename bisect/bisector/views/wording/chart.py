@@ -22,6 +22,7 @@ _METRIC_NOTE = "The line runs from the lowest run to the highest. {} is worse."
 
 
 def chart(state: State) -> list[Block]:
+    """The chart with a bar for each configuration, and its notes."""
     tried = configurations(state, None)
     if not tried:
         return []

@@ -28,6 +28,7 @@ _PLAN_STOPS = ("repro", "not_ready", "already_running", "step", "not_stopped", "
 
 
 def fix(state: State) -> list[Prose]:
+    """The fix or the change in words, with its diff."""
     if state.change:
         return [Diff(state.change.diff)] if state.change.diff else []
     if not (state.fix and findings.causes(state)):
@@ -66,6 +67,7 @@ def _cure(state: State, cure: CureTried, briefly: bool) -> Phrase:
 
 
 def stages(state: State, briefly: bool) -> list[Prose]:
+    """Each stage of a change, with its checks' answers."""
     rows = [
         (
             styled(stage, "code"),
@@ -109,7 +111,7 @@ def _service(state: State) -> Phrase:
 
 
 def next_command(state: State, folder: str) -> tuple[str, str] | None:
-    """What it is for, and the command."""
+    """The command that a person is likely to want next, after what it is for."""
     if not state.as_found or state.keeping:
         return "To put it back and verify that", f"bisect restore {folder}"
     stop = findings.stop(state)
@@ -132,6 +134,7 @@ def next_command(state: State, folder: str) -> tuple[str, str] | None:
 
 
 def if_edited(state: State) -> list[Prose]:
+    """A hint on `--amend`, after a stop that is usually mended in the plan."""
     stop = findings.stop(state)
     if stop and stop.reason in _PLAN_STOPS and findings.outcome(state) == "stopped":
         return [Paragraph(say("If you change the plan to mend that, add `--amend`."))]

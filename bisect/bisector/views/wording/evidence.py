@@ -66,7 +66,7 @@ def by_interest(state: State) -> dict[str, str]:
 
 
 class Evidence:
-    """Sorts the boots by toggle once, so that the cost stays linear."""
+    """What was seen of each toggle and hypothesis. It sorts the boots by toggle only once."""
 
     def __init__(self, state: State) -> None:
         self._state = state
@@ -82,6 +82,7 @@ class Evidence:
                     self._boots[name].append(boot)
 
     def hypotheses(self) -> list[Block]:
+        """The table of hypotheses."""
         said = findings.hypotheses(self._state)
         rows = [
             (say("`{}` {}", name, hypothesis.claim), word(said[name]), self._of(hypothesis))
@@ -120,6 +121,7 @@ class Evidence:
         return joined(lines, BREAK) or say("The plan gives it no toggle and no audit.")
 
     def toggles(self) -> list[Block]:
+        """The table of toggles, and its notes."""
         outline, ranked = self._state.outline, list(self._findings)
         rows = [
             (
@@ -181,6 +183,7 @@ def trigger_values(state: State, name: str) -> list[Phrase]:
 
 
 def triggers(state: State) -> list[Block]:
+    """The table of triggers."""
     rows = [
         (
             styled(name, "code"),
@@ -194,6 +197,7 @@ def triggers(state: State) -> list[Block]:
 
 
 def audits(state: State) -> list[Block]:
+    """The table of audits, and the checkpoints that were made."""
     rows = [
         (
             styled(name, "code"),

@@ -31,21 +31,24 @@ def word(finding: str) -> Phrase:
 
 
 def count(number: int, noun: str) -> str:
+    """A number with its noun, in the plural if need be."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def figure(value: float) -> str:
+    """A measured number, to three significant digits or else whole."""
     return f"{value:,.0f}" if 999.5 <= abs(value) < 1e15 else f"{value:.3g}"
 
 
 def percent(share: float) -> str:
-    """Never rounds to 0% or 100% what is neither."""
+    """A share as a percentage. It never rounds to 0% or 100% what is neither."""
     if 0.99 < share < 1:
         return f"{min(share * 100, 99.99):.4g}%"
     return f"{share:.0%}" if share >= 0.0995 else f"{share * 100:.2g}%"
 
 
 def spread(values: Sequence[float]) -> str:
+    """The mean of some values, with their range."""
     mean, ends = figure(fmean(values)), _ends(values)
     return mean if ends == mean else f"{mean} ({ends})"
 
@@ -74,7 +77,7 @@ def headline(state: State) -> Phrase:
 
 
 def reading(answer: CheckResult) -> Phrase:
-    """A comparison with the baseline also shows the change, and how far each side ranged."""
+    """What a check read. A comparison also shows the change, and each side's range."""
     if not (answer.samples and answer.baseline):
         return styled(answer.detail)
     before, after = fmean(answer.baseline), fmean(answer.samples)
@@ -84,6 +87,7 @@ def reading(answer: CheckResult) -> Phrase:
 
 
 def checked(name: str, answer: CheckResult | None, briefly: bool = False) -> Phrase:
+    """A check's name, its status and what it read."""
     if answer is None:
         return say("`{}` {}", name, word("not_reached"))
     detail = styled(answer.detail) if briefly else reading(answer)
@@ -91,5 +95,6 @@ def checked(name: str, answer: CheckResult | None, briefly: bool = False) -> Phr
 
 
 def cure_verdict(cure: CureTried) -> Phrase:
+    """Whether the guards passed a cure, or which of them rejected it."""
     by = say(" by {}", names(cure.rejected_by)) if cure.rejected_by else ()
     return say("{}{}", word("passed" if findings.passed(cure) else "rejected"), by)

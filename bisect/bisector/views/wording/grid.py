@@ -29,6 +29,7 @@ _ROW_TONES: dict[str, Tone] = {"cause": "notable", "reduces": "warning", "delays
 
 
 def grid(state: State) -> list[Block]:
+    """The grid, with a note if it is abridged."""
     every = [b for b in state.real_boots() if b.start.purpose not in findings.SWITCHES]
     half = _MOST_BOOTS // 2
     boots = every if len(every) <= _MOST_BOOTS else every[:half] + every[-half:]

@@ -43,6 +43,8 @@ _STATUSES = {"no_start": "did not start", "rejected": "refused", "interrupted": 
 
 @dataclass(frozen=True)
 class Entry:
+    """One line of narration: what it is about, and what happened."""
+
     subject: str
     text: Phrase
 
@@ -129,6 +131,7 @@ def _of_custody(event: e.Event, state: State) -> Entry | None:
 
 
 def configuration(state: State, start: e.BootStarted, most: int) -> Phrase:
+    """What a boot has flipped, and what it is for."""
     flips = settings.flipped(state, start.flips, most)
     purpose = "confirming" if start.wager else _PURPOSES.get(start.purpose)
     what = say("with {} flipped", flips) if flips else say("as found")
@@ -154,6 +157,7 @@ def _boot(state: State, boot: BootRecord) -> Phrase:
 
 
 def timeline(state: State) -> list[Block]:
+    """The report's table of events, abridged if it is long."""
     rows, kept = [], False
     for at, event, then in _with_states(state):
         if isinstance(event, e.Kept):

@@ -13,6 +13,7 @@ from bisector.views.wording.unknowns import unknowns
 
 
 def report(state: State) -> Report:
+    """The report's content, with each section that has anything to say."""
     outline = state.outline
     seen = evidence.Evidence(state)
     searched = not outline.change

@@ -17,6 +17,7 @@ _COMMIT = re.compile(r"(?=\d*[a-f])[0-9a-f]{7,}\b")
 
 
 def value(text: str) -> Phrase:
+    """A setting's value as code, or its state in plain words."""
     return styled(text, "plain" if text in STATES else "code")
 
 
@@ -56,7 +57,7 @@ def _action(setting: SettingOutline) -> Phrase:
 
 
 def flipped(state: State, flips: Flips, most: int) -> Phrase:
-    """Names, causes and suspects first. An ordered toggle gives the value that it had."""
+    """The names of flipped toggles, causes and suspects first. An ordered one has its value."""
     causes = {name for cause in findings.causes(state) for name in cause}
     belief = state.verdict.suspects if state.verdict else {}
     ordered = sorted(flips, key=lambda name: (name not in causes, -belief.get(name, 0)))
@@ -73,6 +74,7 @@ def _flip(state: State, name: str, position: int) -> Phrase:
 
 
 def trigger_value(state: State, name: str, flips: Flips) -> Phrase:
+    """A trigger's name, with the value that it has under these flips."""
     if name in flips:
         return _flip(state, name, flips[name])
     return styled(f"{name}={state.outline.triggers[name].settings[0].found}", "code")
@@ -102,7 +104,7 @@ def _numbers(version: str) -> list[int]:
 
 
 def boundary(state: State, name: str) -> Phrase:
-    """Empty for a toggle or trigger that was not narrowed."""
+    """What was seen on each side of a boundary. Empty if the toggle has none."""
     ends = findings.narrowed(state).get(name)
     if not ends:
         return ()

@@ -16,7 +16,7 @@ from bisector.views.wording.verdict import suspects
 
 @dataclass(frozen=True)
 class Standing:
-    """A copy, so that another thread can show it while the clock runs on."""
+    """The rows of the progress panel. It is a copy, so that another thread can show it."""
 
     rows: tuple[tuple[str, Phrase], ...]
     restarts: int
@@ -25,7 +25,7 @@ class Standing:
     budget: e.Began
 
     def table(self, since: float) -> Table:
-        """`since` is the time since the last event."""
+        """The panel, `since` seconds after the last event."""
         elapsed = self.elapsed + (0 if self.is_waiting else max(since, 0))
         restarts, seconds = count(self.restarts, "restart"), show_duration(round(elapsed))
         if self.budget.budget_restarts:
@@ -37,6 +37,7 @@ class Standing:
 
 
 def standing(state: State) -> Standing:
+    """The progress panel's rows for a state."""
     causes = joined(map(names, findings.causes(state)), "; ")
     rows = (
         ("Step", _step(state)),

@@ -20,6 +20,8 @@ _BRACKET = "{}: the failure ends somewhere inside a bracket, at a value that is 
 
 
 def unknowns(state: State) -> list[Block]:
+    """The list of all that is untested, unverified or only bracketed."""
+
     def having(said: dict[str, str], *words: str) -> list[str]:
         return [name for name, finding in said.items() if finding in words]
 
