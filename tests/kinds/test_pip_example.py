@@ -166,6 +166,17 @@ def test_the_version_as_found_is_back_after_kill_9(app, stack, moment):
     assert result["restored"] is True
 
 
+def test_a_resume_notices_that_the_releases_have_changed(app):
+    """Its boots are stored by position, and would be taken for those of other releases."""
+    app.edit_plan("allow: restart", "allow: restart\ngates: {budget: {restarts: 2}}")
+    app.run().wait().exits(3)
+    (app.folder / "wheels/widget-1.11-py3-none-any.whl").unlink()
+
+    said = app.bisect("resume").wait().exits(2).said
+
+    assert "The values of widget are not those that the campaign began with" in said
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [

@@ -210,6 +210,13 @@ def _changed_settings(
                     f"{', '.join(each.label for each in then.settings)} was {', '.join(found)} "
                     f"when the campaign began, and is {', '.join(now)} now."
                 )
+            # A kind may read its order from the target, and boots are stored by position in it.
+            elif (
+                name not in new
+                and any(setting.values for setting in each.settings)
+                and then.values != tuple(map(redact, each.values))
+            ):
+                yield f"The values of {name} are not those that the campaign began with."
 
 
 def changed_files(files: Mapping[FileId, str | None], fleet: Fleet) -> list[str]:
