@@ -45,7 +45,8 @@ _BY_INTEREST = (
 _COMPANY = Paragraph(
     say(
         "A boot may flip several toggles, so a toggle's figures include its company's effects. "
-        "One that is no cause is judged only by the boots that left the cause in place."
+        "One that is no cause is judged only by the boots that left the cause in place. "
+        "A ratio also leaves out the boots that flipped another toggle with an effect."
     ),
     "note",
 )
