@@ -90,6 +90,23 @@ def test_apply_nearest_keeps_the_passing_value_next_to_the_boundary(toy):
     toy.assert_as_found()
 
 
+def test_a_rollback_reverts_the_value_that_was_kept(toy):
+    sets = "sed -i 's/workers .*/workers {}/' server.conf"
+    revert = f"{sets.format(4)}; echo ${{{{ value }}}} > reverted"
+    toy.plan["toggles"] = {
+        "workers": {"apply": sets.format("'${{ value }}'"), "revert": revert}
+        | {"from": 4, "to": 1, "by": 1}
+    }
+    toy.fails_if("int(workers) > 2")
+    toy.run("--goal", "fix").exits(0)
+    toy.bisect("apply", "--nearest").exits(0)
+    assert toy.running()["workers"] == "2"
+
+    toy.bisect("rollback").exits(0)
+    assert (toy.folder / "reverted").read_text() == "2\n"
+    toy.assert_as_found()
+
+
 def test_the_cleaner_of_two_cures_is_the_fix(toy):
     by_setting = "60 * (cache == 'on' and workers == '4') or int(workers == '4')"
     count = f"import json; globals().update(json.load(open(0))); print({by_setting})"

@@ -157,7 +157,9 @@ def _undoing(plan: Plan, fleet: Fleet, journal: Journal) -> tuple[Snapshot, Patc
         before |= {FileId(host, path): data for path, data in backup.before.items()}
         after |= {FileId(host, path): data for path, data in backup.after.items()}
     resolved = ResolvedPlan(plan, fleet, journal.redact, only=names, instead=before)
-    kept = resolved.patch(resolved.full(names))
+    boots = (b for b in reversed(state.boots.values()) if b.start.purpose in ("apply", "change"))
+    flips = next(boots).start.flips  # with --nearest, these fall short of the full flips
+    kept = resolved.patch(flips)
     commands = {
         name: replace(c, apply=c.revert, revert=c.apply) for name, c in kept.commands.items()
     }
@@ -169,7 +171,7 @@ def _undoing(plan: Plan, fleet: Fleet, journal: Journal) -> tuple[Snapshot, Patc
             f"Nothing was touched. Undo that edit and run this again, or restore by hand from "
             f"{', '.join(state.kept.backups.values())}."
         )
-    return snapshot, Patch(before, commands=commands, services=kept.services), resolved.full(names)
+    return snapshot, Patch(before, commands=commands, services=kept.services), flips
 
 
 def keep(replica: Replica, flips: Flips, patch: Patch, rollback: bool = False) -> None:

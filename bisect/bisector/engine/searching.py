@@ -25,11 +25,8 @@ class Searcher:
 
     def __init__(self, resolved: ResolvedPlan, replica: Replica) -> None:
         self._resolved, self._replica = resolved, replica
-        self._plan, self._journal, self._state = (
-            replica.plan,
-            replica.journal,
-            replica.journal.state,
-        )
+        self._plan, self._journal = replica.plan, replica.journal
+        self._state = replica.journal.state
 
     def _new_search(self) -> Search:
         return Search(problem(self._resolved, self._state))

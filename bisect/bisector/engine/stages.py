@@ -29,11 +29,8 @@ class Scheduler:
 
     def __init__(self, resolved: ResolvedPlan, replica: Replica) -> None:
         self._resolved, self._replica = resolved, replica
-        self._plan, self._journal, self._state = (
-            replica.plan,
-            replica.journal,
-            replica.journal.state,
-        )
+        self._plan, self._journal = replica.plan, replica.journal
+        self._state = replica.journal.state
         self._searcher = Searcher(resolved, replica)
 
     def run(self, only: Collection[str] | None = None) -> None:
