@@ -132,9 +132,9 @@ class Redis(Server):
                 "db": {"commands": {"start": self.start, "stop": self.stop}, "ready": ["up"]}
             },
             "checks": {
-                "up": {"run": f"{cli} ping", "matches": "PONG"},
-                "has_allkeys-lru": {"run": f"{cli} config get maxmemory-policy", "matches": "lru"},
-                "has_50": {"run": f"{cli} config get hz", "matches": "50"},
+                "up": {"run": f"{cli} ping", "expect": {"matches": "PONG"}},
+                "has_allkeys-lru": {"run": f"{cli} config get maxmemory-policy", "expect": {"matches": "lru"}},
+                "has_50": {"run": f"{cli} config get hz", "expect": {"matches": "50"}},
             },
             "repro": {"run": "sh writes.sh"},
             "toggles": {
