@@ -7,6 +7,7 @@ import json
 import random
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from functools import partial
 
 import bisector
 from bisector.engine.controller import Controller
@@ -117,6 +118,16 @@ class World:
         self.files[CONF] = self.found = self.found.replace(old, new)
         self.running = self._settings()
 
+    def at_once(self, name, to="off"):
+        """A toggle that changes the running service by a command, with an `applied_if`."""
+        found = self.running[name]
+        for value in (found, to):
+            self.commands[f"set {name} {value}"] = partial(self._set, name, value)
+        self.commands[f"has {name}"] = lambda: self.running[name] != to
+        self.plan["checks"][f"has_{name}"] = {"run": f"has {name}"}
+        commands = {"apply": f"set {name} {to}", "revert": f"set {name} {found}"}
+        return {**commands, "takes_effect": "at_once", "applied_if": [f"has_{name}"]}
+
     @contextmanager
     def front_end(self):
         def listener(at, event, state):
@@ -131,6 +142,9 @@ class World:
 
     def _settings(self):
         return dict(line.split() for line in self.files[CONF].decode().splitlines())
+
+    def _set(self, name, value):
+        self.running[name] = value
 
     def _start(self):
         self.clock.sleep(RESTART * bool(self.starts))
@@ -176,6 +190,7 @@ class World:
         if isinstance(request, m.Arm):
             self.custody, self._originals, self._owed = request.custody, dict(self.files), set()
             self._orders = {undo.name: undo.order for undo in request.undos}
+            self._reverts = {}
             return None
         if request.custody != self.custody:
             if isinstance(request, m.Restore | m.Release):
@@ -192,7 +207,7 @@ class World:
             case m.Keep():
                 backup = m.Backup(self.custody, self._originals, dict(self.files))
                 self._backups[self.custody] = backup
-                self._originals, self._owed = dict(self.files), set()
+                self._originals, self._owed, self._reverts = dict(self.files), set(), {}
                 return backup.folder
             case m.Restore():
                 return self._restore(request.only, request.again)
@@ -206,6 +221,10 @@ class World:
                 self.files[action.path] = action.data
             case a.Owe():
                 self._owed.add(action.undo)
+                self._reverts |= {action.undo: action.steps} if action.steps else {}
+            case a.Settle():
+                for step in self._reverts.pop(action.undo, ()):
+                    self._execute(step)
             case a.Halt():
                 self.running = None
             case a.Launch():
@@ -215,6 +234,8 @@ class World:
 
     def _restore(self, order, again=()):
         self.files = dict(self._originals)
+        for name in [name for name in self._reverts if order in (None, self._orders[name])]:
+            self._do(a.Settle(name))
         undo = "restart app"
         is_owed = undo in self._owed and self.running != self._settings()
         if order not in (None, self._orders[undo]) or not (is_owed or undo in again):

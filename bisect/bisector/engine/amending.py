@@ -11,12 +11,13 @@ from bisector.engine.outline import (
     target_files,
     target_hashes,
 )
-from bisector.engine.request import Request, stored_invocation, stored_plan
+from bisector.engine.request import Request, means_the_same, stored_invocation, stored_plan
 from bisector.hosts.fleet import Fleet
 from bisector.journal import events as e
 from bisector.journal.redaction import Redactor
 from bisector.journal.state import State
 from bisector.model.errors import UsageError
+from bisector.plan.plan import Plan
 from bisector.plan.schedule import dependants, schedule
 from bisector.search.bet import Bet
 from bisector.targets.resolved import ResolvedPlan
@@ -36,6 +37,14 @@ class Changes:
         names = dict.fromkeys([*self._now, *self._then] if self._then else ())
         self.parts = [n for n in names if self._then.get(n) != self._now.get(n)]
         self.parts += [] if self._then else [_UNKNOWN]
+
+    def earlier_plan(self) -> Plan | None:
+        """The plan that the campaign has run so far. None if it can no longer be loaded."""
+        if not self.parts:
+            return self._plan
+        if plan := _stored_plan(self._request, self._state):
+            self._redact.add(plan.secrets)
+        return plan
 
     def _named(self, section: str) -> set[str]:
         """The entries of a section that were added, changed or removed."""
@@ -201,17 +210,22 @@ class Changes:
 
 def _earlier_parts(request: Request, state: State) -> Mapping[str, str]:
     """The parts of the campaign's plan. A journal that lacks them has the plan's copy beside it."""
-    plan, folder, opened = request.plan, request.folder, state.opened
-    if plan.origin.fingerprint == opened.fingerprint:
-        return plan.origin.parts
-    if opened.parts:
-        return opened.parts
+    if request.plan.origin.fingerprint == state.opened.fingerprint:
+        return request.plan.origin.parts
+    if state.opened.parts:
+        return state.opened.parts
+    stored = _stored_plan(request, state)
+    return stored.origin.parts if stored else {}
+
+
+def _stored_plan(request: Request, state: State) -> Plan | None:
+    """The folder's copy of the plan, if it loads and is the one that the journal has."""
     with suppress(UsageError):
         given = request.invocation.settings
-        invocation = stored_invocation(folder, given, None, only_secrets=True)
-        if (then := stored_plan(invocation, folder).origin).fingerprint == opened.fingerprint:
-            return then.parts
-    return {}
+        invocation = stored_invocation(request.folder, given, None, only_secrets=True)
+        if means_the_same(plan := stored_plan(invocation, request.folder), state.opened):
+            return plan
+    return None
 
 
 def _listed(names: Collection[str]) -> str:

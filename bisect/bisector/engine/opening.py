@@ -55,9 +55,7 @@ class Opener:
                 return None
             raise
         changes = Changes(request, journal.state, journal.redact) if journal.is_open else None
-        is_restored = self._recover(
-            journal, request.plan if changes and not changes.parts else None
-        )
+        is_restored = self._recover(journal, changes.earlier_plan() if changes else None)
         if is_restored and (request.fresh or not changes):
             return None
         state = journal.state
@@ -81,7 +79,7 @@ class Opener:
         try:
             recover(folder, journal, plan, self._controller)
         except NotAsFound as error:
-            if plan is None:
+            if not journal.is_open:
                 raise
             if journal.state.trouble != journal.redact(str(error)):
                 journal.add_if_possible(e.Restored(False, message=str(error)))

@@ -23,6 +23,7 @@ from bisector.remote.keeper import disk
 from bisector.remote.keeper.actions import BLIP
 
 _PATIENCE = 30.0  # how long a host is waited for when there is no plan's lease to go by
+_STILL_FLIPPED = "still shows as flipped"
 
 
 def restore_lease(
@@ -57,8 +58,11 @@ def restore_lease(
         settle_keeping(journal, fleet)
     if done.lost and is_quiet:
         raise HostError(done.problems[0])  # nothing is at stake, and the lease clears the locks
-    if observer and journal and was_changed and not (done.problems or journal.state.kept):
-        _see_flips_gone(observer, journal.state, done)
+    if journal and was_changed and not (done.problems or journal.state.kept):
+        if observer:
+            _see_flips_gone(observer, journal.state, done)
+        elif after_crash:
+            _say_flips_unseen(journal.state, done)
     (done.doubts if minds_drift else done.notes).extend(done.drifted)
     if accept_edits and done.doubts:
         done.doubts, done.accepted = [], True
@@ -87,8 +91,7 @@ def restore_lease(
 def _see_flips_gone(observer: Observer, state: State, done: Restoration) -> None:
     """Adds a doubt for each flip that needs no restart and still shows, or a note if none could."""
     plan, token, unseen = observer.plan, observer.fleet.token, []
-    boots = (boot for boot in state.boots.values() if boot.revision == state.revision)
-    flipped = {name for boot in boots for name in boot.start.flips}
+    flipped = _flipped_since_amendment(state)
     proofs = {name: its for name, its in restore_proofs(plan).items() if name in flipped}
     services = {service for name in proofs for service in plan.toggles[name].services}
     token.sleep(max((plan.services[name].settle for name in services), default=0.0))
@@ -101,7 +104,7 @@ def _see_flips_gone(observer: Observer, state: State, done: Restoration) -> None
                 break
             token.sleep(0.2)
         if "pass" in seen:
-            done.doubts.append(f"{name} still shows as flipped: {', '.join(telling)} passes.")
+            done.doubts.append(f"{name} {_STILL_FLIPPED}: {', '.join(telling)} passes.")
         elif seen != {"fail"}:
             unseen.append(name)
     if unseen and not done.restarts:
@@ -109,6 +112,22 @@ def _see_flips_gone(observer: Observer, state: State, done: Restoration) -> None
             f"Nothing was restarted, and no `applied_if` shows that the service gave up "
             f"{', '.join(unseen)}. The files are back, and the commands succeeded."
         )
+
+
+def _say_flips_unseen(state: State, done: Restoration) -> None:
+    """With no plan there is no `applied_if` to read, so what the last restore saw of one stands."""
+    flipped = sorted(_flipped_since_amendment(state))
+    unseen = [name for name in flipped if state.toggle(name).takes_effect != "restart"]
+    said = f"Without the plan, no `applied_if` shows that the service gave up {', '.join(unseen)}."
+    if seen := [line for line in state.trouble.splitlines() if _STILL_FLIPPED in line]:
+        done.doubts += [*seen, f"{said} `bisect resume` reads that again, given the plan."]
+    elif unseen and not done.restarts:
+        done.notes.append(said)
+
+
+def _flipped_since_amendment(state: State) -> set[str]:
+    boots = (boot for boot in state.boots.values() if boot.revision == state.revision)
+    return {name for boot in boots for name in boot.start.flips}
 
 
 def _advice(done: Restoration, folder: Folder, index: LeaseIndex) -> str:
@@ -246,8 +265,8 @@ def _open(folder: Folder, controller: Controller) -> tuple[Journal | None, Plan 
     try:
         opened = controller.journal(folder)
         if opened.is_open:
-            journal, invocation = opened, stored_invocation(folder, {}, None)
-            plan = plan_as_it_was(invocation, folder, opened.state.opened)
+            journal = opened
+            plan = plan_as_it_was(stored_invocation(folder, {}, None), folder, journal.state.opened)
             controller.redact.add(plan.secrets)
     except UsageError as error:
         controller.log.warning("going on without the journal or the plan: %s", error)

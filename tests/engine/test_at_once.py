@@ -1,0 +1,38 @@
+"""Flips that are made on the running service, where no file shows whether they are in place."""
+
+import pytest
+
+import bisector
+
+
+@pytest.fixture
+def stuck(world):
+    """A campaign whose `revert` did nothing, so that s0 is still flipped."""
+    world.plan["toggles"] = {name: world.at_once(name) for name in ("s0", "s1")}
+    world.plan["toggles"]["s0"]["revert"], world.commands["true"] = "true", 0
+    world.plan["vars"] = {"token": "none"}
+    return world
+
+
+@pytest.mark.parametrize("option", [{}, {"amend": True}, {"fresh": True}], ids=str)
+def test_mending_the_plan_does_not_make_a_flip_that_still_shows_restored(stuck, option):
+    assert stuck.try_flips(["s0"]).exit_code == 4
+    stuck.plan["toggles"]["s0"]["revert"] = "set s0 on"
+
+    result = stuck.run(**option)
+    assert (result.exit_code, "s0 still shows as flipped" in result.message) == (4, True)
+    assert not stuck.campaign.result().restored
+
+    stuck.running["s0"] = "on"
+    assert stuck.run(amend=True, seed=None).causes == [["s0"]]
+
+
+def test_a_restore_without_the_plan_does_not_forget_a_flip_that_showed(stuck):
+    secret = {"token": "not-stored"}
+    assert stuck.try_flips(["s0"], vars=secret).exit_code == 4
+
+    for _ in range(2):
+        with pytest.raises(bisector.NotAsFound, match="s0 still shows as flipped"):
+            stuck.campaign.restore()
+    stuck.running["s0"] = "on"
+    assert stuck.campaign.resume(vars=secret, allow="read_only").restored
