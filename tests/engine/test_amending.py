@@ -234,3 +234,39 @@ def test_a_finished_campaign_says_when_it_finished_and_what_has_changed_since(wo
 
     world.fault = unreachable
     assert "is not known. No route." in world.run().notice
+
+
+def test_an_amendment_that_cannot_begin_does_not_pass_the_old_answer_off_as_its_own(world):
+    first = world.run()
+    world.plan["toggles"]["s0"] = key("s3")
+
+    def unreachable(request):
+        if isinstance(request, m.ReadFile):
+            raise Stop("host", "No route.")
+
+    world.fault = unreachable
+    result = world.run(amend=True)
+
+    assert (result.exit_code, result.stopped_because, result.causes) == (3, "host", [])
+    assert world.campaign.result().to_dict() == first.to_dict()
+
+
+def test_a_dry_run_refuses_and_prints_again_just_where_the_run_does(world, monkeypatch):
+    world.plan["checks"]["ok"], world.commands["ok"] = {"run": "ok"}, 0
+    world.plan["change"] = {"toggles": ["s0"], "stages": {"first": ["ok"]}}
+    world.run(keep=True)
+
+    assert "would run nothing" in world.dry_run(monkeypatch, keep=True)
+    assert "Nothing ran now" in world.run(keep=True).notice
+    assert "would refuse to run. This campaign has the seed 1" in world.dry_run(monkeypatch, seed=2)
+    with pytest.raises(bisector.UsageError, match="has the seed 1"):
+        world.run(seed=2)
+
+
+def test_a_copy_of_the_plan_with_its_secrets_hidden_is_never_run(world):
+    world.plan["repro"]["run"] = "repro --password hunter2hunter2"
+    stop_after(world, 1)
+
+    with pytest.raises(bisector.UsageError, match="secrets hidden"):
+        world.campaign.resume(amend=True)
+    assert world.run().causes == [["s0"]]

@@ -36,3 +36,22 @@ def test_a_restore_without_the_plan_does_not_forget_a_flip_that_showed(stuck):
             stuck.campaign.restore()
     stuck.running["s0"] = "on"
     assert stuck.campaign.resume(vars=secret, allow="read_only").restored
+
+
+def test_no_boot_is_made_on_top_of_a_fix_that_is_in_no_file(world):
+    world.plan["toggles"] = {name: world.at_once(name) for name in ("s0", "s1", "s2")}
+    assert not world.run(goal="fix").complete
+    world.campaign.apply()
+
+    for more in (lambda: world.try_flips(["s1"]), lambda: world.try_flips(["s0"]), world.run):
+        with pytest.raises(bisector.UsageError, match="bisect rollback"):
+            more()
+    assert world.running["s0"] == "off"
+
+
+def test_a_finished_campaign_names_the_settings_that_it_cannot_read(world):
+    world.plan["toggles"] = {"s0": world.at_once("s0")}
+    world.run()
+    world.running["s0"] = "off"
+
+    assert world.run().notice.endswith("now.\nbisect cannot read whether these have changed: s0.")

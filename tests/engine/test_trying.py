@@ -69,6 +69,12 @@ def test_a_value_that_the_plan_lacks_is_not_credited_to_its_toggle(world):
     assert "s1 (by hand 1)=auto" in (world.folder / "report.md").read_text()
 
 
+def test_the_first_run_after_it_may_still_choose_the_seed(world):
+    world.try_flips(["s1"])
+
+    assert world.run(seed=7).to_dict()["seed"] == world.campaign.result().to_dict()["seed"] == 7
+
+
 def test_a_value_on_the_way_is_that_position(world):
     world.plan["toggles"]["s1"]["through"] = ["half"]
 
@@ -81,7 +87,7 @@ def test_a_finished_campaign_stays_finished_until_it_is_amended(world):
     world.try_flips(["s1"])
 
     assert world.campaign.result().fix == first.fix
-    assert world.run().notice
+    assert "does not weigh the boots made by hand" in world.run().notice
     assert "by hand" in world.run(amend=True).to_dict()["amendments"][0]
     assert world.run(amend=True).notice
 

@@ -133,7 +133,10 @@ class Redis(Server):
             },
             "checks": {
                 "up": {"run": f"{cli} ping", "expect": {"matches": "PONG"}},
-                "has_allkeys-lru": {"run": f"{cli} config get maxmemory-policy", "expect": {"matches": "lru"}},
+                "has_allkeys-lru": {
+                    "run": f"{cli} config get maxmemory-policy",
+                    "expect": {"matches": "lru"},
+                },
                 "has_50": {"run": f"{cli} config get hz", "expect": {"matches": "50"}},
             },
             "repro": {"run": "sh writes.sh"},

@@ -92,6 +92,13 @@ class World:
         options.setdefault("seed", 1)
         return bisector.run(self.plan, dir=self.folder, front_end=self.front_end, **options)
 
+    def dry_run(self, monkeypatch, **options):
+        """What a dry run says of the campaign so far."""
+        controller = partial(Controller, new_link=lambda spec, *_: _Link(self, spec))
+        monkeypatch.setattr("bisector.api.plans.Controller", controller)
+        shown = bisector.dry_run(self.plan, dir=self.folder, **options)
+        return " ".join(shown.to_dict()["earlier"])
+
     def try_flips(self, flips, **options):
         return bisector.try_flips(
             self.plan, flips, dir=self.folder, front_end=self.front_end, **options

@@ -1,6 +1,6 @@
 """Compares a plan with the one that its campaign has run, and works out what is still evidence."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
@@ -14,7 +14,7 @@ from bisector.engine.outline import (
 from bisector.engine.request import Request, means_the_same, stored_invocation, stored_plan
 from bisector.hosts.fleet import Fleet
 from bisector.journal import events as e
-from bisector.journal.redaction import Redactor
+from bisector.journal.redaction import HIDDEN, Redactor
 from bisector.journal.state import State
 from bisector.model.errors import UsageError
 from bisector.plan.plan import Plan
@@ -66,25 +66,58 @@ class Changes:
             return "changed"
         return "added" if part in self._now else "removed"
 
-    def refusal(self, targets: str = "") -> UsageError:
-        """The error for a campaign that was not told to take the changes up."""
-        folder = self._request.folder.path
-        what = targets or (
+    def check(self) -> None:
+        """Raises UsageError if the request cannot be for this campaign, whatever its targets."""
+        request, state, origin = self._request, self._state, self._plan.origin
+        is_copy = origin.path.parent.resolve() == request.folder.path.resolve()
+        if self.parts and is_copy and HIDDEN in origin.text + (origin.site_text or ""):
+            raise UsageError(
+                f"{origin.path} has its secrets hidden, so it cannot stand in for the plan. "
+                "Run the plan itself."
+            )
+        if self.parts and (state.holds_a_change or not request.amend):
+            raise self._refusal()
+        has_run = any(isinstance(x, e.Began) and x.command == "run" for _, x in state.timeline)
+        if has_run and request.seed not in (None, state.opened.seed):
+            raise UsageError(
+                f"This campaign has the seed {state.opened.seed}. Leave out --seed, or start "
+                "a new campaign: bisect run PLAN --fresh"
+            )
+
+    def leaves_nothing_to_run(self, amendment: Callable[[], e.Amended | None]) -> bool:
+        """Whether `run` has only a result to print. `amendment` is called only if it matters."""
+        request, state = self._request, self._state
+        if not state.complete or request.must_keep(state) or state.is_reopened_by(request.goal):
+            return False
+        amended = amendment() if request.amend and not state.holds_a_change else None
+        return not (amended and amended.reopens)
+
+    def amendment(self, resolved: ResolvedPlan, fleet: Fleet) -> e.Amended | None:
+        """What must go on record before another boot. Raises UsageError if there may be none."""
+        request, state = self._request, self._state
+        if state.holds_a_change:  # which may be in no file, and would pass for as found
+            raise self._refusal(f"The campaign in {request.folder.path} can make no more boots.")
+        if request.amend:
+            return self._reopening(resolved, fleet) or self.rewording()
+        if targets := changed_targets(resolved, state, request.folder, self._redact):
+            raise self._refusal(targets)
+        return self.rewording()
+
+    def _refusal(self, what: str = "") -> UsageError:
+        """The error for a campaign that cannot go on. `what` says why, unless it is the plan."""
+        folder, is_hint = self._request.folder.path, what or self._is_other_experiment
+        what = what or (
             f"The plan, its site or its variables have changed since the campaign in {folder} "
             f"began: {self.describe()}."
         )
-        if self._state.kept or self._state.keeping:
+        if self._state.holds_a_change:
             return UsageError(
                 f"{what}\nThe change that it kept is in place. Take that back first (bisect "
                 f"rollback {folder}), or start a new campaign: bisect run PLAN --fresh"
             )
-        kept = (
-            "with the boots so far as only a hint"
-            if targets or self._is_other_experiment
-            else "with every boot as evidence"
-        )
+        kept = "the boots so far as only a hint" if is_hint else "every boot as evidence"
         return UsageError(
-            f"{what}\nAdd --amend to go on, {kept}. "
+            f"{what}\nAdd --amend to go on, with {kept}. "
             "Or undo the change, or start a new campaign with --fresh."
         )
 
@@ -109,12 +142,12 @@ class Changes:
         message = "The plan differs only in wording, order or time limits, so it carries on."
         return e.Amended(reworded, origin.fingerprint, opened.files, origin.parts, message)
 
-    def amendment(self, resolved: ResolvedPlan, fleet: Fleet) -> e.Amended | None:
+    def _reopening(self, resolved: ResolvedPlan, fleet: Fleet) -> e.Amended | None:
         """The event that takes up every change, the targets' too. None if there is none."""
         plan = self._plan
         targets = self._changed_targets(resolved, fleet)
-        if not (self.parts or targets or self._has_unweighed_boots):
-            return self.rewording()
+        if not (self.parts or targets or self._state.has_unweighed_boots):
+            return None
         is_new_baseline = self._is_other_experiment or bool(targets)
         checks = self._named("checks")
         amended = e.Amended(
@@ -141,14 +174,6 @@ class Changes:
         return changed_targets(resolved, state, folder, self._redact, new) or "\n".join(
             changed_files(dropped, fleet)
         )
-
-    @property
-    def _has_unweighed_boots(self) -> bool:
-        """Whether a boot was made by hand after the search's final verdict."""
-        for _, event in reversed(self._state.timeline) if self._state.verdict_is_final else ():
-            if isinstance(event, e.Judged) or getattr(event, "purpose", None) == "try":
-                return isinstance(event, e.BootStarted)
-        return False
 
     def _unproven(self) -> Iterator[str]:
         """The toggles whose `applied_if` is not what vouched for their earlier flips."""

@@ -7,10 +7,11 @@ from functools import cached_property
 from bisector.engine.amending import Changes
 from bisector.engine.applying import holds_a_change
 from bisector.engine.controller import Controller, ended_by
-from bisector.engine.outline import changed_targets, outline, remember_lines, target_hashes
+from bisector.engine.outline import outline, remember_lines, target_hashes
 from bisector.engine.request import Invocation, Request
 from bisector.engine.restoring import recover, settle_keeping
 from bisector.journal import events as e
+from bisector.journal import findings
 from bisector.journal.folder import Folder
 from bisector.journal.journal import Journal
 from bisector.journal.state import State
@@ -58,16 +59,9 @@ class Opener:
         is_restored = self._recover(journal, changes.earlier_plan() if changes else None)
         if is_restored and (request.fresh or not changes):
             return None
-        state = journal.state
         if is_restored and changes:
             settle_keeping(journal, self.fleet)
-            if changes.parts and (state.kept or state.keeping or not request.amend):
-                raise changes.refusal()
-            if request.seed not in (None, state.opened.seed):
-                raise UsageError(
-                    f"This campaign has the seed {state.opened.seed}. Leave out --seed, or start "
-                    "a new campaign: bisect run PLAN --fresh"
-                )
+            changes.check()
         self.journal = journal
         return journal
 
@@ -88,15 +82,7 @@ class Opener:
 
     def amendment(self) -> e.Amended | None:
         """What must go on record for the campaign to go on under this plan, on these targets."""
-        request, journal = self._request, self.journal
-        if journal is None:
-            return None
-        state = journal.state
-        if request.amend and not (state.kept or state.keeping):
-            return self.changes.amendment(self.resolved, self.fleet)
-        if targets := changed_targets(self.resolved, state, request.folder, journal.redact):
-            raise self.changes.refusal(targets)
-        return self.changes.rewording()
+        return self.changes.amendment(self.resolved, self.fleet) if self.journal else None
 
     def open(self) -> Journal:
         """The campaign that was taken over, or else a new one, with an earlier one set aside."""
@@ -130,9 +116,13 @@ class Opener:
         invocation.store(self.journal.folder, self._request.plan, self.journal.redact)
 
     def turn_away(self, error: Stop | NotAsFound, began: e.Began) -> State:
-        """Ends a command that was stopped before any work. It has a result, but maybe no folder."""
+        """Ends a command that was stopped before any work. It has a result, but maybe no folder.
+
+        A finished campaign is left as it is, and its answer is not passed off as this command's.
+        """
         plan, controller = self._request.plan, self._controller
-        if self.journal:
+        then = self.journal.state if self.journal else None
+        if self.journal and then and not (then.complete and findings.is_restored(then)):
             controller.end(self.journal, plan, ended_by(controller.stop_for(error)), began)
             return self.journal.state
         state, now = unopened(plan, error, controller), controller.token.clock.now()

@@ -1,15 +1,17 @@
 """Gathers what a dry run shows. It reads files, and runs none of the plan's commands."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 
 from bisector.checks.sources import describe
 from bisector.deployment import undos
 from bisector.deployment.readback import restore_proofs
 from bisector.engine import costs
 from bisector.engine.amending import Changes
+from bisector.engine.applying import lasting_patch
 from bisector.engine.controller import Controller
 from bisector.engine.costs import problem
-from bisector.engine.outline import changed_targets, outline, warnings
+from bisector.engine.outline import outline, warnings
 from bisector.engine.request import Request
 from bisector.hosts.fleet import Fleet
 from bisector.journal.codec import redacted, replay
@@ -41,6 +43,8 @@ def preview(request: Request, controller: Controller) -> Preview:
 
     with controller.fleet(plan) as fleet:
         resolved = ResolvedPlan(plan, fleet, redact)
+        if request.invocation.keep and plan.change:
+            lasting_patch(resolved, resolved.full(plan.change.toggles))
         restore = safe(_restore(plan, resolved, fleet))
         earlier = safe(_earlier_campaign(request, resolved, fleet, redact))
         opened = redacted(Opened(FORMAT, outline(plan, resolved), 0, "", {}), redact)
@@ -85,18 +89,22 @@ def _earlier_campaign(
         return [f"Its journal cannot be read: {error}"]
     if state is None or request.fresh:
         return ["It is set aside, and none of its boots is used."] if state else []
-    changes, is_kept = Changes(request, state, redact), state.kept or state.keeping
-    amended = changes.amendment(resolved, fleet)
-    goes_on = not state.complete or state.is_reopened_by(request.goal) or request.invocation.keep
-    unaided = "The cost below is that of a new campaign, with no earlier boots."
-    if amended and amended.reopens and request.amend and not is_kept:
-        return [*amended.message.splitlines(), unaided]
-    targets = "" if changes.parts else changed_targets(resolved, state, request.folder, redact)
-    if changes.parts or (targets and goes_on):
-        return ["This command would refuse to run.", *str(changes.refusal(targets)).splitlines()]
-    if goes_on:
-        return [f"It is resumed, with its boots ({len(state.real_boots())}).", unaided]
-    return ["It has finished, so this command would run nothing, and only print its result."]
+    changes = Changes(request, state, redact)
+    amendment = partial(changes.amendment, resolved, fleet)
+    try:
+        changes.check()
+        if changes.leaves_nothing_to_run(amendment):
+            return [
+                "It has finished, so this command would run nothing, and only print it again."
+            ]
+        amended = amendment()
+    except UsageError as refusal:
+        return ["This command would refuse to run.", *str(refusal).splitlines()]
+    resumed = f"It is resumed, with its boots ({len(state.real_boots())})."
+    return [
+        *(amended.message.splitlines() if amended and amended.reopens else [resumed]),
+        "The cost below is that of a new campaign, with no earlier boots.",
+    ]
 
 
 def _checks(plan: Plan, names: Iterable[str], role: str = "") -> list[str]:

@@ -11,9 +11,11 @@ from pathlib import Path
 import msgspec
 
 from bisector.engine.outline import target_hashes
+from bisector.journal import findings
 from bisector.journal.events import Opened
 from bisector.journal.folder import HOME, Folder
 from bisector.journal.redaction import Redactor
+from bisector.journal.state import State
 from bisector.model.errors import PlanError, Stop, UsageError
 from bisector.model.goal import Goal
 from bisector.model.level import Level
@@ -141,6 +143,15 @@ class Request:
     fresh: bool = False
     approval: str | None = None  # the digest of a dry run that someone has read
     amend: bool = False
+
+    def __post_init__(self) -> None:
+        if self.invocation.keep and not self.plan.change:
+            raise UsageError("--keep is for a `change` plan. After a search, use `bisect apply`.")
+
+    def must_keep(self, state: State) -> bool:
+        """Whether --keep has an accepted change still to keep."""
+        untouched = not (state.kept or state.rolled_back)
+        return self.invocation.keep and untouched and bool(findings.fix(state))
 
     @property
     def goal(self) -> Goal:

@@ -15,7 +15,7 @@ from bisector.journal import events as e
 from bisector.journal import findings
 from bisector.journal.journal import Journal
 from bisector.journal.state import State
-from bisector.model.errors import NotAsFound, PlanError, Stop, UsageError
+from bisector.model.errors import NotAsFound, PlanError, Stop
 from bisector.remote.keeper.disk import digest
 from bisector.targets.resolved import ResolvedPlan
 from bisector.toggles.toggle import FileId
@@ -32,13 +32,13 @@ class Ran:
 def run(request: Request, controller: Controller) -> Ran:
     """Runs or resumes a campaign. Raises UsageError if nothing was touched."""
     plan, invocation = request.plan, request.invocation
-    if invocation.keep and not plan.change:
-        raise UsageError("--keep is for a `change` plan. After a search, use `bisect apply`.")
     with ExitStack() as stack:
         opener = Opener(request, controller, stack)
         try:
             journal = opener.take_over()
-            if journal and _has_ended(request, opener, journal.state):
+            if journal and (
+                not journal.state.as_found or opener.changes.leaves_nothing_to_run(opener.amendment)
+            ):
                 return _print_again(request, opener, journal, controller)
             resolved, amended = opener.resolved, opener.amendment()
             if invocation.keep and plan.change:  # one that cannot be kept is refused early
@@ -47,7 +47,7 @@ def run(request: Request, controller: Controller) -> Ran:
             journal = opener.open()
         except (Stop, NotAsFound) as error:
             return Ran(opener.turn_away(error, e.Began("run")))
-        began = e.Began("run", str(allow), budget.restarts, budget.time)
+        began = e.Began("run", str(allow), budget.restarts, budget.time, request.seed)
         ask = None if request.approval else controller.ask
         replica = Replica(plan, resolved.snapshot, journal, opener.fleet, controller, began, ask)
         with replica.command():
@@ -66,23 +66,9 @@ def _work(request: Request, resolved: ResolvedPlan, replica: Replica) -> None:
         journal.add(e.Noted(warning, warning=True))
     journal.commit("begin")
     replica.persist(Scheduler(resolved, replica).run)
-    if _must_keep(request, state):
+    if request.must_keep(state):
         flips = resolved.full(findings.fix(state) or ())
         replica.persist(lambda: applying.keep(replica, flips, resolved.patch(flips)))
-
-
-def _must_keep(request: Request, state: State) -> bool:
-    untouched = not (state.kept or state.rolled_back)
-    return request.invocation.keep and untouched and bool(findings.fix(state))
-
-
-def _has_ended(request: Request, opener: Opener, state: State) -> bool:
-    if not state.as_found:
-        return True
-    if not state.complete or _must_keep(request, state) or state.is_reopened_by(request.goal):
-        return False
-    amended = opener.amendment() if request.amend and not (state.kept or state.keeping) else None
-    return not (amended and amended.reopens)
 
 
 def _print_again(request: Request, opener: Opener, journal: Journal, controller: Controller) -> Ran:
@@ -101,11 +87,13 @@ def _print_again(request: Request, opener: Opener, journal: Journal, controller:
     if not state.as_found or (at := findings.finished_at(state)) is None:
         return Ran(state)
     when = time.strftime("%Y-%m-%d at %H:%M %Z", time.localtime(at))
-    since = journal.redact(_targets_since(opener, journal))
+    since = journal.redact(_targets_since(request, opener, journal))
+    if state.has_unweighed_boots:
+        since += "\nIts verdict does not weigh the boots made by hand since. See --amend."
     return Ran(state, f"This campaign finished on {when}. Nothing ran now.\n{since}")
 
 
-def _targets_since(opener: Opener, journal: Journal) -> str:
+def _targets_since(request: Request, opener: Opener, journal: Journal) -> str:
     """Whether the targets are still as the campaign left them, as far as they can be read."""
     state, fleet = journal.state, opener.fleet
     try:
@@ -128,6 +116,11 @@ def _targets_since(opener: Opener, journal: Journal) -> str:
         return (
             f"Its targets have changed since, so this may no longer hold. See {again}.\n{changes}"
         )
-    if not state.opened.files:
-        return "Its toggles edit no file. Nothing else that can be read of them has changed since."
-    return "Its target files are unchanged since."
+    toggles = request.plan.toggles
+    unread = [name for name, t in toggles.items() if any(c.hides_found for c in t.changes)]
+    said = ["Its target files are unchanged since."] if state.opened.files else []
+    if not said and len(unread) < len(toggles):
+        said.append("Its toggles edit no file. The settings that can be read are unchanged since.")
+    if unread:
+        said.append(f"bisect cannot read whether these have changed: {', '.join(unread)}.")
+    return " ".join(said)

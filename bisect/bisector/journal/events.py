@@ -62,6 +62,7 @@ class Began:
     allow: str = "read_only"
     budget_restarts: int = 0
     budget_seconds: float = 0.0
+    seed: int | None = None  # from --seed. It replaces one that `try` drew
 
 
 @dataclass(frozen=True)

@@ -111,6 +111,19 @@ class State:
         return self.finished.issuperset(self.outline.nodes)
 
     @property
+    def holds_a_change(self) -> bool:
+        """Whether a change was kept and is still in place, or may be."""
+        return bool(self.kept or self.keeping)
+
+    @property
+    def has_unweighed_boots(self) -> bool:
+        """Whether a boot was made by hand after the search's final verdict."""
+        for _, event in reversed(self.timeline) if self.verdict_is_final else ():
+            if isinstance(event, e.Judged) or getattr(event, "purpose", None) == "try":
+                return isinstance(event, e.BootStarted)
+        return False
+
+    @property
     def last_boot(self) -> BootRecord | None:
         """The boot that began last."""
         return next(reversed(self.boots.values()), None)
@@ -169,6 +182,8 @@ class State:
         match event:
             case e.Opened():
                 self.opened = event
+            case e.Began(seed=int(seed)):
+                self.opened = replace(self.opened, seed=seed)
             case e.ValuesGiven():
                 self.other_toggles |= event.toggles
             case e.Amended():
