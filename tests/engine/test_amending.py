@@ -270,3 +270,39 @@ def test_a_copy_of_the_plan_with_its_secrets_hidden_is_never_run(world):
     with pytest.raises(bisector.UsageError, match="secrets hidden"):
         world.campaign.resume(amend=True)
     assert world.run().causes == [["s0"]]
+
+
+def test_what_acts_on_a_host_that_has_changed_is_done_again(world):
+    world.plan["hosts"] = {"other": {"ssh": "wrong.example"}}
+    world.plan["checks"]["audit"], world.plan["audits"] = (
+        {"run": "audit", "host": "other"},
+        ["audit"],
+    )
+    world.plan["hypotheses"] = {"h": {"claim": "s0", "toggles": ["s0"], "refuted_by": ["audit"]}}
+    world.plan["toggles"]["far"] = {"apply": "true", "revert": "true", "host": "other"}
+    world.commands |= {"audit": 0, "true": 0}
+    assert world.run().to_dict()["hypotheses"] == {"h": "refuted"}
+
+    world.plan["hosts"]["other"]["ssh"], world.commands["audit"] = "right.example", 1
+    result, _ = amend(world)
+    assert result.causes == [["s0"]]
+    assert "Their flips of `far` are not credited" in result.to_dict()["amendments"][0]
+
+
+def test_a_toggle_that_failed_a_wrong_ready_check_is_tried_again(world):
+    world.plan["checks"]["up"], world.service["ready_within"] = {"run": "strict"}, "10s"
+    world.commands["strict"] = lambda: not world.running or world.running["s0"] == "off"
+    world.commands["fair"] = lambda: not world.running
+    assert world.run().toggles["s0"] == "did_not_start"
+    world.plan["checks"]["up"] = {"run": "fair"}
+
+    assert amend(world)[0].causes == [["s0"]]
+
+
+def test_where_a_failed_start_is_the_failure_ready_is_part_of_the_repro(world):
+    world.plan["repro"]["on_no_start"] = "failed"
+    stop_after(world, 1)
+    world.plan["checks"]["up"]["http"] += "health"
+
+    with pytest.raises(bisector.UsageError, match="only a hint"):
+        world.run()

@@ -285,6 +285,10 @@ class _Link:
         self._world, self.spec = world, spec
 
     def send(self, request, limit, token):
+        if self.spec.name != "local" and isinstance(request, m.Arm | m.Do | m.Verify | m.Release):
+            return ()  # any other host can be read, and only pretends to be changed
+        if self.spec.name != "local" and isinstance(request, m.Restore):
+            return m.Restored(held=True, undone=True)
         return self._world.answer(request)
 
     send_once = send

@@ -1,8 +1,9 @@
 """Compares a plan with the one that its campaign has run, and works out what is still evidence."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 
 from bisector.engine.outline import (
     changed_files,
@@ -17,6 +18,7 @@ from bisector.journal import events as e
 from bisector.journal.redaction import HIDDEN, Redactor
 from bisector.journal.state import State
 from bisector.model.errors import UsageError
+from bisector.model.place import Place
 from bisector.plan.plan import Plan
 from bisector.plan.schedule import dependants, schedule
 from bisector.search.bet import Bet
@@ -50,6 +52,28 @@ class Changes:
         """The entries of a section that were added, changed or removed."""
         split = (part.partition(".") for part in self.parts)
         return {name for its, _, name in split if its == section}
+
+    def _changed(self, section: str, places: Mapping[str, Iterable[Place]]) -> set[str]:
+        """The entries that `_named` gives, and those that act on a host which has changed."""
+        hosts = self._named("hosts")
+        moved = {name for name, its in places.items() if any(p.host in hosts for p in its)}
+        return self._named(section) | moved
+
+    @cached_property
+    def _checks(self) -> set[str]:
+        """The checks whose earlier answers no longer hold."""
+        plan = self._plan
+        return self._changed("checks", {n: [plan.place_of(c)] for n, c in plan.checks.items()})
+
+    @cached_property
+    def _flips(self) -> set[str]:
+        """The toggles that are new or gone, or now do something else."""
+        toggles = self._plan.toggles.items()
+        return self._changed("flips", {n: [c.target.place for c in t.changes] for n, t in toggles})
+
+    @property
+    def _is_ready_redefined(self) -> bool:
+        return any(self._checks & {*service.ready} for service in self._plan.services.values())
 
     def describe(self) -> str:
         """The parts that differ, in the plan's own keys."""
@@ -125,10 +149,12 @@ class Changes:
     def _is_other_experiment(self) -> bool:
         """Whether the repro or a service, or the host that one is on, is not what it was."""
         plan = self._plan
-        used = {service.place.host for service in plan.services.values()}
-        used |= {plan.repro.place.host} if plan.repro else set()
-        is_moved = self._named("hosts") & used
-        return bool({"repro", _UNKNOWN} & {*self.parts} or self._named("services") or is_moved)
+        services = self._changed("services", {n: [s.place] for n, s in plan.services.items()})
+        if services or {"repro", _UNKNOWN} & {*self.parts}:
+            return True
+        if plan.repro and plan.repro.on_no_start == "failed" and self._is_ready_redefined:
+            return True  # `ready` is then what tells the failure
+        return plan.repro is not None and plan.repro.place.host in self._named("hosts")
 
     def rewording(self) -> e.Amended | None:
         """The event for a plan that means the same, if it is not the very same."""
@@ -149,7 +175,7 @@ class Changes:
         if not (self.parts or targets or self._state.has_unweighed_boots):
             return None
         is_new_baseline = self._is_other_experiment or bool(targets)
-        checks = self._named("checks")
+        checks = self._checks
         amended = e.Amended(
             outline(plan, resolved),
             plan.origin.fingerprint,
@@ -163,12 +189,13 @@ class Changes:
             stale_guards=is_new_baseline
             or bool({*_JUDGING} & {*self.parts} or checks & {*plan.guards}),
             redo=self._redo(is_new_baseline),
+            stale_starts=self._is_ready_redefined,
         )
         return replace(amended, message="\n".join(self._explain(amended, targets)))
 
     def _changed_targets(self, resolved: ResolvedPlan, fleet: Fleet) -> str:
         state, folder = self._state, self._request.folder
-        new = self._named("flips") if self._then else resolved.toggles.keys()
+        new = self._flips if self._then else resolved.toggles.keys()
         read = resolved.snapshot.files
         dropped = {file: found for file, found in target_files(state).items() if file not in read}
         return changed_targets(resolved, state, folder, self._redact, new) or "\n".join(
@@ -177,7 +204,7 @@ class Changes:
 
     def _unproven(self) -> Iterator[str]:
         """The toggles whose `applied_if` is not what vouched for their earlier flips."""
-        checks, before = self._named("checks"), self._state.outline.toggles
+        checks, before = self._checks, self._state.outline.toggles
         for name, toggle in self._plan.toggles.items():
             if name in before and (name in self._named("proofs") or checks & {*toggle.applied_if}):
                 yield name
@@ -185,7 +212,7 @@ class Changes:
     def _retired(self, resolved: ResolvedPlan) -> Iterator[str]:
         """The toggles and triggers whose earlier flips cannot stand for what they are now."""
         state, now = self._state, outline(self._plan, resolved)
-        boots, unproven, redefined = state.real_boots(), {*self._unproven()}, self._named("flips")
+        boots, unproven, redefined = state.real_boots(), {*self._unproven()}, self._flips
         ignored = {name for boot in boots for name in boot.not_applied}
         wagers = (boot.start.wager for boot in boots if boot.start.wager)
         bet_on = {name for wager in wagers for name in Bet.from_wager(wager).toggles}
@@ -204,9 +231,10 @@ class Changes:
     def _redo(self, is_new_baseline: bool) -> tuple[str, ...]:
         """The nodes that run again: the changed ones, the baseline, and all that follows it."""
         nodes = schedule(self._plan)
-        again = dependants(nodes, ["baseline"]) | self._named("steps")
+        steps = {name: [step.place] for name, step in self._plan.steps.items()}
+        again = dependants(nodes, ["baseline"]) | self._changed("steps", steps)
         again |= {"checkpoint"} if is_new_baseline or "checkpoints" in self.parts else set()
-        checks = self._plan.audits if is_new_baseline else self._named("checks")
+        checks = self._plan.audits if is_new_baseline else self._checks
         again |= {f"audit:{name}" for name in checks}
         return tuple(node.name for node in nodes if node.name in again)
 
@@ -226,6 +254,8 @@ class Changes:
             yield f"Earlier boots ({len(boots)}) are kept as evidence."
             if retired := [name for name in amended.retired if name in flipped]:
                 yield f"Their flips of {_listed(retired)} are not credited to the plan's toggles."
+            if amended.stale_starts and any(boot.is_unready for boot in boots):
+                yield "Those that did not become ready are left out, since `ready` has changed."
         if steps := [n for n in amended.redo if n in state.finished and n in self._plan.steps]:
             yield f"These steps run again: {_listed(steps)}."
         if state.cures and amended.stale_guards:

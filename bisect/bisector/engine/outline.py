@@ -201,7 +201,8 @@ def _changed_settings(
             is_in_a_file = any(effect.file or effect.commands for effect in each.effects)
             if name in new:
                 is_alike = [redact(s.label) for s in outlines] == [s.label for s in then.settings]
-                differs = is_alike and now != found and bool(each.trees)
+                is_alike &= tuple(sorted(each.toggle.services)) == then.services
+                differs = is_alike and now != found and (bool(each.trees) or not is_in_a_file)
             else:
                 differs = each.changes_nothing != then.changes_nothing
                 differs |= now != found and not is_in_a_file

@@ -94,9 +94,7 @@ def _earlier_campaign(
     try:
         changes.check()
         if changes.leaves_nothing_to_run(amendment):
-            return [
-                "It has finished, so this command would run nothing, and only print it again."
-            ]
+            return ["It has finished, so this command would run nothing, and only print it again."]
         amended = amendment()
     except UsageError as refusal:
         return ["This command would refuse to run.", *str(refusal).splitlines()]

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import shlex
 from collections.abc import Mapping
 from contextlib import suppress
@@ -14,7 +15,7 @@ from bisector.engine.outline import target_hashes
 from bisector.journal import findings
 from bisector.journal.events import Opened
 from bisector.journal.folder import HOME, Folder
-from bisector.journal.redaction import Redactor
+from bisector.journal.redaction import HIDDEN, Redactor
 from bisector.journal.state import State
 from bisector.model.errors import PlanError, Stop, UsageError
 from bisector.model.goal import Goal
@@ -25,6 +26,8 @@ from bisector.plan.plan import Plan
 from bisector.targets.resolved import ResolvedPlan
 
 _FILE, _PLAN, _SITE = "invocation.json", "plan.yaml", "site.yaml"
+# Without quotes, YAML would read such a value as a list.
+_WHOLLY_HIDDEN = re.compile(rf"(?m)(:[ \t]+)({re.escape(HIDDEN)})(?=[ \t\r]*(?:$|[,}}#]))")
 
 
 @dataclass(frozen=True)
@@ -69,7 +72,9 @@ class Invocation:
                 site_folder=str(origin.site_path.parent.resolve()) if origin.site_path else None,
             )
             texts = {
-                n: redact(t) for n, t in ((_PLAN, origin.text), (_SITE, origin.site_text)) if t
+                name: _WHOLLY_HIDDEN.sub(r'\1"\2"', redact(text))
+                for name, text in ((_PLAN, origin.text), (_SITE, origin.site_text))
+                if text
             }
         texts = {_FILE: msgspec.json.format(msgspec.json.encode(stored)).decode() + "\n", **texts}
         try:

@@ -45,6 +45,7 @@ class Amended:
     stale_checks: tuple[str, ...] = ()  # their earlier answers no longer hold
     stale_guards: bool = False  # cures must be judged again
     redo: tuple[str, ...] = ()  # nodes that run again
+    stale_starts: bool = False  # a `ready` check changed, so a boot that failed it may start now
 
 
 @dataclass(frozen=True)

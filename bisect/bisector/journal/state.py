@@ -38,6 +38,11 @@ class BootRecord:
         """The flips that were seen to have no effect."""
         return frozenset(self.verified.not_applied if self.verified else ())
 
+    @property
+    def is_unready(self) -> bool:
+        """Whether it never became ready. One of the blind test does not count: its loss stands."""
+        return self.status == "no_start" and self.start.wager is None
+
     def after(self, amended: e.Amended, names: Mapping[str, str]) -> "BootRecord":
         """What is left of it under an amended plan. `names` are those of the retired toggles."""
         start, verified = self.start, self.verified
@@ -52,12 +57,13 @@ class BootRecord:
             applied=tuple(names.get(n, n) for n in verified.applied if n not in amended.unproven),
             not_applied=tuple(names.get(name, name) for name in verified.not_applied),
         )
+        is_stale = amended.is_new_baseline or (amended.stale_starts and self.is_unready)
         return replace(
             self,
             start=start,
             verified=verified,
             checks=tuple(read for read in self.checks if read.check not in amended.stale_checks),
-            is_hint=self.is_hint or amended.is_new_baseline or start.trigger in names,
+            is_hint=self.is_hint or is_stale or start.trigger in names,
         )
 
 
