@@ -3,6 +3,8 @@
 import pytest
 
 import bisector
+from bisector.journal import events as e
+from tests.support.memory import RESTART, RUN
 
 
 @pytest.fixture
@@ -55,3 +57,17 @@ def test_a_finished_campaign_names_the_settings_that_it_cannot_read(world):
     world.running["s0"] = "off"
 
     assert world.run().notice.endswith("now.\nbisect cannot read whether these have changed: s0.")
+
+
+def test_every_boot_settles_so_that_the_wait_cannot_pass_for_a_flips_effect(world):
+    world.service["settle"] = "1m"
+    world.plan["toggles"]["s0"] = world.at_once("s0")
+    took = []
+    for flips in (["s1"], ["s1", "s0"]):
+        began = world.clock.now()
+        world.try_flips(flips)
+        took.append(next(at for at, each in world.events[::-1] if type(each) is e.Sampled) - began)
+
+    assert took[0] >= RESTART + 60 + RUN
+    assert took[1] == pytest.approx(took[0])
+    assert [each.seconds for each in world.seen("Restarted")] == [pytest.approx(RESTART)] * 2

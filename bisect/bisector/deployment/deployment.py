@@ -207,9 +207,10 @@ class Deployment:
         if failure := self._restart(self._by(needs, Activation.restart)):
             return failure
         running = {name: how for name, how in needs.items() if how < Activation.restart}
-        if not (
-            running or self._placement.at_once or self.wanted != self._snapshot.early(self.wanted)
-        ):
+        has_at_once = self._placement.at_once or self.wanted != self._snapshot.early(self.wanted)
+        if not (running or has_at_once):
+            # Also after a plain restart, or the wait would come only with an `at_once` flip.
+            self.observer.fleet.token.sleep(self.settle(needs))
             return None
         self._flipped = self._flipped | running
         for name in running:
@@ -220,6 +221,10 @@ class Deployment:
             self._note_flips(running)
         self.note_instances()
         return failure
+
+    def settle(self, needs: Needs) -> float:
+        """The seconds that are waited before these services are measured."""
+        return max((self.plan.services[name].settle for name in needs), default=0.0)
 
     def _switch(self, patch: Patch, needs: Needs) -> StartFailure | None:
         """Reloads, makes the `at_once` flips, and lets the services settle."""
@@ -235,7 +240,7 @@ class Deployment:
             if refusal.reason != "failed":
                 raise
             return StartFailure(None, str(refusal))
-        self.observer.fleet.token.sleep(max((each.settle for each in services), default=0.0))
+        self.observer.fleet.token.sleep(self.settle(needs))
         for service in services:
             if why := self.observer.wait_until_ready(service):
                 return StartFailure(service.name, why)

@@ -48,8 +48,8 @@ class Trial:
         clock, lease = self.deployment.observer.fleet.token.clock, self.deployment.lease
         began, heard = clock.now(), set(lease.remarks)
 
-        def event(ready: bool) -> e.Event:
-            seconds = clock.now() - began
+        def event(ready: bool, settled: float = 0.0) -> e.Event:
+            seconds = max(clock.now() - began - settled, 0.0)
             return (
                 e.Restarted(self.id, seconds, ready) if is_restart else e.Reloaded(self.id, ready)
             )
@@ -60,7 +60,8 @@ class Trial:
             self._journal.add_if_possible(event(ready=False))
             raise
         self._is_started |= failure is None
-        self._journal.add(event(ready=failure is None or failure.service is None))
+        settled = 0.0 if failure else self.deployment.settle(needs)  # which is no downtime
+        self._journal.add(event(failure is None or failure.service is None, settled))
         for remark in sorted(lease.remarks - heard):
             self._journal.add(e.Noted(remark, warning=True))
         return failure

@@ -140,9 +140,7 @@ _SERVICE: Keys = {
     "reload": schema.command(
         "Makes the running service read its settings again. Default for a unit: systemctl reload."
     ),
-    "settle": schema.duration(
-        "How long to wait after a flip that needs no restart, before the repro."
-    ),
+    "settle": schema.duration("How long to wait after a boot's flips, before the repro."),
     "warm_up": schema.command("Runs after each start, before the repro."),
     "drain": schema.command("Takes the service out of real traffic before the experiments."),
     "undrain": schema.command("Puts the service back into real traffic."),

@@ -172,7 +172,7 @@ class Service:
     needs: tuple[str, ...] = ()
     log: str | None = None  # a file, which stands in for the manager's own log
     reload: Command | None = None  # the plan's own, in place of the manager's
-    settle: float = 0.0  # seconds from a flip that needs no restart until the repro may run
+    settle: float = 0.0  # seconds from a boot's flips until the repro may run
 
     @property
     def reload_step(self) -> Exec | None:
