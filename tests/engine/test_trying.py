@@ -126,3 +126,12 @@ def test_flips_that_cannot_be_made_are_refused_with_nothing_touched(world, flips
     with pytest.raises(bisector.UsageError, match=says):
         world.try_flips(flips)
     assert (world.restarts, list(world.folder.iterdir())) == (0, [])
+
+
+def test_a_secret_value_is_not_stored(world):
+    world.plan["toggles"]["api_token"] = {"apply": "set ${{ value }}", "revert": "true", "to": "x"}
+    world.commands |= {"set hunter2hunter2": 0, "true": 0}
+
+    assert world.try_flips({"api_token": "hunter2hunter2"}).flips == {"api_token": "[redacted]"}
+    files = [path for path in world.folder.rglob("*") if path.is_file()]
+    assert [path.name for path in files if b"hunter2" in path.read_bytes()] == []

@@ -17,6 +17,7 @@ from bisector.journal import events as e
 from bisector.journal.state import State
 from bisector.model.durations import show_duration
 from bisector.model.errors import NotAsFound, Stop, UsageError
+from bisector.model.secrets import is_secret
 from bisector.plan.plan import Plan
 from bisector.plan.schedule import dependants, prerequisites, schedule
 from bisector.search.history import Flips
@@ -108,6 +109,8 @@ def _choose(opener: Opener, wish: Wish, controller: Controller) -> _Choice:
     flips, names, values, extra = {}, {}, {}, {}
     for name, value in wish.flips.items():
         each, own = resolved.toggles[name], name
+        if value and any(s.is_name and is_secret(s.label, value) for s in each.settings):
+            controller.redact.add([value])  # a command's line would not name it
         if value is None or {change.to for change in each.toggle.changes} == {value}:
             position = each.steps
         elif value in each.values:
