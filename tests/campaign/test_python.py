@@ -72,6 +72,15 @@ def test_a_plan_given_as_a_mapping_is_applied_and_rolled_back(toy, monkeypatch):
     toy.assert_as_found()
 
 
+def test_the_program_may_change_its_current_folder_meanwhile(toy, monkeypatch):
+    monkeypatch.chdir(toy.folder)
+    tried = bisector.try_flips(toy.plan, ["cache"], on_event=lambda _: monkeypatch.chdir("/"))
+
+    assert (tried.exit_code, tried.dir) == (0, toy.campaign)
+    assert toy.events()[-1]["event"] == "Ended"
+    assert not (toy.campaign / "custody.json").exists()
+
+
 @pytest.mark.parametrize("stopper", ["command", "thread"])
 def test_stop_ends_a_campaign_and_not_the_program_that_runs_it(toy, pool, stopper):
     (toy.folder / "hold").touch()

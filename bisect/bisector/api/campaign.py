@@ -48,7 +48,7 @@ class Campaign:
         With `unfinished` and no `dir`, one that runs or is not restored is taken first.
         """
         found = (find_unfinished if unfinished else find)(None if dir is None else Path(dir))
-        return cls(found.path, front_end)
+        return cls(found.path if front_end else found.path.absolute(), front_end)
 
     @property
     def _folder(self) -> Folder:

@@ -4,6 +4,7 @@ import json
 import os
 import threading
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -105,8 +106,9 @@ def try_flips(
         flips = dict.fromkeys([flips] if isinstance(flips, str) else flips)
     values = {name: None if value is None else _text(value) for name, value in flips.items()}
     wish = trying.Wish(values, _whole("runs", runs, 1), _seconds(hold))
-    request = _request(plan, allow, dir, site, vars, amend=amend)
-    tried = Caller(on_event, cancel, front_end).call(
+    caller = Caller(on_event, cancel, front_end)
+    request = _anchored(_request(plan, allow, dir, site, vars, amend=amend), caller)
+    tried = caller.call(
         lambda controller: trying.try_flips(request, wish, controller), request.plan.secrets
     )
     return TryResult(tried, request.folder.path)
@@ -114,8 +116,18 @@ def try_flips(
 
 def run_request(request: Request, caller: Caller) -> Result:
     """Runs a request whose plan is loaded."""
+    request = _anchored(request, caller)
     ran = caller.call(lambda controller: running.run(request, controller), request.plan.secrets)
     return Result(ran.state, request.folder.path, ran.notice)
+
+
+def _anchored(request: Request, caller: Caller) -> Request:
+    """The request with whole paths, since another program may change its current folder."""
+    if caller.front_end:
+        return request
+    given = request.invocation
+    given = replace(given, site=given.site and str(Path(given.site).absolute()))
+    return replace(request, invocation=given, folder=Folder(request.folder.path.absolute()))
 
 
 def preview_request(request: Request) -> DryRun:
