@@ -71,3 +71,25 @@ def test_every_boot_settles_so_that_the_wait_cannot_pass_for_a_flips_effect(worl
     assert took[0] >= RESTART + 60 + RUN
     assert took[1] == pytest.approx(took[0])
     assert [each.seconds for each in world.seen("Restarted")] == [pytest.approx(RESTART)] * 2
+
+
+def test_a_rollback_whose_revert_does_nothing_is_not_called_done(world):
+    world.plan["toggles"] = {"s0": world.at_once("s0")}
+    world.run()
+    world.campaign.apply()
+    revert, world.commands["set s0 on"] = world.commands["set s0 on"], 0
+
+    with pytest.raises(bisector.Unfinished, match="s0 still shows as flipped"):
+        world.campaign.rollback()
+    assert world.campaign.result().kept
+    world.commands["set s0 on"] = revert
+    assert (world.campaign.rollback().restored, world.running["s0"]) == (True, "on")
+
+
+def test_apply_warns_of_a_fix_that_its_applied_if_does_not_show(world):
+    world.plan["toggles"] = {"s0": world.at_once("s0")}
+    world.run()
+    world.commands["set s0 off"] = 0
+    world.campaign.apply()
+
+    assert any("does not show the change" in each.message for each in world.seen("Noted"))

@@ -4,11 +4,12 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from bisector.deployment.readback import restore_proofs
 from bisector.engine.controller import Controller, ended_by
 from bisector.engine.outline import changed_targets
 from bisector.engine.replica import Replica
 from bisector.engine.request import plan_as_it_was, stored_invocation
-from bisector.engine.restoring import recover, settle_keeping
+from bisector.engine.restoring import read_back_flips, recover, settle_keeping
 from bisector.hosts.fleet import Fleet
 from bisector.journal import events as e
 from bisector.journal import findings
@@ -187,6 +188,7 @@ def keep(replica: Replica, flips: Flips, patch: Patch, rollback: bool = False) -
             raise Stop(
                 "not_applied", f"It did not take effect, so it was undone: {verified.detail}"
             )
+        _read_back(replica, flips, rollback)
     if not rollback and deployment.wanted.commands.keys() & replica.snapshot.at_once:
         said = "An `at_once` command changes only the running service. A restart may lose it."
         journal.add(e.Noted(said, warning=True))
@@ -195,3 +197,16 @@ def keep(replica: Replica, flips: Flips, patch: Patch, rollback: bool = False) -
     with replica.token.shielded():
         journal.add(e.Keeping(epoch, deployment.lease.custodies, rollback))
         journal.add(e.Kept(epoch, deployment.keep(), rollback))
+
+
+def _read_back(replica: Replica, flips: Flips, rollback: bool) -> None:
+    """Reads the `applied_if` of flips that need no restart: no new process vouches for those."""
+    observer, journal = replica.observer, replica.journal
+    if rollback:
+        if shown := read_back_flips(observer, journal.state, flips)[0]:
+            raise Stop("not_applied", f"The change was not rolled back. {' '.join(shown)}")
+        return
+    proofs = restore_proofs(replica.plan)
+    # Only a warning: a proof may need a load, or be written for the full flip.
+    if why := observer.failing([check for name in flips for check in proofs.get(name, ())]):
+        journal.add(e.Noted(f"Its `applied_if` does not show the change ({why}).", warning=True))

@@ -2,6 +2,7 @@
 
 import os
 import signal
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from bisector.deployment.lease import LeaseIndex, read_index
@@ -88,14 +89,16 @@ def restore_lease(
     return restored
 
 
-def _see_flips_gone(observer: Observer, state: State, done: Restoration) -> None:
-    """Adds a doubt for each flip that needs no restart and still shows, or a note if none could."""
-    plan, token, unseen = observer.plan, observer.fleet.token, []
-    flipped = _flipped_since_amendment(state)
-    proofs = {name: its for name, its in restore_proofs(plan).items() if name in flipped}
-    services = {service for name in proofs for service in plan.toggles[name].services}
-    token.sleep(max((plan.services[name].settle for name in services), default=0.0))
-    until = token.clock.now() + BLIP
+def read_back_flips(
+    observer: Observer, state: State, names: Collection[str]
+) -> tuple[list[str], list[str]]:
+    """Reads the `applied_if` of flips that were taken back with no restart.
+
+    Returns a sentence for each flip that still shows, and the names of those that nothing can show.
+    """
+    plan, token = observer.plan, observer.fleet.token
+    until, shown, unseen = token.clock.now() + BLIP, [], []
+    proofs = {name: checks for name, checks in restore_proofs(plan).items() if name in names}
     for name, checks in proofs.items():
         telling = [c for c in checks if c in state.found and state.found[c].status == "fail"]
         while True:
@@ -104,9 +107,20 @@ def _see_flips_gone(observer: Observer, state: State, done: Restoration) -> None
                 break
             token.sleep(0.2)
         if "pass" in seen:
-            done.doubts.append(f"{name} {_STILL_FLIPPED}: {', '.join(telling)} passes.")
+            shown.append(f"{name} {_STILL_FLIPPED}: {', '.join(telling)} passes.")
         elif seen != {"fail"}:
             unseen.append(name)
+    return shown, unseen
+
+
+def _see_flips_gone(observer: Observer, state: State, done: Restoration) -> None:
+    """Adds a doubt for each flip that needs no restart and still shows, or a note if none could."""
+    plan = observer.plan
+    flipped = _flipped_since_amendment(state) & restore_proofs(plan).keys()
+    services = {service for name in flipped for service in plan.toggles[name].services}
+    observer.fleet.token.sleep(max((plan.services[name].settle for name in services), default=0.0))
+    shown, unseen = read_back_flips(observer, state, flipped)
+    done.doubts += shown
     if unseen and not done.restarts:
         done.notes.append(
             f"Nothing was restarted, and no `applied_if` shows that the service gave up "
