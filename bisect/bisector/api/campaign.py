@@ -17,7 +17,7 @@ from bisector.api.plans import (
     run_request,
 )
 from bisector.api.results import DryRun, RestoreResult, Result, Unfinished
-from bisector.engine.applying import Switch, switch
+from bisector.engine.applying import ApplyOptions, apply_or_roll_back
 from bisector.engine.request import Request, latest_plan, stored_invocation
 from bisector.engine.restoring import stop_and_restore
 from bisector.journal.codec import read_state
@@ -118,8 +118,8 @@ class Campaign:
         BisectError: UsageError if there is no fix, and Unfinished if it was stopped on the way.
         """
         settings, level = checked_variables(vars), checked_level(allow)
-        wish = Switch(False, settings, level, dry_run, on_diff, nearest)
-        return self._switch(wish, Caller(on_event, cancel, self.front_end))
+        options = ApplyOptions(False, settings, level, dry_run, on_diff, nearest)
+        return self._apply_or_roll_back(options, Caller(on_event, cancel, self.front_end))
 
     def rollback(
         self,
@@ -132,12 +132,16 @@ class Campaign:
         cancel: threading.Event | None = None,
     ) -> Result:
         """Undoes `apply`, or a run with `keep`. It returns and raises as `apply` does."""
-        wish = Switch(True, checked_variables(vars), checked_level(allow), dry_run, on_diff)
-        return self._switch(wish, Caller(on_event, cancel, self.front_end))
+        options = ApplyOptions(
+            True, checked_variables(vars), checked_level(allow), dry_run, on_diff
+        )
+        return self._apply_or_roll_back(options, Caller(on_event, cancel, self.front_end))
 
-    def _switch(self, wish: Switch, caller: Caller) -> Result:
-        state = caller.call(lambda controller: switch(self._folder, controller, wish))
-        if not (wish.dry_run or (wish.is_done(state) and state.as_found)):
+    def _apply_or_roll_back(self, options: ApplyOptions, caller: Caller) -> Result:
+        state = caller.call(
+            lambda controller: apply_or_roll_back(self._folder, controller, options)
+        )
+        if not (options.dry_run or (options.is_done(state) and state.as_found)):
             raise Unfinished(Result(state, self.dir))
         return Result(state, self.dir)
 

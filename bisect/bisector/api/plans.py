@@ -105,11 +105,11 @@ def try_flips(
     if not isinstance(flips, Mapping):
         flips = dict.fromkeys([flips] if isinstance(flips, str) else flips)
     values = {name: None if value is None else _text(value) for name, value in flips.items()}
-    wish = trying.Wish(values, _whole("runs", runs, 1), _seconds(hold))
+    options = trying.TryOptions(values, _whole("runs", runs, 1), _seconds(hold))
     caller = Caller(on_event, cancel, front_end)
     request = _anchored(_request(plan, allow, dir, site, vars, amend=amend), caller)
     tried = caller.call(
-        lambda controller: trying.try_flips(request, wish, controller), request.plan.secrets
+        lambda controller: trying.try_flips(request, options, controller), request.plan.secrets
     )
     return TryResult(tried, request.folder.path)
 

@@ -5,13 +5,8 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
-from bisector.engine.outline import (
-    changed_files,
-    changed_targets,
-    outline,
-    target_files,
-    target_hashes,
-)
+from bisector.engine.drift import changed_files, changed_targets, target_files, target_hashes
+from bisector.engine.outline import outline
 from bisector.engine.request import Request, means_the_same, stored_invocation, stored_plan
 from bisector.hosts.fleet import Fleet
 from bisector.journal import events as e

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from bisector.deployment.readback import restore_proofs
 from bisector.engine.controller import Controller, ended_by
-from bisector.engine.outline import changed_targets
+from bisector.engine.drift import changed_targets
 from bisector.engine.replica import Replica
 from bisector.engine.request import plan_as_it_was, stored_invocation
 from bisector.engine.restoring import read_back_flips, recover, settle_keeping
@@ -27,7 +27,7 @@ from bisector.toggles.toggle import FileId
 
 
 @dataclass(frozen=True)
-class Switch:
+class ApplyOptions:
     """What `apply` or `rollback` was asked to do."""
 
     rollback: bool
@@ -42,33 +42,33 @@ class Switch:
         return state.rolled_back if self.rollback else state.kept is not None
 
 
-def switch(folder: Folder, controller: Controller, wish: Switch) -> State:
+def apply_or_roll_back(folder: Folder, controller: Controller, options: ApplyOptions) -> State:
     """Applies a finished campaign's fix, or rolls it back. A second time changes nothing."""
     with controller.locking(folder):
         journal = controller.journal(folder)
         if not journal.is_open:
             raise UsageError(f"The campaign in {folder.path} never began. Run its plan first.")
         state = journal.state
-        invocation = stored_invocation(folder, wish.settings, wish.allow)
+        invocation = stored_invocation(folder, options.settings, options.allow)
         plan = plan_as_it_was(invocation, folder, state.opened)
         controller.redact.add(plan.secrets)
-        began = e.Began("rollback" if wish.rollback else "apply", str(invocation.level(plan)))
+        began = e.Began("rollback" if options.rollback else "apply", str(invocation.level(plan)))
         with controller.fleet(plan) as fleet:
             try:
-                if not wish.dry_run:
+                if not options.dry_run:
                     recover(folder, journal, plan, controller)
                     settle_keeping(journal, fleet)
-                if wish.is_done(state):
-                    if state.ended != e.Ended() and not wish.dry_run:
+                if options.is_done(state):
+                    if state.ended != e.Ended() and not options.dry_run:
                         controller.end(journal, plan, e.Ended(), began)
                     return state
                 snapshot, patch, flips = (
-                    _undoing(plan, fleet, journal)
-                    if wish.rollback
-                    else _fixing(plan, fleet, journal, wish.nearest)
+                    _patch_to_roll_back(plan, fleet, journal)
+                    if options.rollback
+                    else _patch_to_apply(plan, fleet, journal, options.nearest)
                 )
             except (Stop, NotAsFound) as error:
-                if not wish.dry_run:
+                if not options.dry_run:
                     edited = state.as_found and isinstance(error, NotAsFound)
                     stop = Stop("edited", str(error)) if edited else error
                     controller.end(journal, plan, ended_by(controller.stop_for(stop)), began)
@@ -76,16 +76,16 @@ def switch(folder: Folder, controller: Controller, wish: Switch) -> State:
             commands = [
                 f"$ {step.label}\n" for each in patch.commands.values() for step in each.apply
             ]
-            if wish.show:
-                wish.show(controller.redact(diff_of(snapshot, patch) + "".join(commands)))
-            if not wish.dry_run:
+            if options.show:
+                options.show(controller.redact(diff_of(snapshot, patch) + "".join(commands)))
+            if not options.dry_run:
                 replica = Replica(plan, snapshot, journal, fleet, controller, began, controller.ask)
                 with replica.command():
-                    replica.persist(lambda: keep(replica, flips, patch, wish.rollback))
+                    replica.persist(lambda: keep(replica, flips, patch, options.rollback))
         return state
 
 
-def _fixing(
+def _patch_to_apply(
     plan: Plan, fleet: Fleet, journal: Journal, nearest: bool
 ) -> tuple[Snapshot, Patch, Flips]:
     names = findings.fix(journal.state)
@@ -142,7 +142,9 @@ def lasting_patch(resolved: ResolvedPlan, flips: Flips) -> Patch:
     return patch
 
 
-def _undoing(plan: Plan, fleet: Fleet, journal: Journal) -> tuple[Snapshot, Patch, Flips]:
+def _patch_to_roll_back(
+    plan: Plan, fleet: Fleet, journal: Journal
+) -> tuple[Snapshot, Patch, Flips]:
     """What a rollback finds, and the patch that it makes: the kept change, the other way round."""
     state, here, names = journal.state, journal.folder.path, findings.fix(journal.state) or []
     if not state.kept:

@@ -7,7 +7,8 @@ from functools import cached_property
 from bisector.engine.amending import Changes
 from bisector.engine.applying import holds_a_change
 from bisector.engine.controller import Controller, ended_by
-from bisector.engine.outline import outline, remember_lines, target_hashes
+from bisector.engine.drift import remember_lines, target_hashes
+from bisector.engine.outline import outline
 from bisector.engine.request import Invocation, Request
 from bisector.engine.restoring import recover, settle_keeping
 from bisector.journal import events as e

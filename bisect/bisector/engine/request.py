@@ -11,7 +11,7 @@ from pathlib import Path
 
 import msgspec
 
-from bisector.engine.outline import target_hashes
+from bisector.engine.drift import target_hashes
 from bisector.journal import findings
 from bisector.journal.events import Opened
 from bisector.journal.folder import HOME, Folder

@@ -10,7 +10,7 @@ from bisector.deployment.observer import Observer
 from bisector.deployment.readback import restore_proofs
 from bisector.deployment.restorer import Restoration, Restorer
 from bisector.engine.controller import Controller, ended_by
-from bisector.engine.outline import changed_files, locks_on, target_files
+from bisector.engine.drift import changed_files, locks_on, target_files
 from bisector.engine.request import plan_as_it_was, stored_invocation
 from bisector.hosts.fleet import Fleet
 from bisector.journal import events as e

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 
 from bisector.engine import applying
 from bisector.engine.controller import Controller, write_reports
+from bisector.engine.drift import changed_files, changed_targets, target_files
 from bisector.engine.opening import Opener
-from bisector.engine.outline import changed_files, changed_targets, target_files, warnings
+from bisector.engine.outline import warnings
 from bisector.engine.replica import Replica
 from bisector.engine.request import Request
 from bisector.engine.stages import Scheduler

@@ -27,7 +27,7 @@ from bisector.views.tried import Tried
 
 
 @dataclass(frozen=True)
-class Wish:
+class TryOptions:
     """What `try` was asked to do."""
 
     flips: Mapping[str, str | None]  # each toggle's value. None is its full flip
@@ -36,18 +36,18 @@ class Wish:
 
 
 @dataclass(frozen=True)
-class _Choice:
-    """A wish in the campaign's terms. A value that the plan lacks is a toggle of its own."""
+class _ChosenFlips:
+    """The flips as the journal names them. A value that the plan lacks is a toggle of its own."""
 
     resolved: ResolvedPlan  # with those toggles
     flips: Flips
     names: Mapping[str, str]  # for each name in `flips`, the toggle that the person named
 
 
-def try_flips(request: Request, wish: Wish, controller: Controller) -> Tried:
+def try_flips(request: Request, options: TryOptions, controller: Controller) -> Tried:
     """Makes the boot, measures it and restores. Raises UsageError if nothing was touched."""
     plan = request.plan
-    for name in wish.flips:
+    for name in options.flips:
         _check_name(plan, name)
     with ExitStack() as stack:
         opener = Opener(request, controller, stack)
@@ -56,7 +56,7 @@ def try_flips(request: Request, wish: Wish, controller: Controller) -> Tried:
             if journal and not journal.state.as_found:
                 raise NotAsFound(journal.state.trouble)
             amended = opener.amendment()
-            choice = _choose(opener, wish, controller)
+            choice = _choose(opener, options, controller)
             is_new, journal = journal is None, opener.open()
         except (Stop, NotAsFound) as error:
             return Tried(opener.turn_away(error, e.Began("try")))
@@ -71,15 +71,15 @@ def try_flips(request: Request, wish: Wish, controller: Controller) -> Tried:
             began,
             controller.ask,
         )
-        boot = _Boot(replica, choice, wish)
+        work = _Try(replica, choice, options)
         with replica.command():
             if is_new or amended:
                 opener.record(amended, _for_resuming(request))
             if given := [resolved.plan.toggles[n] for n in choice.flips if n not in plan.toggles]:
                 journal.add(e.ValuesGiven({t.name: toggle_outline(t, resolved) for t in given}))
-            replica.persist(boot.prepare)
-            replica.persist(boot.make)
-        return Tried(journal.state, boot.id, choice.names)
+            replica.persist(work.prepare)
+            replica.persist(work.make)
+        return Tried(journal.state, work.id, choice.names)
 
 
 def _check_name(plan: Plan, name: str) -> None:
@@ -103,11 +103,11 @@ def _for_resuming(request: Request) -> Invocation:
     return given
 
 
-def _choose(opener: Opener, wish: Wish, controller: Controller) -> _Choice:
+def _choose(opener: Opener, options: TryOptions, controller: Controller) -> _ChosenFlips:
     resolved, plan = opener.resolved, opener.resolved.plan
     taken = opener.journal.state.other_toggles if opener.journal else {}
     flips, names, values, extra = {}, {}, {}, {}
-    for name, value in wish.flips.items():
+    for name, value in options.flips.items():
         each, own = resolved.toggles[name], name
         if value and any(s.is_name and is_secret(s.label, value) for s in each.settings):
             controller.redact.add([value])  # a command's line would not name it
@@ -126,12 +126,12 @@ def _choose(opener: Opener, wish: Wish, controller: Controller) -> _Choice:
     if extra:
         plan = replace(plan, toggles={**plan.toggles, **extra})
         resolved = ResolvedPlan(plan, opener.fleet, controller.redact, values=values)
-    choice = _Choice(resolved, flips, names)
+    choice = _ChosenFlips(resolved, flips, names)
     _check_flips(choice)
     return choice
 
 
-def _check_flips(choice: _Choice) -> None:
+def _check_flips(choice: _ChosenFlips) -> None:
     toggles, names = choice.resolved.toggles, choice.names
     for own, name in names.items():
         if toggles[own].changes_nothing or not choice.flips[own]:
@@ -144,13 +144,13 @@ def _check_flips(choice: _Choice) -> None:
             raise UsageError(f"{one} and {other} cannot be flipped together. Leave one out.")
 
 
-class _Boot:
+class _Try:
     """The work of one `try`. After a pause or a lost link, each method may be called again."""
 
-    def __init__(self, replica: Replica, choice: _Choice, wish: Wish) -> None:
+    def __init__(self, replica: Replica, choice: _ChosenFlips, options: TryOptions) -> None:
         self.id: str | None = None
         self._is_measured = False
-        self._replica, self._choice, self._wish = replica, choice, wish
+        self._replica, self._choice, self._options = replica, choice, options
         self._plan, self._journal = replica.plan, replica.journal
 
     @property
@@ -179,7 +179,7 @@ class _Boot:
             self.id = trial.id
             self._measure(trial)
         self._is_measured = True
-        if hold := self._wish.hold:
+        if hold := self._options.hold:
             if self._replica.is_down or trial.record.status != "done":
                 self._journal.add(e.Noted("There is no hold: the boot is not running.", True))
             else:
@@ -187,7 +187,7 @@ class _Boot:
                 self._replica.gates.hold(hold, said)
 
     def _measure(self, trial: Trial) -> None:
-        for _ in range(self._wish.runs if self._plan.repro else 0):
+        for _ in range(self._options.runs if self._plan.repro else 0):
             if trial.is_live:
                 trial.sample()
         if trial.is_live and not (trial.record.verified or self._replica.is_down):
