@@ -30,7 +30,7 @@ def answer_of(state):
             "It fails only while `BF16_INDEX_K` is `1`, `--disable-cuda-graph` is absent "
             "and `MULTI_STREAM` is `1`.",
         ),
-        ("slowdown", "`tokens_per_s` is low only while `--enforce-eager` is present."),
+        ("slowdown", "`tokens_per_s` is low while `--enforce-eager` is present."),
         ("accepted", "The change is accepted: change `--cuda-graph-max-bs` from `32` to `96`."),
         (
             "rejected",

@@ -32,6 +32,11 @@ class Tally:
         return [run for boot in self.boots for run in boot.runs]
 
     @property
+    def failing(self) -> list[BootRecord]:
+        """The boots in which an attempt failed."""
+        return [boot for boot in self.boots if any(run.failed for run in boot.runs)]
+
+    @property
     def seconds(self) -> float:
         """The time under load."""
         return sum(run.seconds for boot in self.boots for run in boot.runs)

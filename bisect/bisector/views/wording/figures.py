@@ -68,6 +68,11 @@ def times(ratio: Ratio) -> str:
     return f"{value} times ({low} to {high})"
 
 
+def inverse(ratio: Ratio) -> Ratio:
+    """The ratio the other way round: of times to failure, where it was of rates."""
+    return Ratio(1 / ratio.value, 1 / ratio.high, 1 / ratio.low)
+
+
 def headline(state: State) -> Phrase:
     """The outcome in a word or two. Where only the load matters, that is the answer."""
     outcome = findings.outcome(state)

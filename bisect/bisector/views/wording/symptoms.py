@@ -1,13 +1,15 @@
 """How each kind of symptom is put into words, so that no sentence has to ask which kind it is."""
 
+from collections.abc import Sequence
 from statistics import median
 
 from bisector.journal import findings
 from bisector.journal.rates import INTERVAL, Tally
 from bisector.journal.state import State
-from bisector.model.run import Metric
+from bisector.model.run import Metric, Run
+from bisector.search.moves import Ratio
 from bisector.views.document import Phrase, say, styled
-from bisector.views.wording.figures import count, duration, percent, spread
+from bisector.views.wording.figures import count, duration, inverse, percent, spread, times
 
 
 class RateWords:
@@ -34,6 +36,20 @@ class RateWords:
         """Whether a cure's own boots still showed it."""
         return cure.failed > 0
 
+    def while_as_found(self, condition: Phrase, remains: bool) -> Phrase:
+        """The sentence that names the one cause. "Only" is for when none of the failure is left."""
+        how = "far more often" if remains else "only"
+        return say("{} {} while {}.", self.shows, how, condition)
+
+    def ends(self, remains: bool) -> str:
+        """What a cure does to it."""
+        return "ends all or most of it" if remains else "ends it"
+
+    def partly(self, left: Ratio) -> str:
+        """What a partial cure does to it."""
+        value, low, high = map(percent, (left.value, left.low, left.high))
+        return f"about {value} of the failure is left ({low} to {high})"
+
     def what_is_left(self, cure: Tally, as_found: Tally) -> str:
         """The end of a sentence on a cure's boots: how long they ran, and what may be left."""
         return f"{_under_load(cure)}{_rate_left(cure, as_found)}"
@@ -45,6 +61,14 @@ class RateWords:
         if not tally.rate:
             return styled(failed, "good")
         return say("{} ({})", styled(failed, "bad"), percent(tally.rate))
+
+
+class BurstWords(RateWords):
+    """The words for failures that come in bursts."""
+
+    def what_is_left(self, cure: Tally, as_found: Tally) -> str:
+        # Attempts share a burst's fate, so a clean count puts no bound on the rate.
+        return super().what_is_left(cure, as_found) if cure.failed else _under_load(cure)
 
 
 class StartWords(RateWords):
@@ -60,11 +84,16 @@ class StartWords(RateWords):
         if not tally.judged:
             return say("found running")
         starts = f"{tally.failed:,} of {count(tally.judged, 'start')} failed"
+        if late := sum(b.runs[0].kinds.get("no_start") is None for b in tally.failing):
+            starts += f" ({late:,} of them came up, and failed under load)"
         return styled(starts, "bad" if tally.failed else "good")
 
 
 class LifetimeWords(RateWords):
     """The words for a crash or a hang. Each is one failure, however many attempts it took along."""
+
+    def partly(self, left: Ratio) -> str:
+        return f"it still comes, but takes about {times(inverse(left))} as long"
 
     def what_is_left(self, cure: Tally, as_found: Tally) -> str:
         longest = max(Tally((boot,)).seconds for boot in cure.boots)
@@ -74,9 +103,9 @@ class LifetimeWords(RateWords):
     def _figures(self, tally: Tally) -> Phrase:
         if not tally.judged:
             return super()._figures(tally)
-        ended = [run for boot in tally.boots for run in [r for r in boot.runs if r.failed][:1]]
-        kinds = sorted({"crash" if "crash" in run.kinds else "hang" for run in ended})
-        plural = {"crash": "crashes", "hang": "hangs"}
+        ended = [_how_it_ended(boot.runs) for boot in tally.failing]
+        kinds = sorted(set(ended))
+        plural = {"crash": "crashes", "hang": "hangs", "failure": "failures"}
         what = " or ".join(plural[kind] if len(ended) > 1 else kind for kind in kinds)
         failures = styled(f"{len(ended)} {what}", "bad") if ended else styled("no failure", "good")
         attempts = count(tally.judged, "attempt")
@@ -99,24 +128,41 @@ class MetricWords(RateWords):
     def remains(self, cure: Tally) -> bool:
         return False  # nothing says what the figure would be with no slowdown at all
 
+    def while_as_found(self, condition: Phrase, remains: bool) -> Phrase:
+        return say("{} while {}.", self.shows, condition)
+
+    def ends(self, remains: bool) -> str:
+        return "lowers it" if self._worse == "high" else "raises it"
+
     def what_is_left(self, cure: Tally, as_found: Tally) -> str:
-        then, now = (median(each.metrics.get(self._name) or [0]) for each in (as_found, cure))
-        if not (then and now):
+        then, now = (median(each.metrics.get(self._name) or [-1]) for each in (as_found, cure))
+        if then <= 0 or now < 0:
             return _under_load(cure)
         way = "lower" if now < then else "higher"
-        return f"{_under_load(cure)}: {percent(abs((now - then) / then))} {way} than as found"
+        change = percent(abs(now - then) / then)
+        return f"{_under_load(cure)}: the median is {change} {way} than as found"
 
     def _figures(self, tally: Tally) -> Phrase:
         values = tally.metrics.get(self._name)
-        return say("`{}` {}", self._name, spread(values)) if values else super()._figures(tally)
+        if not values:
+            return super()._figures(tally)
+        figures = say("`{}` {}", self._name, spread(values))
+        return say("{}, and {}", figures, super()._figures(tally)) if tally.failed else figures
 
 
 def symptom_words(state: State) -> RateWords:
     """The words for the campaign's kind of symptom."""
     if state.outline.metric:
         return MetricWords(state.outline.metric)
-    kinds = {"starts": StartWords, "lifetime": LifetimeWords}
+    kinds = {"bursts": BurstWords, "starts": StartWords, "lifetime": LifetimeWords}
     return kinds.get(findings.symptom(state), RateWords)()
+
+
+def _how_it_ended(runs: Sequence[Run]) -> str:
+    failing = [run for run in runs if run.failed]
+    if any("crash" in run.kinds for run in failing):
+        return "crash"
+    return "hang" if any(run.fatal or "timeout" in run.kinds for run in failing) else "failure"
 
 
 def _under_load(tally: Tally) -> str:

@@ -6,10 +6,10 @@ from itertools import islice, product
 from bisector.journal import findings
 from bisector.journal.rates import as_found, own_boots
 from bisector.journal.state import State
-from bisector.search.moves import Ratio, Verdict
+from bisector.search.moves import Verdict
 from bisector.views.document import Phrase, joined, listed, names, say, styled
 from bisector.views.wording import settings
-from bisector.views.wording.figures import count, percent, times
+from bisector.views.wording.figures import count, inverse, percent, times
 from bisector.views.wording.symptoms import symptom_words
 
 _MOST_CURES = 4
@@ -45,11 +45,10 @@ def search_answer(state: State) -> list[Phrase]:
         lead = say(template, settings.condition(state.outline, verdict.suspect))
         return [lead, baseline, _watched(state, verdict.suspect), *rest]
     if partial := verdict.partial:
-        left = partial.leaves
         lead = say(
-            "There is only a partial cure: if you {}, about {} of the failure is left ({} to {}).",
+            "There is only a partial cure: if you {}, {}.",
             settings.action(state.outline, partial.toggles),
-            *map(percent, (left.value, left.low, left.high)),
+            words.partly(partial.leaves),
         )
         return [lead, joined((baseline, _proof(state))), _watched(state, partial.toggles), *rest]
     if verdict.outcome == "no_cure":
@@ -109,9 +108,7 @@ def _causes(state: State) -> Phrase:
     if len(causes) == 1 == len(causes[0]) and ordered:
         return settings.where_it_ends(state, causes[0][0], fails)
     if len(causes) == 1 and not ordered:
-        # "Only" is for a cause with no other value that fails, and none of the failure left.
-        how = "far more often" if _has_remainder(state) else "only"
-        return say("{} {} while {}.", fails, how, each[0])
+        return symptom_words(state).while_as_found(each[0], _has_remainder(state))
     return say("{} while {}.", fails, joined(each, "; and, independently, while "))
 
 
@@ -121,7 +118,7 @@ def _members(state: State) -> Phrase:
         return say("These are {} causes, and each must be ended.", len(causes))
     if len(causes[0]) == 1:
         return ()
-    ends = "ends all or most of it" if _has_remainder(state) else "ends it"
+    ends = symptom_words(state).ends(_has_remainder(state))
     labels = {frozenset(s.label for s in state.outline.toggles[n].settings) for n in causes[0]}
     if len(labels) == 1:
         return say("{} are other values of that one setting, and each {}.", names(causes[0]), ends)
@@ -177,8 +174,7 @@ def _effects(state: State) -> list[Phrase]:
             what = symptom_words(state).measure
             size = f" Flipped, the {what} was {times(ratio)} as high." if ratio else ""
             if ratio and finding == "delays":
-                later = Ratio(1 / ratio.value, 1 / ratio.high, 1 / ratio.low)
-                size = f" Flipped, it took {times(later)} as long to come."
+                size = f" Flipped, it took {times(inverse(ratio))} as long to come."
             effect = say(_EFFECTS[finding], words(state.outline, [name]))
             said.append(say("{} (seen, not confirmed).{}", effect, size))
     return said
