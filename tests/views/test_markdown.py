@@ -86,7 +86,7 @@ def test_an_ordered_cause_counts_only_boots_past_its_boundary_as_cured():
     text = markdown_report(story.tell(e.Judged(verdict, True)).finish())
     assert "**It fails with `limit` from `1` to `2`, and not at `4`.**" in text
     assert "at `2`, 5 of 10 failed (50%); at the next value, `4`, 1 of 900 failed (0.11%)." in text
-    assert "With `limit` flipped, 1 of 900 failed (0.11%) over 1 boot" in text
+    assert "With `limit` flipped to `4` or beyond, 1 of 900 failed (0.11%) over 1 boot" in text
     assert "bracket" not in text
 
 

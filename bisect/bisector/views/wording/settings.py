@@ -11,8 +11,9 @@ from bisector.search.history import Flips
 from bisector.views.document import Phrase, listed, names, say, styled
 from bisector.views.wording.symptoms import symptom_words
 
-_VERSION_NAME = re.compile(r"(?i)version|release|revision|commit|image")
+_VERSION_NAME = re.compile(r"(?i)(version|release|revision|image)\b")
 _VERSION = re.compile(r"\d+\.\d+\.\d+|\bv\d")
+_PRERELEASE = re.compile(r"(?i)(?<=\d)[-.]?(?:a|b|rc|alpha|beta|dev|pre)[.\d]*$")
 _COMMIT = re.compile(r"(?=\d*[a-f])[0-9a-f]{7,}\b")
 
 
@@ -86,10 +87,13 @@ def where_it_ends(state: State, name: str, fails: Phrase) -> Phrase:
     label = toggle.settings[0].label if len(toggle.settings) == 1 else name
     found, bad, good = (toggle.values[at] for at in (0, ends.fails, ends.passes))
     is_commit = any(_COMMIT.match(each) for each in toggle.values)
-    if not (is_commit or _VERSION_NAME.search(f"{name} {label}") or _VERSION.search(good)):
+    is_version = _VERSION_NAME.search(f"{name} {label}") or _VERSION.search(good)
+    # The two ends give the direction, since a tag such as `latest` has no place by itself.
+    releases = list(filter(None, map(_numbers, toggle.values))) or [[]]
+    if not (is_commit or (is_version and releases[0] != releases[-1])):
         span = say("at `{}`", found) if found == bad else say("from `{}` to `{}`", found, bad)
         return say("{} with `{}` {}, and not at `{}`.", fails, label, span, good)
-    is_older = is_commit or _numbers(good) < _numbers(bad)
+    is_older = is_commit or releases[-1] < releases[0]
     if name in findings.brackets(state):
         if is_older:
             return say("It broke after `{}`, and no later than `{}` (`{}`).", good, bad, label)
@@ -100,7 +104,7 @@ def where_it_ends(state: State, name: str, fails: Phrase) -> Phrase:
 
 
 def _numbers(version: str) -> list[int]:
-    return [int(digits) for digits in re.findall(r"\d{1,18}", version)]
+    return [int(digits) for digits in re.findall(r"\d{1,18}", _PRERELEASE.sub("", version))]
 
 
 def boundary(state: State, name: str) -> Phrase:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import islice, product
 
 from bisector.journal import findings
-from bisector.journal.rates import as_found, own_boots
+from bisector.journal.rates import as_found, at_position, own_boots, tally
 from bisector.journal.state import State
 from bisector.search.moves import Verdict
 from bisector.views.document import Phrase, joined, listed, names, say, styled
@@ -31,6 +31,7 @@ def search_answer(state: State) -> list[Phrase]:
             *(settings.boundary(state, name) for name in verdict.boundaries),
             joined((baseline, _proof(state))),
             *(_watched(state, cure) for cure in _cures(verdict)),
+            *(_beyond_the_boundary(state, name) for name in verdict.boundaries),
             *(_starts_with(state, name, others) for name, others in verdict.start_with.items()),
             *_triggers(state),
             *_effects(state),
@@ -137,7 +138,36 @@ def _watched(state: State, cure: Sequence[str]) -> Phrase:
     if not own.runs:
         return ()
     left = words.what_is_left(own, as_found(state))
-    return say("With {} flipped, {}{}.", names(cure), words.seen_over(own), left)
+    ends = findings.boundaries(state)
+    far = listed([say("`{}`", ends[name]["passes"]) for name in _short_of_to(state, cure)])
+    how = say("flipped to {} or beyond", far) if far else say("flipped")
+    return say("With {} {}, {}{}.", names(cure), how, words.seen_over(own), left)
+
+
+def _short_of_to(state: State, toggles: Sequence[str]) -> list[str]:
+    """Those whose boundary lies before their full flip."""
+    ends, outlines = findings.narrowed(state), state.outline.toggles
+    return [n for n in toggles if n in ends and ends[n].passes < len(outlines[n].values) - 1]
+
+
+def _beyond_the_boundary(state: State, name: str) -> Phrase:
+    """What was seen at `to`. A fix sets that, but the blind test was made at the boundary."""
+    if not _short_of_to(state, [name]):
+        return ()
+    values = state.outline.toggles[name].values
+    there, company = at_position(state, name, len(values) - 1), ""
+    if not there.runs:
+        boots = (b for b in state.real_boots() if b.start.flips.get(name) == len(values) - 1)
+        there = tally(state, (boot for boot in boots if boot.runs and name not in boot.not_applied))
+        company = ", only beside other flips" if there.runs else ""
+    return say(
+        "At `{}`, the full flip of `{}`, {}{}. `bisect apply --nearest` stops at `{}`.",
+        values[-1],
+        name,
+        symptom_words(state).seen_over(there) if there.runs else "nothing was measured",
+        company,
+        findings.boundaries(state)[name]["passes"],
+    )
 
 
 def _starts_with(state: State, name: str, others: Sequence[str]) -> Phrase:
