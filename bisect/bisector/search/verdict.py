@@ -44,6 +44,9 @@ def verdict(
         for name, finding in found.findings.items()
         if finding in ("cleared", *effective[1:]) and (ratio := at.ratio(name, others))
     }
+    needs = at.obstacles.start_with
+    company = {name: tuple(needs[name]) for name in suspect if name in needs}
+    suspect = tuple(n for n in suspect if n in company or all(n not in c for c in company.values()))
     notes = (note, _NO_TIME if confirmed and confirmed.unendured else "", at.symptom.note)
     return replace(
         found,
@@ -51,6 +54,7 @@ def verdict(
         note=" ".join(filter(None, notes)),
         complete=(complete or is_whole) and outcome in ("cause_found", "no_cure"),
         suspect=suspect,
+        start_with=found.start_with or company,
         partial=partial,
         ratios=ratios,
     )

@@ -24,6 +24,8 @@ def search_answer(state: State) -> list[Phrase]:
     """The lead first. Any phrase may be empty."""
     verdict, before, words = state.verdict, as_found(state), symptom_words(state)
     baseline = say("As found, {}.", words.seen_over(before)) if before.runs else ()
+    needs = verdict.start_with if verdict else {}
+    company = [_starts_with(state, name, others) for name, others in needs.items()]
     if verdict and verdict.causes:
         return [
             _causes(state),
@@ -32,7 +34,7 @@ def search_answer(state: State) -> list[Phrase]:
             joined((baseline, _proof(state))),
             *(_watched(state, cure) for cure in _cures(verdict)),
             *(_beyond_the_boundary(state, name) for name in verdict.boundaries),
-            *(_starts_with(state, name, others) for name, others in verdict.start_with.items()),
+            *company,
             *_triggers(state),
             *_effects(state),
             styled(verdict.note),
@@ -44,7 +46,8 @@ def search_answer(state: State) -> list[Phrase]:
     if verdict.suspect:
         template = "The suspect is that {}. This is a best guess: it has had no blind test."
         lead = say(template, settings.condition(state.outline, verdict.suspect))
-        return [lead, baseline, _watched(state, verdict.suspect), *rest]
+        flips = _with_company(verdict, verdict.suspect)
+        return [lead, baseline, _watched(state, flips), *company, *rest]
     if partial := verdict.partial:
         lead = say(
             "There is only a partial cure: if you {}, {}.",
@@ -91,10 +94,12 @@ def _no_cure(state: State) -> list[Phrase]:
 
 
 def _cures(verdict: Verdict) -> list[tuple[str, ...]]:
-    return [
-        (*cure, *(other for name in cure for other in verdict.start_with.get(name, ())))
-        for cure in islice(product(*verdict.causes), _MOST_CURES)
-    ]
+    return [_with_company(verdict, cure) for cure in islice(product(*verdict.causes), _MOST_CURES)]
+
+
+def _with_company(verdict: Verdict, toggles: Sequence[str]) -> tuple[str, ...]:
+    """The toggles, and the flips that they need for the service to start."""
+    return (*toggles, *(other for name in toggles for other in verdict.start_with.get(name, ())))
 
 
 def _has_remainder(state: State) -> bool:
