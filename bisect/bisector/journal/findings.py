@@ -11,6 +11,7 @@ from bisector.search.moves import Boundary, PartialCure, SymptomKind
 SWITCHES = ("apply", "rollback")  # commands, and the purposes of their boots
 _OPEN = ("inconclusive", "suspect_found")  # outcomes that leave suspects
 _CANNOT_END_IT = ("cleared", "reduces", "delays", "worsens", "not_needed")
+_NOT_TESTED = ("masks", "did_not_start", "not_applied")
 _TRIGGER = {"cause": "needed", **dict.fromkeys(_CANNOT_END_IT, "not_needed")}
 
 
@@ -133,7 +134,29 @@ def symptom(state: State) -> SymptomKind:
 
 def is_complete(state: State) -> bool:
     """Whether the campaign has finished, and no further part of a cause may exist."""
-    return outcome(state) != "stopped" and (state.verdict is None or state.verdict.complete)
+    verdict = state.verdict
+    if verdict and not verdict.causes:
+        is_hidden = any(finding in _NOT_TESTED for finding in verdict.findings.values())
+        if is_hidden or never_failed_with(state):
+            return False
+    return outcome(state) != "stopped" and (verdict is None or verdict.complete)
+
+
+def never_failed_with(state: State) -> list[str]:
+    """The fewest flips, a delay among them, that were booted together and never seen to fail.
+
+    A second flip may end a failure that only shows once the first has ended an earlier one.
+    """
+    delays = {name for name, finding in toggles(state).items() if finding == "delays"}
+    boots = [boot for boot in state.real_boots() if any(run.judged for run in boot.runs)]
+    failed = [boot.start.flips for boot in boots if any(run.failed for run in boot.runs)]
+    clean = (
+        sorted(flips)
+        for flips in (boot.start.flips for boot in boots)
+        if len(flips) > 1 and delays & flips.keys()
+        if not any(flips.keys() <= other.keys() for other in failed)
+    )
+    return min(clean, key=len, default=[])
 
 
 def is_restored(state: State) -> bool:

@@ -178,8 +178,8 @@ def _reason_to_give_up(at: Analysis) -> str:
 def _no_fit(at: Analysis) -> str:
     if at.belief.wild > 0.5:
         return (
-            "Boots with the same flips differ too widely to tell what a flip does. "
-            "Something that the plan does not list changes from one start to the next."
+            "The boots differ too widely to tell what one flip does. Either several flips each "
+            "move it, or something that the plan does not list changes from one start to the next."
         )
     return f"The boots fit no explanation well enough to confirm. {_if_warm(at)}"
 

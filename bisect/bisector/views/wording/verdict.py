@@ -54,7 +54,8 @@ def search_answer(state: State) -> list[Phrase]:
             settings.action(state.outline, partial.toggles),
             words.partly(partial.leaves),
         )
-        return [lead, joined((baseline, _proof(state))), _watched(state, partial.toggles), *rest]
+        proof = joined((baseline, _proof(state)))
+        return [lead, proof, _watched(state, partial.toggles), *rest, *_not_ruled_out(state)]
     if verdict.outcome == "no_cure":
         return [*_no_cure(state), baseline, *rest, *_not_ruled_out(state)]
     if verdict.outcome == "not_reproduced":
@@ -225,6 +226,11 @@ def _not_ruled_out(state: State) -> list[Phrase]:
     for finding, reason in reasons.items():
         if untried := [name for name in found if found[name] == finding]:
             said.append(say("Not ruled out, because {}: {}.", reason, names(untried, 8)))
+    if together := findings.never_failed_with(state):
+        seen = symptom_words(state).seen_over(own_boots(state, together))
+        said.append(say("Not ruled out: {} flipped together had {}.", names(together, 8), seen))
+    if ordered := [name for name in found if _has_untried_values(state, name)]:
+        said.append(say("Not ruled out: untried values short of `to`, of {}.", names(ordered, 8)))
     if (most := state.outline.max_flips) and most < len(found):
         said.append(
             say(
@@ -233,3 +239,8 @@ def _not_ruled_out(state: State) -> list[Phrase]:
             )
         )
     return said
+
+
+def _has_untried_values(state: State, name: str) -> bool:
+    tried = {boot.start.flips.get(name) for boot in state.real_boots() if boot.runs}
+    return any(at not in tried for at in range(1, len(state.outline.toggles[name].values) - 1))
