@@ -152,7 +152,7 @@ def never_failed_with(state: State) -> list[str]:
     failed = [boot.start.flips for boot in boots if any(run.failed for run in boot.runs)]
     clean = (
         sorted(flips)
-        for flips in (boot.start.flips for boot in boots)
+        for flips in (boot.start.flips for boot in boots if not boot.not_applied)
         if len(flips) > 1 and delays & flips.keys()
         if not any(flips.keys() <= other.keys() for other in failed)
     )

@@ -45,6 +45,10 @@ class RateWords:
         """What a cure does to it."""
         return "ends all or most of it" if remains else "ends it"
 
+    def goes(self, remains: bool) -> str:
+        """What it does under a lighter load."""
+        return "mostly ends" if remains else "ends"
+
     def partly(self, left: Ratio) -> str:
         """What a partial cure does to it."""
         value, low, high = map(percent, (left.value, left.low, left.high))
@@ -134,6 +138,9 @@ class MetricWords(RateWords):
     def ends(self, remains: bool) -> str:
         return "lowers it" if self._worse == "high" else "raises it"
 
+    def goes(self, remains: bool) -> str:
+        return "eases"
+
     def what_is_left(self, cure: Tally, as_found: Tally) -> str:
         then, now = (median(each.metrics.get(self._name) or [-1]) for each in (as_found, cure))
         if then <= 0 or now < 0:
@@ -147,7 +154,13 @@ class MetricWords(RateWords):
         if not values:
             return super()._figures(tally)
         figures = say("`{}` {}", self._name, spread(values))
-        return say("{}, and {}", figures, super()._figures(tally)) if tally.failed else figures
+        if not tally.failed:
+            return figures
+        failed = super()._figures(tally)
+        if not all(run.total for run in tally.runs):  # the runs that passed counted no attempts
+            runs = sum(run.failed > 0 for run in tally.runs)
+            failed = styled(f"{runs:,} of {count(len(tally.runs), 'run')} failed", "bad")
+        return say("{}, and {}", figures, failed)
 
 
 def symptom_words(state: State) -> RateWords:

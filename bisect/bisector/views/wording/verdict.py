@@ -89,8 +89,7 @@ def _no_cure(state: State) -> list[Phrase]:
     needed = [name for name, finding in findings.triggers(state).items() if finding == "needed"]
     if not needed:
         return [said]
-    action = settings.action(state.outline, needed[:1])
-    lead = say("The {} depends on the load: it ends if you {}.", noun, action)
+    lead = say("The {} depends on the load: {}.", noun, _without(state, needed[0]))
     return [lead, said if state.outline.toggles else ()]
 
 
@@ -193,12 +192,20 @@ def _more_parts(state: State, verdict: Verdict) -> Phrase:
 def _triggers(state: State) -> list[Phrase]:
     needed = [name for name, finding in findings.triggers(state).items() if finding == "needed"]
     in_the_lead = needed[:1] if state.verdict and state.verdict.outcome == "no_cure" else []
-    template = "It needs the load as found: it ends if you {}."
+    template = "It needs the load as found: {}."
     return [
         settings.boundary(state, name)
-        or (() if name in in_the_lead else say(template, settings.action(state.outline, [name])))
+        or (() if name in in_the_lead else say(template, _without(state, name)))
         for name in needed
     ]
+
+
+def _without(state: State, trigger: str) -> Phrase:
+    """What the full flip of a needed trigger does, with the figures of what it left."""
+    words, action = symptom_words(state), settings.action(state.outline, [trigger])
+    seen = at_position(state, trigger, max(len(state.outline.triggers[trigger].values) - 1, 1))
+    left = say(", though {}", words.seen(seen)) if words.remains(seen) else ()
+    return say("it {} if you {}{}", words.goes(words.remains(seen)), action, left)
 
 
 def _effects(state: State) -> list[Phrase]:
@@ -230,7 +237,7 @@ def _not_ruled_out(state: State) -> list[Phrase]:
         seen = symptom_words(state).seen_over(own_boots(state, together))
         said.append(say("Not ruled out: {} flipped together had {}.", names(together, 8), seen))
     if ordered := [name for name in found if _has_untried_values(state, name)]:
-        said.append(say("Not ruled out: untried values short of `to`, of {}.", names(ordered, 8)))
+        said.append(say("Not ruled out: the values of {} that were not tried.", names(ordered, 8)))
     if (most := state.outline.max_flips) and most < len(found):
         said.append(
             say(
