@@ -8,7 +8,7 @@ from bisector.engine.replica import Replica
 from bisector.engine.trial import Trial
 from bisector.journal import events as e
 from bisector.journal.findings import passed
-from bisector.journal.rates import own_boots
+from bisector.journal.rates import is_outdone, own_boots
 from bisector.model.errors import Stop
 from bisector.search.engine import Search
 from bisector.search.history import Boot
@@ -124,7 +124,7 @@ class Searcher:
     def _cures(self) -> list[tuple[str, ...]]:
         """Each way to flip one member of every cause, with the flips that it needs to start.
 
-        The one whose own boots failed least comes first, then the smallest, gentlest and likeliest.
+        The one whose own boots did best comes first, then the smallest, gentlest and likeliest.
         """
         plan, state, verdict = self._plan, self._state, self._state.verdict
         if not verdict or not verdict.causes:
@@ -141,6 +141,7 @@ class Searcher:
             (cure for cure in cures if not any(clashes[name].intersection(cure) for name in cure)),
             key=lambda cure: (
                 own_boots(state, cure).rate or 0.0,
+                is_outdone(state, cure, cures),
                 len(cure),
                 max(plan.toggles[name].level for name in cure),
                 -sum(prior[name] for name in cure),

@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from statistics import NormalDist
+from statistics import NormalDist, median
 
 from bisector.journal import findings
 from bisector.journal.state import BootRecord, State
@@ -109,6 +109,17 @@ def own_boots(state: State, toggles: Collection[str]) -> Tally:
     """The boots with just these toggles flipped, each at least as far as its boundary."""
     alone = (b for b in state.real_boots() if b.runs and b.start.flips.keys() == set(toggles))
     return tally(state, (b for b in alone if all(_ends(state, b, [name]) for name in toggles)))
+
+
+def is_outdone(state: State, cure: Collection[str], cures: Iterable[Collection[str]]) -> bool:
+    """Whether another cure's metric is better than this one's by a change that matters."""
+    if not (metric := state.outline.metric):
+        return False
+    own, *others = (own_boots(state, each).metrics.get(metric.name) for each in (cure, *cures))
+    if not own:
+        return False
+    here, sign = median(own), 1 if metric.higher_is_worse else -1
+    return any(sign * (here - median(each)) > metric.matters * abs(here) for each in others if each)
 
 
 def configurations(state: State, trigger: str | None) -> list[Configuration]:
