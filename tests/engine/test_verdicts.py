@@ -62,13 +62,14 @@ def report(world):
     return (world.folder / "report.md").read_text()
 
 
-def test_a_metric_that_improves_because_requests_fail_is_shown_with_those_failures(world):
+def test_a_metric_that_improves_because_requests_fail_has_no_fix(world):
     def each_run(flipped, _):
         failed = 30 * ("s0" in flipped)
         return 500 - 10 * failed, {"failed": failed, "total": 60}
 
     latency(world, each_run)
-    assert "failed (50%)" in ended(world)[1]
+    result = world.run()
+    assert (result.toggles["s0"], result.causes, result.fix) == ("masks", [], None)
 
 
 def test_a_metric_counts_hangs_by_the_run_where_it_counts_no_attempts(world):

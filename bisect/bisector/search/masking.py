@@ -6,7 +6,7 @@ from itertools import compress
 import numpy as np
 
 from bisector.model.run import Run
-from bisector.search.history import Boot, tally
+from bisector.search.history import Boot
 from bisector.search.maths import Bools, Floats, excess
 from bisector.search.symptoms.symptom import CURED, FREAK, FULL, Symptom
 
@@ -22,10 +22,10 @@ class MaskedBoots:
         plain = list(compress(boots, is_plain))
         self._symptom = symptom
         as_found = [boot for boot in history if boot.runs and not boot.applied]
-        self._as_found = usual = tally(as_found)
+        self._as_found = usual = symptom.errors(as_found)
         self._harmless = symptom.harmless_errors(usual.failed / max(usual.judged, 1))
         if self.error_excess(as_found[-1:]) > CLEARLY:
-            self._as_found = tally(as_found[-1:])  # errors have risen by themselves
+            self._as_found = symptom.errors(as_found[-1:])  # errors have risen by themselves
 
         # Harm is measured against as found; where that drifts, against flips booted twice too.
         same: dict[frozenset[tuple[str, int]], list[Boot]] = {}
@@ -51,9 +51,9 @@ class MaskedBoots:
 
     def error_excess(self, boots: Sequence[Boot]) -> float:
         """How clearly the boots have more errors than as found, and enough to matter."""
-        if not any(run.errors for boot in boots for run in boot.runs):
+        seen, usual = self._symptom.errors(boots), self._as_found
+        if not seen.errors:
             return 0.0
-        seen, usual = tally(boots), self._as_found
         if _error_rate(seen) - _error_rate(usual) < max(self._harmless, _error_rate(usual) / 2):
             return 0.0
         return excess(seen.errors, seen.total, usual.errors, usual.total)

@@ -13,7 +13,7 @@ from statistics import NormalDist, median, median_high, median_low
 
 import numpy as np
 
-from bisector.model.run import Metric
+from bisector.model.run import Metric, Run
 from bisector.search.history import Boot
 from bisector.search.maths import Floats
 from bisector.search.moves import Ratio
@@ -85,6 +85,12 @@ class Slowdown(Symptom):
         """Whether several runs of the boot have given no figure at all."""
         silent = all(self.metric.reading(run) is None for run in boot.runs)
         return silent and len(boot.runs) >= BLIND_RUNS
+
+    def errors(self, boots: Sequence[Boot]) -> Run:
+        """Attempts that failed under a figure count too: a request that fails is often quick."""
+        runs = (run for boot in boots for run in boot.runs if self.metric.name in run.metrics)
+        counts = super().errors(boots)
+        return replace(counts, errors=counts.errors + sum(run.failed for run in runs))
 
     def harmless_errors(self, failure_rate: float) -> float:
         """A fixed small share of errors, since there is no failure rate to compare with."""

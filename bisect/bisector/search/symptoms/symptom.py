@@ -14,7 +14,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from bisector.search.history import Boot
+from bisector.model.run import Run
+from bisector.search.history import Boot, tally
 from bisector.search.maths import Bools, Floats, entropy, failure_counts
 from bisector.search.moves import Finding, Ratio, SymptomKind
 from bisector.search.problem import Problem
@@ -89,6 +90,10 @@ class Symptom(ABC):
     def is_masked(self, boot: Boot) -> bool:
         """Whether the boot cannot show the symptom, however long it is sampled."""
         return len(boot.runs) >= BLIND_RUNS and not boot.judged
+
+    def errors(self, boots: Sequence[Boot]) -> Run:
+        """The boots' attempts, with `errors` for those in which the symptom could not show."""
+        return tally(boots)
 
     def harmless_errors(self, failure_rate: float) -> float:
         """The share of attempts that may end in errors without hiding much of the symptom."""

@@ -51,7 +51,7 @@ _COMPANY = Paragraph(
     "note",
 )
 _MEANING = {
-    "masks": "its failures turn into errors",
+    "masks": "too few of its attempts could be judged",
     "did_not_start": "the service did not start with it",
     "not_applied": "the flip had no effect, so it was not tested",
     "untested": "never flipped",

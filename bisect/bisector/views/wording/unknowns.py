@@ -9,7 +9,7 @@ _TOGGLES = {
     "reduces": "{}: seen to lower the rate, but that was not confirmed.",
     "delays": "{}: seen to put the failure off, but that was not confirmed.",
     "worsens": "{}: seen to make it worse, but that was not confirmed.",
-    "masks": "{}: failures turn into errors, which hides whether they end.",
+    "masks": "{}: attempts go wrong in another way, or are not made, which hides the failure.",
     "not_applied": "{}: the flip had no effect, so the setting was not tested.",
     "did_not_start": "{}: the service did not start, so the setting was not tested.",
     "inconclusive": "{}: neither ruled out nor confirmed.",

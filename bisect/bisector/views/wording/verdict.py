@@ -227,7 +227,7 @@ def _not_ruled_out(state: State) -> list[Phrase]:
     reasons = {
         "not_applied": "the flip did not take effect",
         "did_not_start": "the service did not start",
-        "masks": "failures turned into errors",
+        "masks": "too few attempts could be judged",
     }
     found, said = findings.toggles(state), []
     for finding, reason in reasons.items():
