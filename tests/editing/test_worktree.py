@@ -56,6 +56,7 @@ def test_survey_lists_older_commits_and_writes_nothing(top, commits):
         "head": commits[2],
         "dirty": True,
         "commits": [commits[1], commits[0]],
+        "onward": 0,
     }
     assert do(top, "survey", to="main")["commits"] == []
     assert contents(top, skip=None) == before
@@ -65,7 +66,8 @@ def test_survey_follows_first_parents_forward_and_round_a_fork(top):
     first, second, third = history(top)
     git(top, "checkout", "-qb", "side", second)
     side = commit(top, {"side": "side\n"})
-    assert do(top, "survey", to="main")["commits"] == [second, third]
+    forked = do(top, "survey", to="main")
+    assert (forked["commits"], forked["onward"]) == ([second, third], 1)
     git(top, "checkout", "-q", "main")
     git(top, "merge", "-qm", "Merge", "side")
     merge = git(top, "rev-parse", "HEAD")

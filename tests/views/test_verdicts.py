@@ -78,6 +78,16 @@ def test_a_boundary_is_the_answer(values, said):
     assert said in opening(ended(verdict, toggles=toggles))
 
 
+@pytest.mark.parametrize(
+    ("newer", "said"), [(0, "It broke in `bbb1111`"), (1, "fixed in `ccc2222`")]
+)
+def test_a_commit_broke_it_or_fixed_it_by_the_way_that_the_history_was_walked(newer, said):
+    values = ("aaa0000", "bbb1111", "ccc2222")
+    toggles = {"x": replace(c.toggle("git src", values[0], values[-1], values=values), newer=newer)}
+    verdict = Verdict("cause_found", {"x": "cause"}, (("x",),), {"x": Boundary(1, 2)})
+    assert said in opening(ended(verdict, toggles=toggles))
+
+
 def test_a_slowdown_is_given_as_a_percentage():
     assert "195% higher than as found" in opening(c.slowdown())
 

@@ -70,7 +70,9 @@ class GitChange(Change):
         if tree["dirty"]:  # the uncommitted work is a step of its own, and may be the culprit
             head, commits = f"{head} with uncommitted work", (head, *commits)
         flipped = commits[-1] if commits else head
-        return Setting(f"git {self.repo}", head, flipped, commits, tree["top"])
+        return Setting(
+            f"git {self.repo}", head, flipped, commits, tree["top"], newer=tree["onward"]
+        )
 
     def effect(self, originals: Originals, value: str | None) -> Effect:
         if not self.setting(originals).values:

@@ -86,6 +86,7 @@ class Setting:
     warning: str | None = None  # a doubt about the edit, for the dry run and the campaign's start
     identity: str | None = None  # what two changes must not share, if `label` does not say it
     is_exclusive: bool = False  # two changes of one toggle may not share `identity` either
+    newer: int = 0  # how many commits at the end of `values` are each newer than the one before
 
 
 @dataclass(frozen=True)

@@ -16,15 +16,17 @@ def survey(repository: Repository, to: str) -> dict[str, object]:
         )
     repository.check_finished()
     head = repository.commit("HEAD")
+    back, onward = _line(repository, head, repository.commit(to))
     return {
         "top": str(repository.top),
         "head": head,
         "dirty": bool(repository.changes()),
-        "commits": _line(repository, head, repository.commit(to)),
+        "commits": back + onward,
+        "onward": len(onward),
     }
 
 
-def _line(repository: Repository, head: str, to: str) -> list[str]:
+def _line(repository: Repository, head: str, to: str) -> tuple[list[str], list[str]]:
     """From next to `head` to `to` by first parents: back to where their lines meet, then on."""
     back, onward = (
         repository.git("rev-list", "--first-parent", tip, "--").split() for tip in (head, to)
@@ -32,5 +34,5 @@ def _line(repository: Repository, head: str, to: str) -> list[str]:
     depths = {commit: depth for depth, commit in enumerate(onward)}
     for steps, commit in enumerate(back):
         if commit in depths:
-            return back[1 : steps + 1] + onward[: depths[commit]][::-1]
-    return [to]
+            return back[1 : steps + 1], onward[: depths[commit]][::-1]
+    return [], [to]

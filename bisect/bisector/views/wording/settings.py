@@ -93,7 +93,8 @@ def where_it_ends(state: State, name: str, fails: Phrase) -> Phrase:
     if not (is_commit or (is_version and releases[0] != releases[-1])):
         span = say("at `{}`", found) if found == bad else say("from `{}` to `{}`", found, bad)
         return say("{} with `{}` {}, and not at `{}`.", fails, label, span, good)
-    is_older = is_commit or releases[-1] < releases[0]
+    is_onward = ends.passes >= len(toggle.values) - toggle.newer
+    is_older = not is_onward if is_commit else releases[-1] < releases[0]
     if name in findings.brackets(state):
         if is_older:
             return say("It broke after `{}`, and no later than `{}` (`{}`).", good, bad, label)
