@@ -195,3 +195,11 @@ def test_several_small_effects_are_not_put_down_to_something_unlisted(new_world)
 
     assert result.outcome == "inconclusive"
     assert "Either several flips each move it" in text
+
+
+def test_no_cure_says_which_toggles_were_only_flipped_in_company(world):
+    repro(world, lambda flipped, _: 0 if flipped == {"s0"} else 0.4)
+    result, text = ended(world)
+
+    assert result.outcome == "no_cure"
+    assert "another flip cancels. Never flipped alone: s0" in text.replace("`", "")

@@ -238,6 +238,10 @@ def _not_ruled_out(state: State) -> list[Phrase]:
         said.append(say("Not ruled out: {} flipped together had {}.", names(together, 8), seen))
     if ordered := [name for name in found if _has_untried_values(state, name)]:
         said.append(say("Not ruled out: the values of {} that were not tried.", names(ordered, 8)))
+    alone = {name for b in state.real_boots() if len(b.start.flips) == 1 for name in b.start.flips}
+    if in_company := [name for name in found if found[name] == "cleared" and name not in alone]:
+        template = "Not ruled out: a cure that another flip cancels. Never flipped alone: {}."
+        said.append(say(template, names(in_company, 4)))
     if (most := state.outline.max_flips) and most < len(found):
         said.append(
             say(
