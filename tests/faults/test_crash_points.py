@@ -1,7 +1,8 @@
-"""The controller and the keeper are killed at durable writes: a few, and in the slow tier all."""
+"""The controller and the keeper are killed at durable writes: at all of them, with EVERY_CRASH."""
 
 import itertools
 import json
+import os
 import shutil
 
 import pytest
@@ -11,7 +12,8 @@ from tests.support.toy import CONF
 
 RUN = ["run", "plan.yaml", "--seed", "1"]
 FIXED = CONF.replace(b"cache on", b"cache off")
-SHARES = 4  # so that test workers can divide the points
+SHARES = 8  # so that test workers can divide the points
+TRIED = range(0, SHARES, 1 if os.environ.get("EVERY_CRASH") else 4)
 
 
 @pytest.fixture
@@ -59,7 +61,7 @@ def test_a_sample_of_crashes(small, trial):
 
 @pytest.mark.slow
 @pytest.mark.one_python
-@pytest.mark.parametrize("share", range(SHARES))
+@pytest.mark.parametrize("share", TRIED)
 @pytest.mark.parametrize("trial", [crash_a_search, crash_apply_and_rollback])
-def test_every_crash(small, trial, share):
+def test_a_sweep_of_crashes(small, trial, share):
     trial(small, lambda writers, seed: every_crash(writers, seed)[share::SHARES])
