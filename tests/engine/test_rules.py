@@ -8,7 +8,7 @@ import bisector
 from bisector.journal import events as e
 from bisector.model.errors import Stop
 from bisector.remote.keeper import messages as m
-from tests.support.memory import CONF, RESTART
+from tests.support.memory import CONF, RESTART, key
 
 
 def check(world, name, answer=0, **more):
@@ -206,3 +206,13 @@ def test_one_seed_replays_a_whole_campaign_with_its_faults(new_world, seed):
     assert (result.causes, result.restored) == ([["s0"]], True)
     assert play_with_faults(again, seed)[1] == events
     assert play_with_faults(other, seed + 100)[1] != events
+
+
+def test_a_secret_that_a_toggle_sets_is_nowhere_in_the_folder(world):
+    world.edit(b"s3 on", b"requirepass old-one-4711")
+    world.plan["toggles"]["login"] = key("requirepass", "new-one-0815")
+    world.run()
+
+    stored = "".join(path.read_text() for path in world.folder.rglob("*") if path.is_file())
+    assert "requirepass" in stored
+    assert not ("old-one" in stored or "new-one" in stored)

@@ -12,6 +12,7 @@ from bisector.hosts.fleet import Fleet
 from bisector.journal.redaction import Redactor
 from bisector.model.errors import Diagnostic, PlanError, Stop
 from bisector.model.level import Activation
+from bisector.model.secrets import is_secret
 from bisector.plan.plan import Plan
 from bisector.search.history import Flips
 from bisector.targets.originals import HostOriginals
@@ -52,6 +53,13 @@ class ResolvedToggle:
         return all(effect.changes_nothing for effect in self.effects)
 
     @property
+    def secrets(self) -> list[str]:
+        """Its values that are secrets. In a plan, `to` does not say what it is the value of."""
+        pairs = zip(self.toggle.changes, self.settings, strict=True)
+        named = [(s.label, v) for c, s in pairs if s.is_name for v in (c.to, *self.toggle.through)]
+        return [value for label, value in named if value and is_secret(label, value)]
+
+    @property
     def trees(self) -> tuple[FileId, ...]:
         """The folders that it rewrites whole, as a checkout does."""
         pairs = zip(self.toggle.changes, self.settings, strict=True)
@@ -87,6 +95,7 @@ class ResolvedPlan:
         _refuse_if_locked(fleet, locks)
         for text in self._originals.texts:
             redact.learn(text)
+        redact.add(value for each in self.toggles.values() for value in each.secrets)
         if any(mistakes):
             raise PlanError([mistake for mistake in mistakes if mistake])
         self.snapshot = self._snapshot(locks, fleet)
