@@ -64,6 +64,7 @@ def toggle_outline(toggle: Toggle, resolved: ResolvedPlan | None) -> ToggleOutli
         reverts=tuple(step.label for each in commands for step in each.revert),
         changes_nothing=each.changes_nothing,
         takes_effect=str(toggle.takes_effect),
+        can_be_kept=not (patch.trees or patch.starts or any(patch.env.values())),
         newer=each.settings[0].newer if each.values[1:] == each.settings[0].values else 0,
     )
 

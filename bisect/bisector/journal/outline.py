@@ -31,6 +31,7 @@ class ToggleOutline:
     reverts: tuple[str, ...] = ()
     changes_nothing: bool = False
     takes_effect: str = "restart"
+    can_be_kept: bool = True  # `apply` has a file or a command to make it last
     newer: int = 0  # how many commits at the end of `values` are each newer than the one before
 
 

@@ -115,11 +115,11 @@ def next_command(state: State, folder: str) -> tuple[str, str] | None:
     if not state.as_found or state.keeping:
         return "To put it back and verify that", f"bisect restore {folder}"
     stop = findings.stop(state)
-    if stop and stop.reason == "permission":
-        began = next((b for b in _commands(state)[::-1] if b.command != "restore"), state.began)
+    began = next((b for b in _commands(state)[::-1] if b.command != "restore"), state.began)
+    if stop and stop.reason == "permission" and began.command != "try":
         above = Level(min(Level[began.allow] + 1, max(Level)))
         level = max(above, Level[state.outline.needs])
-        verb = "resume" if began.command in ("run", "try") else began.command
+        verb = "resume" if began.command == "run" else began.command
         return "To go on", f"bisect {verb} {folder} --allow {level}"
     if findings.outcome(state) == "stopped":
         return "To go on", f"bisect resume {folder}"
@@ -127,7 +127,7 @@ def next_command(state: State, folder: str) -> tuple[str, str] | None:
         return "To undo it", f"bisect rollback {folder}"
     if findings.outcome(state) == "suspect_found":
         return "To confirm it", f"bisect resume {folder} --goal fix"
-    if findings.fix(state):
+    if (fix := findings.fix(state)) and all(state.toggle(name).can_be_kept for name in fix):
         what = "change" if state.change else "fix"
         return f"To make the {what} permanent", f"bisect apply {folder}"
     return None
