@@ -64,6 +64,17 @@ def test_a_crash_is_one_failure_and_a_cure_says_how_long_it_lasted():
     assert "the longest lasted 2h" in text
 
 
+def test_a_crash_is_charted_by_how_long_its_boots_lasted():
+    crash = Run(13, 16, seconds=600, kinds={"crash": 1}, fatal=True)
+    verdict = Verdict("cause_found", {"a": "cause"}, (("a",),), symptom="lifetime")
+    report = markdown_report(ended(verdict, ((), crash), ("a", Run(0, 900, seconds=7200))))
+    chart = report.partition("## Time to failure")[2].partition("\n## ")[0]
+
+    assert "| 0 | 1 of 1 | 1 |" in chart
+    assert "| 120 | 0 of 1 | 1 |" in chart
+    assert "13 of 16" not in report
+
+
 @pytest.mark.parametrize(
     ("values", "said"),
     [

@@ -1,24 +1,20 @@
-"""Each configuration's failure rate or metric, with what was recorded beside it."""
+"""Each configuration's failure rate, lifetime or metric, with what was recorded beside it."""
 
 import math
 from collections import Counter
-from statistics import fmean
 
-from bisector.journal.rates import INTERVAL, Configuration, Tally, configurations, cured
+from bisector.journal.rates import Configuration, Tally, configurations, cured
 from bisector.journal.state import State
 from bisector.model.check_result import CheckResult
 from bisector.views.document import Bar, Block, Chart, Paragraph, Phrase, Tone, joined, say, styled
 from bisector.views.wording import settings
-from bisector.views.wording.figures import count, figure, percent, spread
+from bisector.views.wording.figures import count, spread
+from bisector.views.wording.scales import RateScale
+from bisector.views.wording.symptoms import symptom_words
 
 _MOST_BARS = 40
 _MOST_DOTS = 40
 _LONGEST_RECORD = 80
-_RATE_NOTE = (
-    f"The line is a {INTERVAL:.0%} interval for the rate per attempt. Attempts in one boot share "
-    "a fate, so the true uncertainty is wider. The verdict rests on whole boots, not on this chart."
-)
-_METRIC_NOTE = "The line runs from the lowest run to the highest. {} is worse."
 
 
 def chart(state: State) -> list[Block]:
@@ -28,26 +24,18 @@ def chart(state: State) -> list[Block]:
         return []
     most_boots = sorted(tried, key=lambda c: (bool(c.flips), -len(c.boots)))[:_MOST_BARS]
     shown = sorted(most_boots, key=lambda c: (cured(state, c.boots[0]), len(c.flips)))
-    metric = state.outline.metric
-    extents = [x for c in shown for x in (*(_range(state, c) or ()), *_each_boot(state, c))]
+    scale = symptom_words(state).scale
+    extents = [x for c in shown for x in (*(scale.extent(c) or ()), *_each_boot(scale, c))]
     ticks = _ticks(min([0, *extents]), max([0, *extents]))
     records = list(dict.fromkeys(name for c in shown for name in c.records))
-    show = figure if metric else percent
     blocks: list[Block] = [
         Chart(
-            metric.name if metric else "Failure rate",
-            [(i / (len(ticks) - 1), show(tick)) for i, tick in enumerate(ticks)],
-            ("Mean (range)", "Boots", *records)
-            if metric
-            else ("Rate", "Failed", "Boots", *records),
+            scale.axis,
+            [(i / (len(ticks) - 1), scale.tick(tick)) for i, tick in enumerate(ticks)],
+            (*scale.head, "Boots", *records),
             [_bar(state, c, ticks, records) for c in shown],
         ),
-        Paragraph(
-            say(_METRIC_NOTE, "Higher" if metric.higher_is_worse else "Lower")
-            if metric
-            else say(_RATE_NOTE),
-            "note",
-        ),
+        Paragraph(styled(scale.note), "note"),
     ]
     if left_out := len(tried) - len(shown):
         more = count(left_out, "other configuration")
@@ -55,19 +43,9 @@ def chart(state: State) -> list[Block]:
     return blocks
 
 
-def _range(state: State, tally: Tally) -> tuple[float, float, float] | None:
-    """The low end, the figure itself and the high end."""
-    if metric := state.outline.metric:
-        values = tally.metrics.get(metric.name)
-        return (min(values), fmean(values), max(values)) if values else None
-    return None if tally.rate is None else (tally.bounds[0], tally.rate, tally.bounds[1])
-
-
-def _each_boot(state: State, tally: Tally) -> list[float]:
-    ranges = (
-        _range(state, Tally((boot,), symptom=tally.symptom)) for boot in tally.boots[:_MOST_DOTS]
-    )
-    return [found[1] for found in ranges if found]
+def _each_boot(scale: RateScale, tally: Tally) -> list[float]:
+    each = (Tally((boot,), symptom=tally.symptom) for boot in tally.boots[:_MOST_DOTS])
+    return [found[1] for found in map(scale.extent, each) if found]
 
 
 def _ticks(low: float, high: float) -> list[float]:
@@ -83,7 +61,8 @@ def _bar(state: State, tried: Configuration, ticks: list[float], records: list[s
     def along(value: float) -> float:
         return (value - ticks[0]) / (ticks[-1] - ticks[0])
 
-    found = _range(state, tried)
+    scale = symptom_words(state).scale
+    found = scale.extent(tried)
     low, point, high = map(along, found) if found else (0.0, 0.0, 0.0)
     tone: Tone = "good" if cured(state, tried.boots[0]) else "plain" if tried.flips else "notable"
     return Bar(
@@ -91,10 +70,10 @@ def _bar(state: State, tried: Configuration, ticks: list[float], records: list[s
         point if found else None,
         low,
         high,
-        list(map(along, _each_boot(state, tried))),
+        list(map(along, _each_boot(scale, tried))),
         tone,
         [
-            *_figures(state, tried),
+            *scale.cells(tried),
             say("{}", len(tried.boots)),
             *(_record(tried.records.get(name, [])) for name in records),
         ],
@@ -108,18 +87,6 @@ def _label(state: State, tried: Configuration) -> Phrase:
     if len(toggles) == 1 and toggles[0] and not toggles[0].values:
         return say("{}: {}", flips, settings.action(state.outline, list(tried.flips)))
     return flips or styled("as found", "notable")
-
-
-def _figures(state: State, tried: Tally) -> list[Phrase]:
-    if metric := state.outline.metric:
-        values = tried.metrics.get(metric.name)
-        return [styled(spread(values) if values else "")]
-    errors = styled(f"+ {count(tried.errors, 'error')}", "warning") if tried.errors else ()
-    failed = joined((styled(f"{tried.failed:,} of {tried.judged:,}"), errors))
-    if tried.rate is None:
-        return [(), failed]
-    interval = styled("({} to {})".format(*map(percent, tried.bounds)), "quiet")
-    return [say("{} {}", percent(tried.rate), interval), failed]
 
 
 def _record(answers: list[CheckResult]) -> Phrase:

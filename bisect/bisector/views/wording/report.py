@@ -9,6 +9,7 @@ from bisector.views.wording.chart import chart
 from bisector.views.wording.figures import headline
 from bisector.views.wording.grid import grid
 from bisector.views.wording.narration import timeline
+from bisector.views.wording.symptoms import symptom_words
 from bisector.views.wording.unknowns import unknowns
 
 
@@ -23,7 +24,7 @@ def report(state: State) -> Report:
         "Cures tried": [*ending.cures(state, briefly=False)],
         "Stages": [*ending.stages(state, briefly=False)],
         "Hypotheses": seen.hypotheses(),
-        "Measurements" if outline.metric else "Failure rates": chart(state),
+        symptom_words(state).scale.section: chart(state),
         "Boots against toggles": grid(state) if searched else [],
         "Toggles": seen.toggles() if searched else [],
         "Triggers": evidence.triggers(state),

@@ -10,6 +10,7 @@ from bisector.model.run import Metric, Run
 from bisector.search.moves import Ratio
 from bisector.views.document import Phrase, say, styled
 from bisector.views.wording.figures import count, duration, inverse, percent, spread, times
+from bisector.views.wording.scales import LifetimeScale, MetricScale, RateScale
 
 
 class RateWords:
@@ -17,6 +18,7 @@ class RateWords:
 
     noun = "failure"
     measure = "rate"  # what a ratio is of
+    scale = RateScale()  # of its chart
 
     @property
     def shows(self) -> Phrase:
@@ -96,6 +98,8 @@ class StartWords(RateWords):
 class LifetimeWords(RateWords):
     """The words for a crash or a hang. Each is one failure, however many attempts it took along."""
 
+    scale = LifetimeScale()
+
     def partly(self, left: Ratio) -> str:
         return f"it still comes, but takes about {times(inverse(left))} as long"
 
@@ -124,6 +128,7 @@ class MetricWords(RateWords):
 
     def __init__(self, metric: Metric) -> None:
         self._name, self._worse = metric.name, "high" if metric.higher_is_worse else "low"
+        self.scale = MetricScale(metric)
 
     @property
     def shows(self) -> Phrase:
