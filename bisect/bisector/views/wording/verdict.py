@@ -165,14 +165,12 @@ def _beyond_the_boundary(state: State, name: str) -> Phrase:
         boots = (b for b in state.real_boots() if b.start.flips.get(name) == len(values) - 1)
         there = tally(state, (boot for boot in boots if boot.runs and name not in boot.not_applied))
         company = ", only beside other flips" if there.runs else ""
-    return say(
-        "At `{}`, the full flip of `{}`, {}{}. `bisect apply --nearest` stops at `{}`.",
-        values[-1],
-        name,
-        symptom_words(state).seen_over(there) if there.runs else "nothing was measured",
-        company,
-        findings.boundaries(state)[name]["passes"],
+    saw = symptom_words(state).seen_over(there) if there.runs else "nothing was measured"
+    said = say("At `{}`, the full flip of `{}`, {}{}.", values[-1], name, saw, company)
+    nearest = say(
+        "`bisect apply --nearest` stops at `{}`.", findings.boundaries(state)[name]["passes"]
     )
+    return joined((said, nearest if state.toggle(name).can_be_kept else ()))
 
 
 def _starts_with(state: State, name: str, others: Sequence[str]) -> Phrase:
