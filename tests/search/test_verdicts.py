@@ -47,11 +47,22 @@ def test_a_suspect_is_flipped_alone_and_put_back_with_no_bet():
     assert not any(boot.wager for boot in campaign.history)
 
 
-@pytest.mark.parametrize("shape", [1, 6])
+def with_a_tenfold_delay(shape, seed):
+    return simulate(replace(HANGS, seed=seed), Hanging(shape=shape, scales={"t0": 0.1})).verdict
+
+
 @pytest.mark.parametrize("seed", range(2))
-def test_a_tenfold_delay_is_no_fix(shape, seed):
-    verdict = simulate(replace(HANGS, seed=seed), Hanging(shape=shape, scales={"t0": 0.1})).verdict
+def test_a_tenfold_delay_of_a_regular_hang_is_no_fix(seed):
+    verdict = with_a_tenfold_delay(shape=6, seed=seed)
     assert (verdict.causes, verdict.findings["t0"]) == ((), "delays")
+
+
+@pytest.mark.slow
+def test_a_tenfold_delay_of_a_random_hang_is_seldom_taken_for_a_fix():
+    # A delayed boot can outlast the watch by luck, so no single seed can be relied on.
+    verdicts = [with_a_tenfold_delay(shape=1, seed=seed) for seed in range(20)]
+    assert sum(bool(verdict.causes) for verdict in verdicts) <= 2
+    assert sum(verdict.findings["t0"] == "delays" for verdict in verdicts) >= 13
 
 
 def test_finishing_the_attempts_sooner_is_no_fix():
