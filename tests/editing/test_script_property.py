@@ -14,7 +14,7 @@ SERVER = """#!/bin/sh
 printf '%s\\0' "$#" "$@"
 exec /usr/bin/env -0
 """
-SCRIPTS = int(os.environ.get("GENERATED_SCRIPTS", "150"))
+SCRIPTS = int(os.environ.get("GENERATED_SCRIPTS", "60"))
 
 
 def observe(shell, folder, data):

@@ -157,6 +157,7 @@ def test_what_the_build_changed_is_undone(top, commits):
 
 @pytest.mark.parametrize("path", ["app", "version.h"])
 @pytest.mark.parametrize("verb", ["restore", "checkout"])
+@pytest.mark.slow
 def test_a_colleagues_edit_stops_everything_until_it_is_set_aside(top, commits, verb, path):
     found = picture(top)
     do(top, "checkout", commit=commits[1])

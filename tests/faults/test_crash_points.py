@@ -54,7 +54,6 @@ def crash_apply_and_rollback(small, choose):
 
 
 @pytest.mark.parametrize("trial", [crash_a_search, crash_apply_and_rollback])
-@pytest.mark.quick
 def test_a_sample_of_crashes(small, trial):
     trial(small, some_crashes)
 

@@ -47,7 +47,6 @@ def test_an_edit_can_be_accepted_but_the_campaign_is_then_over(toy):
     assert "+theirs 1" in toy.run().exits(2).said
 
 
-@pytest.mark.quick
 def test_the_keeper_alone_also_leaves_an_edit(toy):
     command = toy.run_until_flipped()
     toy.conf.write_bytes(b"theirs 1\n" + CONF)

@@ -15,6 +15,7 @@ from tests.support.waiting import eventually
 slow = pytest.mark.slow
 
 
+@slow
 def test_a_copy_that_drains_is_waited_for_though_ready_is_only_a_command(awkward):
     toy = awkward(CommandsWithRunCheck, drains=4)  # longer than a stop is usually given
     command = toy.run_until_flipped()

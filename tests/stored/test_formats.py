@@ -30,6 +30,7 @@ def test_a_hosts_custody_is_restored(stored):
     assert not list(stored.glob("state/custody/*"))
 
 
+@pytest.mark.slow
 def test_a_campaign_is_resumed_where_it_was(stored):
     before = events(stored / "campaign")
     result = bisect("resume", "campaign", "--json", cwd=stored).exits(0).result
