@@ -29,8 +29,8 @@ SEEN_TO_REDUCE = 0.7
 _CARRIED = 0.4  # of a first boot's rate: a second boot with less shows carry-over
 _CLEARED = np.log(0.05)  # a cause would have let the failure show this rarely
 # A flip that is no cure is still worth a bet if it leaves about a quarter. That bet is kept up
-# while it leaves under two fifths, for this many boots.
-_STRONG, _STILL_STRONG, _EFFECT_BETS = 0.31, 0.4, 20
+# while it leaves about a third or less, for this many boots.
+_STRONG, _STILL_STRONG, _EFFECT_BETS = 0.31, 0.34, 20
 
 
 class Analysis:

@@ -8,7 +8,10 @@ from bisector.search.masking import CLEARLY
 from bisector.search.maths import TINY, Floats, failure_counts, information
 from bisector.search.symptoms.symptom import CURED, FADED, FULL, REDUCED, SHARED
 
-_TO_COMPARE = 27  # failures, at the rate as found, that tell that rate from half of it
+# To tell the rate as found from half of it, a boot gets the attempts for this many failures at that
+# rate: the fewer if it plainly shows one of the two, and the more while it does not.
+_FEWEST_TO_COMPARE, _MOST_TO_COMPARE = 18, 45
+_PLAINLY_FULL, _PLAINLY_REDUCED = 0.18, 2.2  # how well the lower rate fits, over the full one
 
 
 class StoppingRule:
@@ -46,11 +49,8 @@ class StoppingRule:
             return True
         if symptom.has_enough(boot, self._rate) or boot.runs[-1].fatal:
             return False
-        expected = symptom.exposure(boot) * self._rate
-        if self._compares_rates and boot.failed and expected < _TO_COMPARE * (1 - self._rate):
-            return True
         cells = self._typical * symptom.likelihood(boot)
-        if self._is_odd(boot, errors, cells.sum(1)):
+        if self._is_comparing(boot, cells.sum(1)) or self._is_odd(boot, errors, cells.sum(1)):
             return True
 
         # Look far enough ahead for a failure to have a fair chance, however small a run is.
@@ -62,6 +62,14 @@ class StoppingRule:
         bits = information(fits * self._odds / (fits @ self._odds), outcomes / fits[:, None])
         elsewhere = 0.7 * ahead / (self._seen.problem.restart_in_runs + runs + ahead)
         return bool(bits * self._care > min(elsewhere, 0.06))
+
+    def _is_comparing(self, boot: Boot, fits: Floats) -> bool:
+        """Whether more runs are needed to tell the boot's rate from half of the rate as found."""
+        if not (self._compares_rates and boot.failed):
+            return False
+        is_open = _PLAINLY_FULL * fits[FULL] < fits[REDUCED] < _PLAINLY_REDUCED * fits[FULL]
+        expected = self._seen.symptom.exposure(boot) * self._rate
+        return expected < (_MOST_TO_COMPARE if is_open else _FEWEST_TO_COMPARE) * (1 - self._rate)
 
     def _is_odd(self, boot: Boot, errors: float, fits: Floats) -> bool:
         """Whether some flip may be hiding the failure, worsening it or reducing it."""

@@ -14,10 +14,10 @@ from bisector.search.verdict import best_verdict, verdict
 
 _QUIET_BOOTS = 5  # even if 3 boots in 10 are lucky, five in a row are so once in 400
 _QUIET_STARTS = 12  # where a start is the attempt: enough for one that fails 3 times in 10
-# Belief needed for `no_cure`. A reducer that is nearly a cure could be argued over for ever, so
-# less will do once the search has had `_PATIENCE` boots more than it could have needed.
+# Belief needed for `no_cure`, or to say that the failure has gone. A reducer that is nearly a cure
+# could be argued over for ever, so less will do once the search is `_PATIENCE` boots overdue.
 _NO_CURE, _NO_CURE_LATE, _PATIENCE = 0.97, 0.9, 5
-_NO_REDUCER = (0.85, 0.95)  # belief needed to say that no flip so much as lowers the rate
+_NO_REDUCER = (0.85, 0.9)  # belief needed to say that no flip so much as lowers the rate
 _NAMED = 0.78  # and to stop looking for the one that does
 _NO_SECOND_CAUSE = 0.85  # belief needed to put what a cure leaves down to something unlisted
 # Once a cause is confirmed, naming a reducer is only worth a few boots and a little downtime.
@@ -101,7 +101,7 @@ def _explore(at: Analysis) -> Start | Verdict | None:
     no_cure = belief.chance_of("nothing", "reducer")
     if at.is_of_remainder and belief.chance_of("causes") < 1 - _NO_SECOND_CAUSE:
         return verdict(at, "no_cure")
-    if belief.chance_of("gone") >= FINISH:
+    if belief.chance_of("gone") >= _NO_CURE:
         note = "It stopped showing even with nothing flipped: a restart or time may have ended it."
         return verdict(at, "inconclusive", note=f"{note} {_if_warm(at)}")
     if belief.chance_of("gone") > 0.5:
