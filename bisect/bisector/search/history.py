@@ -17,7 +17,7 @@ Wager = Mapping[str, Any]
 """A confirming boot's claim, rule and lot as JSON data, journalled before the boot starts."""
 
 Status = Literal[
-    "live",  # running now, so it can be sampled; only ever the last boot
+    "live",  # starting or running now; at most one on each replica
     "done",  # the search moved on from it
     "no_start",  # never became ready
     "rejected",  # `validate`, `apply` or a build refused it; nothing was restarted
@@ -39,6 +39,7 @@ class Boot:
     base: Flips = field(default_factory=dict)  # as in `Start`
     revision: int = 0  # how often the plan had been amended when it started
     is_hint: bool = False  # the repro, a service or a setting as found has changed since
+    replica: str = ""  # where it ran; empty in a plan without replicas
 
     @cached_property
     def failed(self) -> int:

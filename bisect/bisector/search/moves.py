@@ -13,6 +13,9 @@ Outcome = Literal[
     "cause_found", "suspect_found", "partial_cure", "no_cure", "not_reproduced", "inconclusive"
 ]
 SymptomKind = Literal["rate", "bursts", "starts", "lifetime", "metric"]
+Habit = Literal["ordinary", "never_fails", "always_fails"]
+"""What a replica does whatever is flipped."""
+
 Finding = Literal[
     "cause",
     "reduces",
@@ -45,6 +48,11 @@ class Start:
     # The part of `flips` that is held while the search looks for the cause of what a cure leaves.
     # The arms of `wager` are given without it.
     base: Flips = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Wait:
+    """The move that leaves a replica idle, until a boot on another one has ended."""
 
 
 @dataclass(frozen=True)
@@ -91,6 +99,7 @@ class Verdict:
     start_with: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     symptom: SymptomKind = "rate"
     min_attempts: int = 0  # that a boot was found to need before it may count as clean
+    replicas: Mapping[str, Habit] = field(default_factory=dict)  # of each that was measured
 
 
-Move = Sample | Start | Verdict
+Move = Sample | Start | Wait | Verdict

@@ -40,6 +40,8 @@ class Problem:
     seeks_reducers: bool = True  # whether a flip that only lowers the rate is worth finding
     rejected: frozenset[frozenset[str]] = frozenset()  # cures that a guard has turned down
     revision: int = 0  # how often the plan has been amended
+    replicas: tuple[str, ...] = ()  # those that can take a boot now; none in a plan without any
+    is_watched: bool = False  # a run is a window of live traffic, and not a load of ours
 
     @property
     def restart_in_runs(self) -> float:
