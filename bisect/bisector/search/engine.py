@@ -8,7 +8,7 @@ from bisector.search.analysis import Analysis
 from bisector.search.bet import Bet, arm
 from bisector.search.confirming import Confirmation, cure_wants_more
 from bisector.search.history import Boot
-from bisector.search.moves import Move, Sample, Start, Verdict
+from bisector.search.moves import Move, Sample, Start, Verdict, Wait
 from bisector.search.problem import Problem
 from bisector.search.remainder import Remainder
 from bisector.search.strategy import decide
@@ -28,9 +28,14 @@ class Search:
         self._recent: list[Analysis] = []
         self._remainder: tuple[Sequence[Boot], Remainder | None] | None = None
 
-    def next(self, history: Sequence[Boot], seconds_left: float = math.inf) -> Move:
+    def next(
+        self, history: Sequence[Boot], seconds_left: float = math.inf, replica: str = ""
+    ) -> Move:
         """What to do now: run the repro again, start another boot, or stop with a verdict."""
-        if history and history[-1].status == "live" and self.wants_more(history, seconds_left):
+        if any(boot.status == "live" and boot.replica != replica for boot in history):
+            return Wait()
+        is_live = history and history[-1].status == "live"
+        if is_live and self.wants_more(history, seconds_left, replica):
             return Sample()
         remainder = self._remainder_in(history)
         at = self._analysis(history, remainder)
@@ -55,8 +60,9 @@ class Search:
         """Whether the symptom has been seen on the service as found."""
         return self._analysis(history, None).has_shown
 
-    def is_on_trial(self, history: Sequence[Boot]) -> bool:
-        """Whether the last boot has just the flips of a cure that is being confirmed."""
+    def is_on_trial(self, history: Sequence[Boot], replica: str = "") -> bool:
+        """Whether the replica's boot has just the flips of a cure that is being confirmed."""
+        history = _up_to(history, replica)
         remainder = self._remainder_in(history)
         at = self._analysis(history, remainder)
         if not (history[-1].flips and at.claim) or history[-1].not_applied:
@@ -68,8 +74,11 @@ class Search:
         whole = all(position == at.steps(name) for name, position in flips.items())
         return whole and any(contrast.passes == arm(flips) for contrast in contrasts)
 
-    def wants_more(self, history: Sequence[Boot], seconds_left: float = math.inf) -> bool:
-        """Whether the last boot, which is live, should have another run of the repro."""
+    def wants_more(
+        self, history: Sequence[Boot], seconds_left: float = math.inf, replica: str = ""
+    ) -> bool:
+        """Whether the replica's live boot should have another run of the repro."""
+        history = _up_to(history, replica)
         if not history[-1].runs:
             return True
         remainder = self._remainder_in(history)
@@ -131,3 +140,8 @@ class Search:
         made = remainder.analysis(boots) if remainder else Analysis(self.problem, boots)
         self._recent = [made, *self._recent[:1]]
         return made
+
+
+def _up_to(history: Sequence[Boot], replica: str) -> Sequence[Boot]:
+    """The boots up to the replica's latest."""
+    return history[: 1 + max(i for i, boot in enumerate(history) if boot.replica == replica)]

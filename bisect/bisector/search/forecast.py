@@ -26,6 +26,7 @@ class Scenario:
     mean_restarts: float
     mean_runs: float
     mean_soaks: float  # boots that take a whole `soak`
+    mean_in_a_row: float  # the time on the clock, in boots of the mean length
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ def _scenario(name: str, problem: Problem, world: Callable[[int], World]) -> Sce
         restarts.append(played.restarts + left)
         runs.append(round(played.runs * (1 + left / len(played.history))))
         clean.append(sum(not boot.failed for boot in played.history) + left / 2)
-    return Scenario(name, len(runs), fmean(restarts), fmean(runs), fmean(clean))
+    return Scenario(name, len(runs), fmean(restarts), fmean(runs), fmean(clean), fmean(restarts))
 
 
 def _world(

@@ -66,4 +66,5 @@ def for_trigger(problem: Problem, trigger: Candidate, seed: int) -> Problem:
         restart_seconds=0.0,
         cure_doubt=0.1,
         seeks_reducers=False,
+        replicas=(),
     )

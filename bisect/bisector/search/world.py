@@ -10,7 +10,7 @@ from bisector.model.run import Run
 from bisector.search.engine import Search
 from bisector.search.history import Boot, Flips, Status, Wager
 from bisector.search.maths import stream
-from bisector.search.moves import Causes, Sample, Start, Verdict
+from bisector.search.moves import Causes, Sample, Start, Verdict, Wait
 from bisector.search.problem import Problem
 
 _WORLD = 9  # the random stream of the world, which the search never draws from
@@ -158,6 +158,7 @@ def play_out(
     while not isinstance(move := search.next(simulator.history), Verdict):
         if isinstance(move, Start) and len(simulator.history) >= most_boots:
             return SimulatedCampaign(search.interim_verdict(simulator.history), simulator.history)
+        assert not isinstance(move, Wait)
         simulator.play(move)
     # Guards run on a confirming boot, unless none had the cure's full flip.
     steps = {each.name: each.steps for each in problem.candidates}
