@@ -1,7 +1,8 @@
 # yaml-language-server: $schema=../schemas/plan.schema.json
 #
 # DeepSeek-V4-Flash on a fork of SGLang 0.5.13: a prefill worker, a decode worker and a router.
-# Later releases rename some of these flags and log lines.
+# It fits releases up to 1.0.1, given the two flags in `vars`. They ignore a variable that they do
+# not know, such as the fork's SM120 and DSV4 ones.
 #
 #   bisect run plans/dsv4_corruption.yaml                        on the simulated lab
 #   bisect run plans/dsv4_corruption.yaml --site SITE --dry-run  on a real deployment
@@ -14,6 +15,9 @@ vars:
   model: deepseek-v4-flash
   concurrency: 60
   decode_script: serve_decode.sh
+  tokenizer: /models/DeepSeek-V4-Flash-NVFP4
+  max_bs_flag: --cuda-graph-max-bs # from SGLang 0.5.23, --cuda-graph-max-bs-decode
+  eager_flag: --disable-cuda-graph # from SGLang 1.0, --disable-decode-cuda-graph
 
 repro:
   host: gpu
@@ -61,14 +65,14 @@ toggles:
   triton_indexer: {<<: *off, env: SGLANG_SM120_TRITON_INDEXER}
   mma_flashmla:   {<<: *off, env: SGLANG_SM120_MMA_FLASHMLA}
   bf16_index_k:   {<<: *off, env: SGLANG_DSV4_BF16_INDEX_K, applied_if: [index_keys_fp8]}
-  max_bs:         {service: decode, flag: --cuda-graph-max-bs, to: 96, applied_if: [max_bs_96]}
+  max_bs:         {service: decode, flag: "${{ max_bs_flag }}", to: 96, applied_if: [max_bs_96]}
   transfer_backend:
     service: [prefill, decode]
     flag: --disaggregation-transfer-backend
     to: mooncake
 
   # What nobody suspects. A wide net costs few restarts, because many are flipped at once.
-  eager:            {service: decode, flag: --disable-cuda-graph, applied_if: [graphs_off]}
+  eager:            {service: decode, flag: "${{ eager_flag }}", applied_if: [graphs_off]}
   graph_padding:    {service: decode, flag: --disable-cuda-graph-padding}
   all_reduce:       {service: decode, flag: --disable-custom-all-reduce}
   shared_experts:   {service: decode, flag: --disable-shared-experts-fusion}
@@ -110,9 +114,13 @@ checks:
 
   # Proof that a flip took effect. The server overwrites some variables as it starts, so these
   # read what it resolved, not what it was given.
-  graphs_off:     {<<: *server_info, json: disable_cuda_graph, expect: {equals: true}}
+  graphs_off:     {<<: *server_info, count: '"disable_(decode_)?cuda_graph": ?true', expect: {at_least: 1}}
   hicache_off:    {<<: *server_info, json: enable_hierarchical_cache, expect: {equals: false}}
-  max_bs_96:      {<<: *server_info, json: cuda_graph_max_bs, expect: {equals: 96}}
+  max_bs_96:
+    log: decode
+    count: (cuda_graph_max_bs(_decode)?|PhaseConfig\([^)]*max_bs)(=|':\s)96\b
+    expect: {at_least: 1}
+  # Only the lab logs its switches. Elsewhere these answer `unknown`, and the flips are unverified.
   index_keys_fp8: {log: decode, number: 'BF16_INDEX_K=(\d)', expect: {at_most: 0}}
   overlap_off:    {log: decode, number: 'MULTI_STREAM_OVERLAP=(\d)', expect: {at_most: 0}}
   topk_v2_on:     {log: decode, number: 'USE_TOPK_V2=(\d)', expect: {at_least: 1}}
@@ -128,6 +136,7 @@ checks:
     disruption: load
     run: >-
       ${{ python }} -m ${{ benchmark }} --base-url ${{ router_url }}
+      --tokenizer ${{ tokenizer }} --output-file /dev/null
       --dataset-name random-ids --num-prompts 64 --max-concurrency 32
     number: 'Output token throughput \(tok/s\):\s+([\d.]+)'
     expect: {at_least: 95% of baseline}

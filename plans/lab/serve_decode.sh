@@ -21,5 +21,6 @@ exec "${PYTHON:-python3}" -m bisector.lab.sglang.launch_server \
   --cuda-graph-max-bs 32 \
   --tool-call-parser deepseekv4 \
   --disable-overlap-schedule \
+  --disaggregation-decode-enable-radix-cache \
   --enable-hierarchical-cache \
   --enable-metrics

@@ -22,6 +22,7 @@ vars:
   fault: ""   # the settings that garble replies, such as SGLANG_OPT_USE_JIT_NORM=1
   rate: ""    # the share of conversations that they garble
   free_gb: "" # GPU memory left for CUDA graphs
+  release: "" # be as strict as this SGLang: 0.5.13, fork, 0.5.14, 0.5.23 or 1.0.1
 
 hosts:
   gpu: {dir: lab}
@@ -38,7 +39,7 @@ services:
     process: >-
       PYTHON=${{ python }} DECODE_PORT=${{ decode_port }}
       LAB_FAULT=${{ fault }} LAB_RATE=${{ rate }} LAB_FREE_GB=${{ free_gb }}
-      bash ${{ decode_script }}
+      LAB_RELEASE=${{ release }} bash ${{ decode_script }}
     launch: {file: "${{ decode_script }}", command: sglang.launch_server}
     validate: bash -n ${{ decode_script }}
     ready: [decode_health]

@@ -19,9 +19,10 @@ vars:
   python: /srv/llm/venv/bin/python
   source: /srv/llm/sglang
   decode_script: serve_decode.sh
+  tokenizer: /models/DeepSeek-V4-Flash-NVFP4 # the model's folder, for the benchmark
   # Modules for `python -m`. The probe is a plain OpenAI client that comes with bisect: install
   # bisector for the Python above, or name a probe of your own.
-  benchmark: sglang.bench_serving
+  benchmark: sglang.bench_serving # from SGLang 1.0, sglang.benchmark.serving
   recall_probe: bisector.lab.recall
 
 hosts:

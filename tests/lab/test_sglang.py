@@ -16,6 +16,7 @@ OVERLAP_OFF = {"SGLANG_OPT_USE_MULTI_STREAM_OVERLAP": "0"}
 FP8_KEYS = {"BF16_INDEX_K=1": "BF16_INDEX_K=0"}
 EAGER = {"--enable-metrics": "--enable-metrics --disable-cuda-graph"}
 MAX_BS_96 = {"max-bs 32": "max-bs 96"}
+DECODE_CACHE = "--disaggregation-decode-enable-radix-cache"
 
 
 @pytest.fixture
@@ -138,6 +139,10 @@ def test_some_values_do_not_take_effect(lab):
         ({"--enable-metrics": "--disable-radix-cache"}, {}, "exclude each other"),
         ({}, {"LAB_FAULT": "JIT_NORM=1"}, "LAB_FAULT holds 'JIT_NORM=1'"),
         ({}, {"LAB_RATE": "15%"}, "LAB_RATE must be a number"),
+        ({}, {"LAB_RELEASE": "2"}, "LAB_RELEASE must be one of"),
+        ({}, {"LAB_RELEASE": "0.5.23"}, "unrecognized arguments: --cuda-graph-max-bs"),
+        ({**EAGER, "max-bs": "max-bs-decode"}, {"LAB_RELEASE": "1.0.1"}, "--disable-cuda-graph"),
+        ({DECODE_CACHE: ""}, {"LAB_RELEASE": "0.5.13"}, "exclude each other"),
     ],
 )
 def test_says_why_it_cannot_start(lab, edits, env, message):
@@ -165,6 +170,29 @@ def test_health_does_not_show_a_broken_transfer_or_a_missing_worker(lab):
 def test_reports_flags_and_metrics(lab):
     assert json.loads(fetch(f"{lab.url('decode')}/server_info"))["cuda_graph_max_bs"] == 32
     assert re.search(r"sglang:num_running_reqs\{.*\} 0.0", fetch(f"{lab.url('decode')}/metrics"))
+
+
+@pytest.mark.parametrize(
+    ("release", "phases", "old_line"),
+    [("0.5.13", False, True), ("fork", True, True), ("0.5.14", True, False)],
+)
+def test_a_release_reports_only_what_the_real_one_does(lab, release, phases, old_line):
+    lab.start("decode", LAB_RELEASE=release)
+    log, info = lab.log("decode"), json.loads(fetch(f"{lab.url('decode')}/server_info"))
+
+    assert ("PhaseConfig" in log, "Capture cuda graph end" in log) == (phases, old_line)
+    assert ("cuda_graph_max_bs" not in info) == phases
+    assert "Kernel switches" not in log
+
+
+def test_a_releases_benchmark_needs_a_tokenizer_and_leaves_a_file(lab, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    lab.start("decode", LAB_RELEASE="fork")
+    bench = ("sglang.bench_serving", "--base-url", lab.url())
+
+    assert "no tokenizer: deepseek-v4-flash" in tool(*bench).stderr
+    assert tool(*bench, "--tokenizer", "/models/DeepSeek-V4-Flash-NVFP4").returncode == 0
+    assert len(list(tmp_path.glob("sglang_*.jsonl"))) == 1
 
 
 def test_outlives_malformed_requests(lab):

@@ -10,19 +10,25 @@ from tests.support.machine import processes_in
 class Plans:
     """A copy of the shipped plans, run on ports of the test's own."""
 
-    def __init__(self, home, port):
-        self.home, self.folder, self._port = home, home / "plans", port
-        shutil.copytree(shipped("plans"), self.folder)
+    def __init__(self, home, port, source=None):
+        self.home, self.folder, self.port = home, home / "plans", port
+        shutil.copytree(source or shipped("plans"), self.folder)
+        self._files = self.files()
+
+    def edit(self, name, old, new):
+        """Changes a file, which is then as found."""
+        text = (self.folder / name).read_text()
+        assert old in text
+        (self.folder / name).write_text(text.replace(old, new))
         self._files = self.files()
 
     def files(self):
         return {path: path.read_bytes() for path in self.folder.rglob("*") if path.is_file()}
 
-    def run(self, name, *arguments, ports=("router", "prefill", "decode")):
-        settings = [word for each in ports for word in ("--set", f"{each}_port={self._port()}")]
-        return self.bisect(
-            "run", f"plans/{name}.yaml", "--json", "--seed", 1, *settings, *arguments
-        )
+    def run(self, name, *arguments, ports=("router", "prefill", "decode"), command="run"):
+        settings = [word for each in ports for word in ("--set", f"{each}_port={self.port()}")]
+        seed = ("--seed", 1) if command == "run" else ()
+        return self.bisect(command, f"plans/{name}.yaml", "--json", *seed, *settings, *arguments)
 
     def bisect(self, *arguments):
         return bisect(*arguments, cwd=self.home)

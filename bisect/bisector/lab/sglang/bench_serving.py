@@ -7,14 +7,34 @@ does not move the figure. With short prompts and long outputs it is a pure-decod
 from __future__ import annotations
 
 import argparse
+import json
+import os
+import sys
+import time
 
-from ..client import post, run_tool
+from ..client import fetch, post, run_tool
+from ..httpd import Json
+
+
+def strict_worker(base_url: str) -> Json | None:
+    """The decode worker's `/server_info`, if it stands for a real release."""
+    info = json.loads(fetch(f"{base_url}/server_info"))
+    return next((each for each in info.get("decode", [info]) if each.get("lab_strict")), None)
+
+
+def load_tokenizer(name: str | None, worker: Json) -> None:
+    """Exits as the real benchmark does with no tokenizer. By default it tries the served name."""
+    name = name or worker["served_model_name"] or worker["model_path"]
+    if name != worker["model_path"] and not os.path.exists(name):
+        sys.exit(f"OSError: no tokenizer: {name} is neither a folder nor a published model")
 
 
 def main() -> None:
     """Runs the benchmark, and prints its figures."""
     parser = argparse.ArgumentParser(prog="sglang.bench_serving", description=__doc__)
     parser.add_argument("--base-url", required=True)
+    parser.add_argument("--tokenizer")
+    parser.add_argument("--output-file")
     parser.add_argument("--dataset-name", choices=("random", "random-ids"), default="random-ids")
     parser.add_argument("--num-prompts", type=int, default=64)
     parser.add_argument("--max-concurrency", type=int, default=32)
@@ -24,6 +44,8 @@ def main() -> None:
     args = parser.parse_args()
     if min(args.num_prompts, args.max_concurrency) < 1:
         parser.error("--num-prompts and --max-concurrency must be 1 or more")
+    if worker := strict_worker(args.base_url):
+        load_tokenizer(args.tokenizer, worker)
 
     prompts = [f"{number} " + "word " * args.random_input_len for number in range(args.num_prompts)]
     sampling = {"max_new_tokens": args.random_output_len, "ignore_eos": True}
@@ -45,6 +67,13 @@ def main() -> None:
     }.items():
         print(f"{label:<40} {value}")
     print("=" * 50)
+    if worker:  # the real one always leaves a file, by default in the working folder
+        default = f"sglang_{time.strftime('%m%d')}_{args.num_prompts}.jsonl"
+        with open(args.output_file or default, "a") as file:
+            print(
+                json.dumps({"server_info": worker, "output_throughput": tokens / seconds}),
+                file=file,
+            )
 
 
 if __name__ == "__main__":

@@ -29,7 +29,7 @@ def graph_gb(settings: Settings) -> float:
 
 def uses_graph(settings: Settings, batch: int) -> bool:
     """Whether a batch of this size runs in a CUDA graph."""
-    return not settings.flags.disable_cuda_graph and batch <= settings.flags.cuda_graph_max_bs
+    return settings.captures_graphs and batch <= settings.flags.cuda_graph_max_bs
 
 
 def step_seconds(settings: Settings, batch: int, dice: random.Random) -> float:

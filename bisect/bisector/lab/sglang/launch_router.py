@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import argparse
+import json
 from functools import partial
 
 from ..chat import CHAT_PATH
-from ..client import Unanswered, post
-from ..httpd import Request, Response, Server, error_response, json_response
+from ..client import Unanswered, fetch, post
+from ..httpd import Json, Request, Response, Server, error_response, json_response
 from .worker import GENERATE_PATH, log
 
 _WORKER_TIMEOUT = 30.0
@@ -24,6 +25,14 @@ def forward(prefill: str, decode: str, requests: list[Request]) -> list[Response
     return [Response(*fields) for fields in answers]
 
 
+def worker_info(url: str) -> list[Json]:
+    """What the worker says of itself, in a list that is empty if it does not answer."""
+    try:
+        return [json.loads(fetch(f"{url}/server_info", timeout=_WORKER_TIMEOUT))]
+    except Unanswered:
+        return []
+
+
 def main() -> None:
     """Runs the router."""
     parser = argparse.ArgumentParser(prog="sglang_router.launch_router", allow_abbrev=False)
@@ -36,7 +45,7 @@ def main() -> None:
     server = Server(flags.host, flags.port)
     routes = {
         "GET /health": lambda _: Response(),
-        "GET /server_info": lambda _: json_response(vars(flags)),
+        "GET /server_info": lambda _: json_response({"decode": worker_info(flags.decode)}),
         "GET /metrics": lambda _: Response(f"sgl_router_running_requests {len(server.waiting)}\n"),
     }
     log(f"Router ready on {flags.host}:{flags.port}")
