@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from bisector.search.bet import Arm, Bet, Contrast, arm
 from bisector.search.design import Designer
 from bisector.search.error_budget import ErrorBudget
 from bisector.search.evidence import Evidence
-from bisector.search.history import Boot, Flips
+from bisector.search.history import Boot, Flips, pending
 from bisector.search.masking import CLEARLY
 from bisector.search.maths import Bools, Floats, Ints, normalised
 from bisector.search.moves import Boundary, Causes, PartialCure, Ratio
@@ -19,6 +18,7 @@ from bisector.search.narrowing import Narrowing
 from bisector.search.obstacles import Obstacles
 from bisector.search.problem import Problem
 from bisector.search.relevance import Relevance
+from bisector.search.replicas import Baselines
 from bisector.search.sampling import StoppingRule
 from bisector.search.symptoms import symptom_of
 from bisector.search.symptoms.symptom import REDUCED
@@ -26,6 +26,8 @@ from bisector.search.symptoms.symptom import REDUCED
 TAKE_UP, DROP, FINISH = 0.85, 0.3, 0.99  # beliefs in a claim
 _FIRST_CURE = 0.92  # given that some toggle is a cure, the belief in one that starts its bet
 SEEN_TO_REDUCE = 0.7
+# Beliefs that no flip moves a replica: at which it draws no lot, and at which it is left alone.
+_DOUBTED, _UNMOVED = 0.25, 0.9
 _CARRIED = 0.4  # of a first boot's rate: a second boot with less shows carry-over
 _CLEARED = np.log(0.05)  # a cause would have let the failure show this rarely
 # A flip that is no cure is still worth a bet if it leaves about a quarter. That bet is kept up
@@ -42,11 +44,16 @@ class Analysis:
         """Analyses `history`. If that is only what bears on a remainder, `campaign` is all."""
         self.problem = problem
         self.relevance = Relevance(problem, history)
+        self.symptom = symptom_of(problem, self.relevance.plain)
+        self.baselines = Baselines(self.symptom, self.relevance.plain)
+        if aside := self.baselines.set_aside:
+            self.relevance = Relevance(problem, [b for b in history if b.replica not in aside])
+            self.symptom = symptom_of(problem, self.relevance.plain)
         self.history = self.relevance.plain
         self.since_amendment = self.relevance.since_amendment
         self.is_of_remainder = campaign is not None
         self.campaign = campaign or history
-        self.symptom = symptom_of(problem, self.history)
+        self.pending = pending(self.history)
         shown = [boot for boot in self.history if not boot.applied and self.symptom.shows(boot)]
         self.has_shown = bool(shown)
         # Whether it has shown as found since the plan was last amended.
@@ -69,6 +76,34 @@ class Analysis:
     def budget(self) -> ErrorBudget:
         """The allowance for error, after the bets of the whole campaign."""
         return ErrorBudget(self.problem, self.campaign)
+
+    @cached_property
+    def hopes(self) -> ErrorBudget:
+        """The same, if every pending bet is won."""
+        return (
+            ErrorBudget(self.problem, self.campaign, hopeful=True) if self.pending else self.budget
+        )
+
+    @cached_property
+    def boots_made(self) -> int:
+        """The boots that have ended since the last amendment. The replicas' baselines are one."""
+        ended = [boot for boot in self.since_amendment if boot.status != "live"]
+        return len(ended) - max(len({boot.replica for boot in ended if boot.found}) - 1, 0)
+
+    @cached_property
+    def unmoved(self) -> list[str]:
+        """The replicas on which the failure has outlasted flips that end it on others."""
+        chances = self.belief.unmoved if self.has_shown and self.seen.unproven else {}
+        return [replica for replica, chance in chances.items() if chance >= _UNMOVED]
+
+    def is_doubted(self, replica: str) -> bool:
+        """Whether the replica may well fail whatever is flipped."""
+        return replica in self.seen.unproven and self.belief.unmoved[replica] > _DOUBTED
+
+    def is_usable(self, replica: str) -> bool:
+        """Whether a boot on this replica would tell anything about its flips."""
+        is_listed = replica in self.problem.replicas or not self.problem.replicas
+        return is_listed and self.baselines.is_fit(replica) and replica not in self.unmoved
 
     @cached_property
     def bets(self) -> list[Bet]:
@@ -274,6 +309,7 @@ class Analysis:
         """The toggle flipped over not flipped, among the boots that left these others alone."""
         seen = self.seen
         telling = seen.sound & seen.leaving_alone(name for name in without if name != toggle)
+        telling &= np.array([boot.replica not in self.unmoved for boot in seen.boots], dtype=bool)
         flipped = seen.positions[seen.index[toggle]] > 0
         sides = [[seen.boots[i] for i in np.flatnonzero(telling & s)] for s in (~flipped, flipped)]
         return self.symptom.ratio(*sides) if all(sides) else None
@@ -282,18 +318,28 @@ class Analysis:
         """The boots made of the contrast's failing arm and of its passing arm.
 
         If the passing arm is clearly cleaner when it is booted twice in a row, the boot before
-        carries over, and only those second boots count.
+        carries over, and only those second boots count. Live traffic changes by the hour, so there
+        only boots that were drawn by lot count.
         """
         failing, passing = map(self.seen.exactly, (dict(contrast.fails), dict(contrast.passes)))
+        if self.seen.unproven and passing:
+            failing = self._on_the_same_replicas(failing, passing)
+        if self.problem.is_watched:
+            return [b for b in failing if b.wager], [b for b in passing if b.wager]
         if self.carries_over(contrast):
             kept = {boot.id for boot in self.first_and_second(contrast)[1]}
             return failing, [boot for boot in passing if boot.id in kept]
         return failing, passing
 
+    def _on_the_same_replicas(self, failing: list[Boot], passing: list[Boot]) -> list[Boot]:
+        """The failing boots, without those of a replica that may have a fault of its own."""
+        doubted = self.seen.unproven.keys() - {boot.replica for boot in passing}
+        return [boot for boot in failing if boot.replica not in doubted]
+
     def carries_over(self, contrast: Contrast) -> bool:
         """Whether the contrast's flip does far better in its second boot than in its first."""
         first, second = self.first_and_second(contrast)
-        if not (second and self.symptom.has_remainder(first)):
+        if self.problem.is_watched or not (second and self.symptom.has_remainder(first)):
             return False
         is_clean = not any(boot.failed for boot in second)
         return is_clean or self.symptom.ratio(first, second).value < _CARRIED
@@ -308,7 +354,13 @@ class Analysis:
             return all(boot.applied.get(name, 0) >= at for name, at in contrast.passes)
 
         sides: tuple[list[Boot], list[Boot]] = [], []
-        for before, boot in pairwise(self.seen.boots):
+        boots, unproven = self.seen.boots, self.seen.unproven
+        doubted = (
+            unproven if unproven and any(map(self.seen.looks_cured, filter(has, boots))) else {}
+        )
+        for boot, before in zip(boots, (boots[i] for i in self.seen.previous), strict=True):
+            if before is boot or boot.replica in doubted:
+                continue
             is_telling = boot.failed or not has(before) or arm(boot.applied) == contrast.passes
             if has(boot) and is_telling and self.relevance.is_plain(boot):
                 sides[has(before)].append(boot)

@@ -13,13 +13,14 @@ import numpy as np
 
 from bisector.search.evidence import Evidence
 from bisector.search.explanations import NOBODY, Cuts, Family, Kind, families
-from bisector.search.history import Flips
+from bisector.search.history import Flips, pending
 from bisector.search.maths import TINY, Bools, Floats, Ints, normalised, resample, stream
 from bisector.search.moves import Causes
 from bisector.search.symptoms.symptom import CURED, FULL, LEVELS, REDUCED, SHARED
 
 _KINDS = get_args(Kind)
 _EXACT, _SAMPLED = 80, 240  # explanations handed to the design: the likeliest, and from the rest
+_BESIDE_PENDING = 3  # times as many
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,12 @@ class Belief:
         joint = normalised(logs)
         self._chances = joint.sum(1).astype(float)
         self.nuisances: Floats = joint.sum(0).astype(float)
+        # For each replica that has never looked cured, the chance that no flip moves it.
+        self.unmoved: dict[str, float] = {}
+        for replica in evidence.unproven:
+            odds, rows = evidence.unmoved_odds(replica, levels)
+            chances = np.exp(odds - np.logaddexp(odds, 0))
+            self.unmoved[replica] = float(np.vdot(joint, chances[rows]))
         self._blames: dict[tuple[Kind, int], Floats] = {}
 
     def chance_of(self, *kinds: Kind) -> float:
@@ -122,11 +129,13 @@ class Belief:
 
     def rivals(self) -> Rivals:
         """The likeliest explanations and a sample of the rest, with their weights."""
+        # Pending boots split the rivals into groups, and each group must still hold several.
+        more = _BESIDE_PENDING if pending(self.evidence.history) else 1
         order = np.argsort(-self._chances, kind="stable")
-        rows, rest = order[:_EXACT], order[_EXACT:]
+        rows, rest = order[: more * _EXACT], order[more * _EXACT :]
         weights = self._chances[rows]
         if len(rest):
-            count = _SAMPLED + 2 * len(self.evidence.names)
+            count = more * (_SAMPLED + 2 * len(self.evidence.names))
             drawn = resample(self._chances[rest] + TINY, count, stream(*self._rng_key, 1))
             drawn, times = np.unique(drawn, return_counts=True)
             rows = np.concatenate([rows, rest[drawn]])

@@ -37,7 +37,7 @@ class Contrast:
         return Boundary(dict(self.fails).get(self.toggle, 0), dict(self.passes)[self.toggle])
 
 
-class Bet(msgspec.Struct, frozen=True, rename={"contrasts": "trials"}):
+class Bet(msgspec.Struct, frozen=True, omit_defaults=True, rename={"contrasts": "trials"}):
     """A confirming boot's claim, arms, lot and rule. Journals hold it, so its keys stay."""
 
     causes: Causes
@@ -46,6 +46,9 @@ class Bet(msgspec.Struct, frozen=True, rename={"contrasts": "trials"}):
     chances: tuple[float, ...]
     lot: int
     rule: Rule
+    # Of the allowance, if it opens an account on a replica. Bets before it may still be pending,
+    # so a later replay could not tell what was known when it was drawn.
+    share: float | None = None
 
     @classmethod
     def from_wager(cls, wager: Wager) -> "Bet":
@@ -63,8 +66,13 @@ class Bet(msgspec.Struct, frozen=True, rename={"contrasts": "trials"}):
         arms = (each for contrast in self.contrasts for each in (contrast.fails, contrast.passes))
         return {name for each in arms for name, _ in each}.union(*self.causes)
 
-    def payoff(self, contrast: Contrast, boot: Boot, metric: Metric | None) -> float:
-        """What the contrast's wealth is multiplied by. It only bets between its own two arms."""
+    def payoff(
+        self, contrast: Contrast, boot: Boot, metric: Metric | None, hopeful: bool = False
+    ) -> float:
+        """What the contrast's wealth is multiplied by. It only bets between its own two arms.
+
+        A pending bet pays the worse of its two payoffs, or the better if `hopeful`.
+        """
         chance = dict(zip(self.arms, self.chances, strict=True))
         drawn = self.arms[self.lot]
         if drawn not in (contrast.fails, contrast.passes):
@@ -75,6 +83,8 @@ class Bet(msgspec.Struct, frozen=True, rename={"contrasts": "trials"}):
         own = rule.shown_if_fails if drawn == contrast.fails else rule.shown_if_passes
         if_shown, if_clean = own / either, (1 - own) / (1 - either)
         shown, complete = rule.read(boot.runs, metric)
-        if not complete and boot.status not in ("live", "done"):
+        if not complete and boot.status == "live" and hopeful:
+            return max(if_shown, if_clean)
+        if not complete and boot.status != "done":
             return min(if_shown, if_clean)  # the lot may be why it was cut short
         return shown * if_shown + (1 - shown) * if_clean

@@ -36,7 +36,7 @@ def _lean(owed: float, rule: Rule) -> float:
     """
     hit, false = rule.shown_if_fails, rule.shown_if_passes
     even_gain = math.log(2 * min(hit / (hit + false), (1 - false) / (2 - hit - false)))
-    if hit < 0.9 or even_gain < 0.5 or owed < even_gain:
+    if hit < 0.9 or even_gain < 0.5 or not even_gain <= owed < math.inf:
         return 0.5
     gain = even_gain + owed % even_gain + 0.002
     chance = (hit * math.exp(-gain) - false) / (hit - false)

@@ -1,6 +1,8 @@
 """Taking a claim from "likely" to "confirmed": narrow it, bet on it, and bound what is left."""
 
+import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -8,9 +10,10 @@ import numpy as np
 from bisector.search.analysis import DROP, Analysis
 from bisector.search.bet import Arm, Bet, Contrast, arm
 from bisector.search.bet_design import choose_chances
+from bisector.search.error_budget import ErrorBudget
 from bisector.search.history import Boot
 from bisector.search.maths import Floats, stream
-from bisector.search.moves import Boundary, Causes, Start
+from bisector.search.moves import Boundary, Causes, Start, Wait
 from bisector.search.rule import Rule
 from bisector.search.symptoms.symptom import (
     CURED,
@@ -66,25 +69,45 @@ class Confirmation:
         """Whether the guards have turned down every cure that it offers."""
         return all(map(self._at.is_rejected, product(*self.causes)))
 
-    def next_boot(self) -> Start:
-        """The next boot of a confirmation that is not done."""
+    def next_boot(self, replica: str) -> Start | Wait:
+        """The next boot, on this replica, of a confirmation that is not done."""
         at, settled = self._at, {contrast.toggle for contrast in self.contrasts}
         for toggle in self.members:
             if toggle not in settled:
                 position = at.narrowing(self.causes, toggle).best_position()
+                if position is None:
+                    return Wait()
                 return Start(dict(arm({**at.company(self.causes, toggle), toggle: position})))
         for flips in (dict(contrast.passes) for contrast in self.contrasts):
             # A lot that does not start would lose its bet.
             if not at.obstacles.fewer_is_safe and all(boot.flips != flips for boot in at.history):
                 return Start(flips)
+        if check := self.check_of(replica):
+            return check
         if any(self.owed.values()):
-            return _draw(at, self.causes, self.contrasts, self.owed, self._rule())
+            owed = at.hopes.owed(self.contrasts)
+            if not any(owed.values()):
+                return Wait()
+            return _draw(at, self.causes, self.contrasts, owed, self._rule(owed, replica), replica)
+        if any(boot.wager for boot in at.pending):
+            return Wait()
         contrast = max(self.contrasts, key=at.doubt)
         if at.doubt(contrast) > at.problem.cure_doubt:
+            if at.problem.is_watched:  # only lots count there
+                owed = {contrast: math.inf}
+                return _draw(
+                    at, self.causes, self.contrasts, owed, self._rule(owed, replica), replica
+                )
             return Start(dict(_thinner_arm(at, contrast, *at.arms(contrast))))
         return Start(
             dict([*filter(self._may_be_fading, self.contrasts), *self.unendured][0].passes)
         )
+
+    def check_of(self, replica: str) -> Start | None:
+        """A boot of the cure with no bet, for a replica that may fail whatever is flipped."""
+        flips = dict(self.contrasts[0].passes)
+        tries = sum(b.replica == replica and b.flips == flips for b in self._at.history)
+        return Start(flips) if self._at.is_doubted(replica) and tries < 2 else None
 
     def _may_be_fading(self, contrast: Contrast) -> bool:
         """Whether a faint failure may be left at the passing end of a boundary."""
@@ -118,8 +141,8 @@ class Confirmation:
             boundary = narrowing.wider(boundary)
         return across(boundary) if boundary else None
 
-    def _rule(self) -> Rule:
-        at, contrasts = self._at, [contrast for contrast, owed in self.owed.items() if owed]
+    def _rule(self, owed: Mapping[Contrast, float], replica: str) -> Rule:
+        at, contrasts = self._at, [contrast for contrast, left in owed.items() if left]
         typical = at.seen.cells(
             at.belief.nuisances, flipped=any(contrast.fails for contrast in contrasts)
         )
@@ -127,11 +150,14 @@ class Confirmation:
         if at.belief.blame("causes")[at.seen.index[self.members[0]]] < DROP:
             passing = self._as_seen(typical[REDUCED] + typical[FADED] + typical[CURED])
         elif at.belief.carry_over > 0.5:
-            if at.seen.boots[-1].applied.keys() & self.members:
+            if at.seen.last_on(replica).keys() & self.members:
                 failing = (failing + typical[SHARED]) / 2
             else:
                 passing = LINGERING_MIX @ typical
-        return at.symptom.rule(failing, passing, self._run_size(_arms(contrasts)))
+        rule = at.symptom.rule(failing, passing, self._run_size(_arms(contrasts)), replica)
+        # Less is staked on a replica that no flip has been seen to cure.
+        hedge = at.belief.unmoved.get(replica, 0) * (rule.shown_if_fails - rule.shown_if_passes)
+        return replace(rule, shown_if_passes=rule.shown_if_passes + hedge)
 
     def _as_seen(self, prior: Floats) -> Floats:
         """The mix of cells in the boots that had a member flipped."""
@@ -153,6 +179,8 @@ def repeat_bet(at: Analysis) -> Start | None:
         return None
     if at.problem.goal == "suspect" or not at.symptom.keeps_its_rule:
         return None
+    if at.problem.replicas or at.problem.is_watched:  # the rule follows the replica and the hour
+        return None
     if not all(map(at.is_whole, bet.contrasts)):
         return None
     passing = [contrast.passes for contrast in bet.contrasts]
@@ -171,13 +199,15 @@ def _draw(
     contrasts: Sequence[Contrast],
     owed: Mapping[Contrast, float],
     rule: Rule,
+    replica: str = "",
 ) -> Start:
     """A boot drawn by lot among the arms of the contrasts that have still to win."""
     owed = {contrast: left for contrast, left in owed.items() if left}
     arms = _arms(list(owed))
     chances = choose_chances(arms, owed, rule)
     lot = int(stream(at.problem.seed, _LOTS, len(at.campaign)).choice(len(arms), p=chances))
-    bet = Bet(causes, tuple(contrasts), arms, chances, lot, rule)
+    share = at.budget.next_share if replica and at.budget.is_new(contrasts) else None
+    bet = Bet(causes, tuple(contrasts), arms, chances, lot, rule, share)
     scope = frozenset(name for each in arms for name, _ in each)
     return Start(dict(arms[lot]), wager=bet.as_wager(), scope=scope)
 
@@ -188,8 +218,10 @@ def _arms(contrasts: Sequence[Contrast]) -> tuple[Arm, ...]:
     )
 
 
-def cure_wants_more(before: Analysis, boot: Boot, seconds_left: float) -> bool:
-    """Whether a contrast needs more of this boot's arm to show a cure.
+def cure_wants_more(
+    before: Analysis, boot: Boot, beside: Sequence[Boot], seconds_left: float
+) -> bool:
+    """Whether a contrast needs more of this boot's arm to show a cure. Those `beside` it are live.
 
     Sampling on is cheaper than coming back for it with another restart.
     """
@@ -197,8 +229,13 @@ def cure_wants_more(before: Analysis, boot: Boot, seconds_left: float) -> bool:
     if symptom.is_exhausted(boot) or not boot.judged or boot.runs[-1].fatal:
         return False
     last = next(iter(before.relevance.bets([boot])), before.last_bet)
-    owed = before.budget.owed(last.contrasts) if last else {}
-    if symptom.seconds_to_endure(boot) and _has_time(before, seconds_left):
+    budget = before.budget
+    if last and beside:
+        others = sorted([*before.campaign, *beside], key=lambda each: each.id)
+        budget = ErrorBudget(before.problem, others, hopeful=True)
+    owed = budget.owed(last.contrasts) if last else {}
+    is_oldest = not any(b.id < boot.id and b.flips == boot.flips for b in beside)
+    if is_oldest and symptom.seconds_to_endure(boot) and _has_time(before, seconds_left):
         # With time to spare, a mere delay is best found out before a bet is spent on it.
         spare = seconds_left > 4 * symptom.seconds_to_endure(None)
         due = [contrast for contrast, left in owed.items() if spare or left <= _NEARLY_WON]
@@ -209,14 +246,21 @@ def cure_wants_more(before: Analysis, boot: Boot, seconds_left: float) -> bool:
     for contrast, left in owed.items():
         if here not in (contrast.fails, contrast.passes) or left > _NEARLY_WON:
             continue
-        is_first = here == contrast.passes != arm(before.history[-1].applied)
+        own = (each.applied for each in reversed(before.history) if each.replica == boot.replica)
+        is_first = here == contrast.passes != arm(next(own, {}))
         if is_first and before.carries_over(contrast):
             continue
+        if before.problem.is_watched and not boot.wager:
+            continue
         failing, passing = before.arms(contrast)
+        failing += [each for each in beside if each.wager and arm(each.applied) == contrast.fails]
+        passing += [each for each in beside if each.wager and arm(each.applied) == contrast.passes]
         earlier = failing if here == contrast.fails else passing
         # No one boot may outweigh the rest, since it may be a lucky one.
         fair = boot.judged <= sum(each.judged for each in earlier)
         earlier.append(boot)
+        if symptom.is_no_cure(failing, passing):
+            continue
         runs_help = symptom.bound_balance(failing, passing) is not None
         allowed = before.problem.cure_doubt
         if fair and runs_help and allowed / 2 < symptom.doubt(failing, passing) < 1 - allowed:

@@ -9,9 +9,10 @@ import numpy as np
 from bisector.search.belief import Rivals
 from bisector.search.evidence import Evidence
 from bisector.search.explanations import NOBODY
-from bisector.search.history import Flips
-from bisector.search.maths import Bools, Floats, Ints, entropy, information
-from bisector.search.moves import Start
+from bisector.search.groups import WORTH_A_REPLICA, Groups
+from bisector.search.history import Flips, pending
+from bisector.search.maths import Bools, Floats, Ints, entropy, information, stream
+from bisector.search.moves import Start, Wait
 from bisector.search.obstacles import Obstacles
 from bisector.search.symptoms.symptom import CURED, FULL, LEVELS, REDUCED, SHARED
 
@@ -19,6 +20,7 @@ _CLIMBS = 12
 _OBSTACLE_WORTH = 0.6  # a bit about what wastes boots, against a bit about the cause
 _STALE = 0.75
 _WORTHLESS = 0.002  # bits
+_SHUFFLES = 3
 
 
 class Designer:
@@ -36,6 +38,8 @@ class Designer:
         for name, blockers in obstacles.blockers.items():
             self._clashes[seen.index[name], self._indices(blockers)] = True
         self._clashes |= self._clashes.T
+        self._pending = seen.matrix([boot.flips for boot in pending(seen.history)]) > 0
+        self._groups: Groups | None = None
 
     def allows(self, flips: Flips) -> bool:
         """Whether these flips keep to `max_flips` and `conflicts`, and are not known to fail."""
@@ -53,12 +57,17 @@ class Designer:
         order = np.argsort(-weights, kind="stable")
         return Start(self._flips(self._prefixes(order[weights[order] > 0])[:, -1]))
 
-    def best(self, rivals: Rivals, channel: Floats) -> Start | None:
-        """The most telling boot, or None if none tells anything. `channel` is [level, outcome]."""
+    def best(self, rivals: Rivals, channel: Floats) -> Start | Wait | None:
+        """The most telling boot, or None if none tells anything. `channel` is [level, outcome].
+
+        While boots are pending it is the one that adds most to them, or else `Wait`.
+        """
         return self._start(*self._climb(rivals, channel, self._usable), rivals, channel)
 
-    def halving(self, chances: Floats, rivals: Rivals, channel: Floats) -> Start | None:
+    def halving(self, chances: Floats, rivals: Rivals, channel: Floats) -> Start | Wait | None:
         """A boot of the likeliest toggles: as many as give it an even chance of being clean."""
+        if self._pending.size:
+            return self.best(rivals, channel)
         order = np.argsort(-chances, kind="stable")
         designs = self._prefixes(order[self._usable[order] & (chances[order] > 0)])
         cured = (rivals.weights * (rivals.effect == CURED)) @ self._ended(designs, rivals).all(1)
@@ -68,7 +77,11 @@ class Designer:
         gain = float(self._gains(design[:, None], rivals, channel)[0])
         return self._start(design, gain, rivals, channel) if design.any() else None
 
-    def _start(self, design: Bools, gain: float, rivals: Rivals, channel: Floats) -> Start | None:
+    def _start(
+        self, design: Bools, gain: float, rivals: Rivals, channel: Floats
+    ) -> Start | Wait | None:
+        if self._pending.size and gain < WORTH_A_REPLICA:
+            return Wait()
         if gain < _WORTHLESS:
             return None
         flips = self._flips(design)
@@ -106,6 +119,13 @@ class Designer:
         # Climb from the best of: the likeliest few, the same without the leaders, the least likely
         # few, and each toggle by itself.
         starts = [self._prefixes(each) for each in (order, order[1:], order[2:], order[::-1])]
+        if self._pending.size:  # it should cut across those boots, which followed the same order
+            rng = stream(self._seen.problem.seed, 3, len(self._seen.history))
+            shuffled = (
+                order[np.argsort(rng.random(len(order)) / np.sqrt(blame[order]))]
+                for _ in range(_SHUFFLES)
+            )
+            starts = [starts[0], *map(self._prefixes, shuffled)]
         designs = np.hstack([*starts, np.arange(len(within))[:, None] == order])
         best, gain = designs[:, 0], -1.0
         for _ in range(_CLIMBS):
@@ -148,16 +168,8 @@ class Designer:
         return np.asarray(_padded(designs)[rivals.toggles].any(2))
 
     def _gains(self, designs: Bools, rivals: Rivals, channel: Floats) -> Floats:
-        count = designs.shape[1]
-        ended = self._ended(designs, rivals)
-        touched, done = rivals.weights @ ended.any(1), ended.all(1)
-        mixes = np.zeros((count, LEVELS))
-        for level in (REDUCED, CURED):
-            mixes[:, level] = (rivals.weights * (rivals.effect == level)) @ done
-        mixes[:, SHARED] = np.maximum(touched - mixes.sum(1), 0)
-        mixes[:, FULL] = np.maximum(1 - touched, 0)
-        gains = information(mixes, channel)
-
+        tells = self._further_information if self._pending.size else self._information
+        gains = tells(designs, rivals, channel)
         obstacles = (each for each in self._obstacles.all if each.guesses.size)
         struck = [each.strikes(_padded(designs)) for each in obstacles]
         if struck:
@@ -167,6 +179,23 @@ class Designer:
         worth, tried = self._staleness
         repeats = designs.T.astype(np.float32) @ (2 * tried - 1) == tried.sum(0)
         return np.asarray(gains * np.where(repeats, worth, 1).prod(1))
+
+    def _information(self, designs: Bools, rivals: Rivals, channel: Floats) -> Floats:
+        """[design]: the bits that it tells about the rivals."""
+        ended = self._ended(designs, rivals)
+        touched, done = rivals.weights @ ended.any(1), ended.all(1)
+        mixes = np.zeros((designs.shape[1], LEVELS))
+        for level in (REDUCED, CURED):
+            mixes[:, level] = (rivals.weights * (rivals.effect == level)) @ done
+        mixes[:, SHARED] = np.maximum(touched - mixes.sum(1), 0)
+        mixes[:, FULL] = np.maximum(1 - touched, 0)
+        return information(mixes, channel)
+
+    def _further_information(self, designs: Bools, rivals: Rivals, channel: Floats) -> Floats:
+        """[design]: the bits that it tells among rivals that agree on every pending boot."""
+        if self._groups is None or self._groups.rivals is not rivals:
+            self._groups = Groups(rivals, _padded(self._pending), channel)
+        return self._groups.information(_padded(designs))
 
     @cached_property
     def _staleness(self) -> tuple[Floats, Floats]:

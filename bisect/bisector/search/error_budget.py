@@ -32,27 +32,30 @@ class _Account:
 class ErrorBudget:
     """Each contrast's wealth and what it must reach, from replaying every bet of the campaign.
 
+    They are replayed in order of start, since failing boots end sooner. A pending one counts as
+    lost, so what has won stays won. A `hopeful` budget counts it as won, and is only for planning.
+
     Bets on boots that are now hints confirm nothing, but one that was open holds its share for
     good. They are replayed a revision at a time, since any amendment may have frozen those before.
     """
 
-    def __init__(self, problem: Problem, history: Sequence[Boot]) -> None:
+    def __init__(self, problem: Problem, history: Sequence[Boot], hopeful: bool = False) -> None:
         self._allowance = max(1 - problem.confidence, 1e-12)
         self._accounts: list[_Account] = []
         for boot in history:
             if boot.wager is None:
                 continue
             bet = Bet.from_wager(boot.wager)
-            accounts = self._accounts_for(bet.contrasts, boot.revision if boot.is_hint else None)
-            self._accounts += [a for a in accounts if not any(a is b for b in self._accounts)]
+            frozen_in = boot.revision if boot.is_hint else None
+            accounts = self._accounts_for(bet.contrasts, frozen_in, bet.share)
+            self._accounts += [account for account in accounts if not self._has(account)]
             if boot.is_hint and bet.rule.limit is not None:
                 continue  # it was read by a metric that may have changed, so it is taken as open
             for account in accounts:
                 for contrast in account.log_wealth:
                     if account.owed(contrast):  # a contrast that has won stops betting
-                        payoff = bet.payoff(
-                            contrast, boot, None if boot.is_hint else problem.metric
-                        )
+                        metric = None if boot.is_hint else problem.metric
+                        payoff = bet.payoff(contrast, boot, metric, hopeful)
                         account.log_wealth[contrast] += math.log(payoff)
 
     def owed(self, contrasts: Sequence[Contrast]) -> dict[Contrast, float]:
@@ -64,7 +67,23 @@ class ErrorBudget:
             if contrast in contrasts
         }
 
-    def _accounts_for(self, contrasts: Sequence[Contrast], frozen_in: int | None) -> list[_Account]:
+    @property
+    def next_share(self) -> float:
+        """The share of the allowance that a new account would get."""
+        # An account that has won gives its share back: it was either right, or the one error.
+        held = sum(account.share for account in self._accounts if not account.won)
+        return max(self._allowance - held, 1e-300) * (_LATER_SHARE if held else _FIRST_SHARE)
+
+    def is_new(self, contrasts: Sequence[Contrast]) -> bool:
+        """Whether a bet on this claim would open an account."""
+        return not all(map(self._has, self._accounts_for(contrasts, None)))
+
+    def _has(self, account: _Account) -> bool:
+        return any(account is each for each in self._accounts)
+
+    def _accounts_for(
+        self, contrasts: Sequence[Contrast], frozen_in: int | None, share: float | None = None
+    ) -> list[_Account]:
         """The accounts that a claim draws on, and a new one for the rest of it.
 
         An open account must lie wholly within the claim. One that has won vouches for each of its
@@ -77,9 +96,6 @@ class ErrorBudget:
                 accounts.append(account)
                 rest -= own
         if rest:
-            # An account that has won gives its share back: it was either right, or the one error.
-            held = sum(account.share for account in self._accounts if not account.won)
-            share = max(self._allowance - held, 1e-300) * (_LATER_SHARE if held else _FIRST_SHARE)
             wealth = {contrast: 0.0 for contrast in contrasts if contrast in rest}
-            accounts.append(_Account(share, wealth, frozen_in))
+            accounts.append(_Account(share or self.next_share, wealth, frozen_in))
         return accounts

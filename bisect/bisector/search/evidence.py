@@ -5,12 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from bisector.search.history import Boot, Flips
+from bisector.search.history import Boot, Flips, by_replica
 from bisector.search.masking import MaskedBoots
 from bisector.search.maths import Bools, Floats, Ints, normalised
 from bisector.search.problem import Problem
 from bisector.search.relevance import Relevance
-from bisector.search.symptoms.symptom import CURED, FULL, LEVELS, LINGERING_MIX, Symptom
+from bisector.search.symptoms.symptom import CURED, FULL, LEVELS, LINGERING_MIX, REDUCED, Symptom
 
 _NUISANCES = 112  # at most this many are carried into the belief
 # Nuisances are picked before explanations are, by how they fit in rough sketches of a world: the
@@ -27,6 +27,10 @@ _SKETCHES = np.array(
     ],
     dtype=np.float32,
 )
+
+# The prior that no flip moves a replica: if it is like the others as found, and if it is not.
+_UNMOVED, _UNMOVED_IF_UNLIKE = 0.04, 0.3
+_UNPROVEN = -2.5  # the most that such a replica's boots, all together, can count against a cure
 
 
 class Evidence:
@@ -48,6 +52,44 @@ class Evidence:
     def positions(self) -> Ints:
         """[toggle, boot]: how far each flip that took effect went."""
         return self.matrix([boot.applied for boot in self.boots])
+
+    @cached_property
+    def previous(self) -> Ints:
+        """[boot]: the one before it on its replica, or itself if there is none."""
+        latest: dict[str, int] = {}
+        found = np.arange(len(self.boots))
+        for i, boot in enumerate(self.boots):
+            found[i], latest[boot.replica] = latest.get(boot.replica, i), i
+        return found
+
+    def last_on(self, replica: str) -> Flips:
+        """The flips of the replica's latest boot."""
+        return next((boot.applied for boot in reversed(self.boots) if boot.replica == replica), {})
+
+    @cached_property
+    def unproven(self) -> dict[str, Bools]:
+        """The replicas that have never looked cured, and so may fail whatever is flipped.
+
+        Each has its boots, as a mask. That doubt needs another replica to compare with.
+        """
+        replicas = by_replica(self.boots)
+        if len(replicas.keys() - {""}) < 2:
+            return {}
+        return {
+            name: np.array([boot.replica == name for boot in self.boots])
+            for name, boots in replicas.items()
+            if not any(map(self.looks_cured, boots))
+        }
+
+    def looks_cured(self, boot: Boot) -> bool:
+        """Whether the boot, by itself, is clearly more like a cured one than like one as found."""
+        return boot.id in self._cured_ids
+
+    @cached_property
+    def _cured_ids(self) -> set[int]:
+        looks = self.looks
+        cured = looks[CURED] > np.maximum(5 * looks[FULL], looks[REDUCED])
+        return {self.boots[i].id for i in np.flatnonzero(cured)}
 
     @property
     def kept(self) -> Ints:
@@ -72,9 +114,15 @@ class Evidence:
         return np.asarray(self.positions[[self.index[name] for name in toggles]].sum(0) == 0)
 
     def exactly(self, flips: Flips) -> list[Boot]:
-        """The sound boots that had these flips and no others."""
+        """The sound boots that had these flips and no others.
+
+        If the flips have cured some replica, those that nothing has ever cured are left out.
+        """
         pairs = zip(self.boots, self.sound, strict=True)
-        return [boot for boot, sound in pairs if sound and boot.applied == flips]
+        boots = [boot for boot, sound in pairs if sound and boot.applied == flips]
+        if flips and self.unproven and any(map(self.looks_cured, boots)):
+            return [boot for boot in boots if boot.replica not in self.unproven]
+        return boots
 
     def cells(self, nuisances: Floats, flipped: bool) -> Floats:
         """[level, cell]: the chance of each cell, given a belief over the kept nuisances."""
@@ -88,7 +136,31 @@ class Evidence:
         for level in range(FULL + 1, len(fit)):
             if (here := levels == level).any():
                 logs += here.astype(np.float32) @ (fit[level] - fit[FULL])
+        for replica in self.unproven:
+            if self.positions[:, self.unproven[replica]].any():
+                odds, rows = self.unmoved_odds(replica, levels, boots)
+                logs += np.logaddexp(odds, 0)[rows]
         return logs
+
+    def unmoved_odds(
+        self, replica: str, levels: Ints, boots: Bools | slice = slice(None)
+    ) -> tuple[Floats, Ints]:
+        """The log odds that no flip moves an unproven replica, given explanation and nuisance.
+
+        Few explanations differ on its boots, so this gives [row, nuisance], and the row of each.
+        """
+        own = np.asarray(self.unproven[replica][boots])
+        fit, levels = self.fit[:, boots][:, own], levels[:, own]
+        rows = np.zeros(len(levels), dtype=int)
+        for column in levels.T:
+            rows = np.unique(rows * len(fit) + column, return_inverse=True)[1]
+        examples = levels[np.unique(rows, return_index=True)[1]]
+        ordinary = fit[examples, np.arange(own.sum())].sum(1)
+        # A fault of its own may come on top of a cause, so that a cure seems to lower the rate.
+        lowered = 0.25 * np.asarray(self.positions[:, boots][:, own].any(0))[:, None]
+        unmoved = np.log((1 - lowered) * np.exp(fit[FULL]) + lowered * np.exp(fit[REDUCED])).sum(0)
+        prior = _UNMOVED_IF_UNLIKE if replica in self.symptom.scales else _UNMOVED
+        return np.asarray(unmoved - ordinary + np.log(prior / (1 - prior)), dtype=np.float32), rows
 
     @cached_property
     def looks(self) -> Floats:
@@ -102,7 +174,11 @@ class Evidence:
     def against(self) -> Floats:
         """[boot]: the log chance, at most 0, that a cured boot would look like this one."""
         cured = self.looks[CURED]
-        return np.asarray(np.log(cured / np.maximum(cured, self.looks[:CURED].max(0))))
+        logs: Floats = np.log(cured / np.maximum(cured, self.looks[:CURED].max(0)))
+        for own in self.unproven.values():
+            flipped = own & self.positions.any(0)
+            logs[flipped] *= _UNPROVEN / min(logs[flipped].sum(), _UNPROVEN)
+        return logs
 
     @cached_property
     def _fitted(self) -> tuple[Ints, Floats, Floats]:

@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
-from itertools import combinations, pairwise
+from itertools import combinations, pairwise, takewhile
 from typing import Literal
 
 import numpy as np
@@ -88,11 +88,12 @@ def families(
     found = [
         Family("nothing", np.log([_NOTHING]), np.full((1, 1, 1), NOBODY), np.full((1, boots), FULL))
     ]
-    if boots > 1:
-        since = np.arange(1, boots)
-        prior = np.log(np.where(since == 1, _GONE_AT_ONCE, _GONE_LATER))
+    baselines = len({boot.replica for boot in takewhile(lambda b: b.found, evidence.boots)}) or 1
+    if boots > baselines:
+        since = np.arange(baselines, boots)
+        prior = np.log(np.where(since == baselines, _GONE_AT_ONCE, _GONE_LATER))
         levels = CURED * (np.arange(boots) >= since[:, None])
-        found.append(Family("gone", prior, np.full((boots - 1, 1, 1), NOBODY), levels))
+        found.append(Family("gone", prior, np.full((len(since), 1, 1), NOBODY), levels))
     if len(cuts.prior):
         alone = np.arange(len(cuts.prior))[:, None, None]
         found.append(
@@ -110,7 +111,7 @@ def families(
             found.append(Family("causes", log_prior + math.log(_EITHER_SUFFICES), members, as_bad))
         if members.shape[1:] in ((1, 1), (1, 2)):
             cured, levels = levels == CURED, levels.copy()
-            levels[:, 1:][cured[:, 1:] & ~cured[:, :-1]] = LINGERING
+            levels[cured & ~cured[:, evidence.previous]] = LINGERING
             found.append(Family("causes", log_prior + math.log(_CARRY_OVER), members, levels, True))
     return [family for family in found if len(family.log_prior)]
 

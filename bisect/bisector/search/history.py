@@ -124,6 +124,19 @@ def renamed(wager: Wager, names: Mapping[str, str]) -> Wager:
     }
 
 
+def by_replica(boots: Iterable[Boot]) -> dict[str, list[Boot]]:
+    """The boots of each replica, in order."""
+    found: dict[str, list[Boot]] = {}
+    for boot in boots:
+        found.setdefault(boot.replica, []).append(boot)
+    return found
+
+
+def pending(boots: Iterable[Boot]) -> list[Boot]:
+    """The boots that are under way, so have more to tell."""
+    return [boot for boot in boots if boot.status == "live"]
+
+
 def tally(boots: Iterable[Boot]) -> Run:
     """The counts of all the boots' runs, as one run."""
     runs = [run for boot in boots for run in boot.runs]

@@ -10,8 +10,9 @@ from itertools import pairwise
 import numpy as np
 
 from bisector.search.evidence import Evidence
-from bisector.search.history import Flips
-from bisector.search.maths import Floats, Ints, information, normalised
+from bisector.search.groups import WORTH_A_REPLICA
+from bisector.search.history import Flips, pending
+from bisector.search.maths import Bools, Floats, Ints, information, normalised
 from bisector.search.moves import Boundary, Causes
 from bisector.search.symptoms.symptom import CURED, FADED, FULL, LEVELS, REDUCED, SHARED
 
@@ -49,6 +50,7 @@ class Narrowing:
         self._chances, self._nuisances = joint.sum(1).astype(float), joint.sum(0).astype(float)
         self._open = np.setdiff1d(np.append(0, points), self._refused)
         self._mixes = self._mixes_at(self._open)
+        self._pending = [b.flips[toggle] for b in pending(seen.history) if toggle in b.flips]
 
     def chance_of(self, boundary: Boundary) -> float:
         """The chance that the failure shows plainly on one side of it, and never on the other."""
@@ -85,16 +87,32 @@ class Narrowing:
         passes = self._worked[self._worked >= boundary.passes + width].min(initial=self._steps)
         return Boundary(int(fails), int(passes))
 
-    def best_position(self) -> int:
-        """The position whose boot would tell most."""
+    def best_position(self) -> int | None:
+        """The position whose boot would tell most, or None if pending boots will tell it all."""
         typical = self._seen.cells(self._nuisances, flipped=True)
-        gains = information(self._mixes, self._seen.symptom.channel(typical))
+        channel = self._seen.symptom.channel(typical)
+        if self._pending:
+            gains = self._further_information(channel)
+            if gains.max() < WORTH_A_REPLICA:
+                return None
+        else:
+            gains = information(self._mixes, channel)
         if len(self._refused):  # unbuildable commits come in stretches, so keep away from them
             distance = abs(self._open[:, None] - self._refused).min(1)
             bracket = self._bracket(0.9, 0.9)
             aloof = distance / (distance + bracket.passes - bracket.fails)
             gains *= (gains > gains.max() / 8) * aloof
         return int(self._open[np.argmax(gains)])
+
+    def _further_information(self, channel: Floats) -> Floats:
+        """[open position]: the bits that it tells within each gap between pending positions."""
+        gaps = np.searchsorted(np.sort(self._pending), self._ends)
+        gains = np.zeros(len(self._open))
+        for gap in np.unique(gaps):
+            if (chance := self._chances[gaps == gap].sum()) > 1e-4:
+                mixes = self._mixes_at(self._open, gaps == gap) / chance
+                gains += chance * information(mixes, channel)
+        return gains
 
     def _bracket(self, plainly_fails: float, passes: float) -> Boundary:
         """The nearest positions, among those tried, that fail and pass with these chances."""
@@ -111,9 +129,9 @@ class Narrowing:
         levels = np.array([CURED, FADED, REDUCED, self._failing], dtype=np.int8)
         return np.asarray(levels[(left > 0).astype(np.int8) + (left > 0.26) + (left > 0.65)])
 
-    def _mixes_at(self, positions: Ints) -> Floats:
+    def _mixes_at(self, positions: Ints, among: Bools | bool = True) -> Floats:
         """[position, level]."""
-        likely = self._chances > 1e-7
+        likely = (self._chances > 1e-7) & among
         levels = self._levels(positions)[likely]
         return np.column_stack(
             [self._chances[likely] @ (levels == level) for level in range(LEVELS)]

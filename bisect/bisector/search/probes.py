@@ -10,7 +10,7 @@ from bisector.search.bet import arm
 from bisector.search.explanations import NOBODY
 from bisector.search.masking import CLEARLY
 from bisector.search.maths import Bools, Floats
-from bisector.search.moves import Causes, Start
+from bisector.search.moves import Causes, Start, Wait
 from bisector.search.obstacles import SURE
 from bisector.search.symptoms.symptom import CURED, FULL, SHARED
 from bisector.search.verdict import SEEN_TO_WORSEN
@@ -26,6 +26,7 @@ def flip_the_untried(at: Analysis) -> Start | None:
     It is the first boot after each amendment. Later it is made only if no boot has been as wide.
     """
     tried = [boot for boot in at.relevance.plain_or_confounded if boot.runs or boot.refused]
+    tried += at.pending
     move = at.designer.widest(at.weights * ~at.seen.matrix([boot.flips for boot in tried]).any(1))
     widest = max((len(boot.flips) for boot in at.since_amendment), default=0)
     return move if len(move.flips) > widest else None
@@ -46,7 +47,7 @@ def find_company(at: Analysis) -> Start | None:
     return None
 
 
-def halve_the_cures(at: Analysis) -> Start | None:
+def halve_the_cures(at: Analysis) -> Start | Wait | None:
     """Flip half of the likely cures, where the goal needs only one of them."""
     chances = at.usable_cures
     if at.problem.goal == "causes" or at.belief.one_cause < 0.6 or chances.sum() < 0.5:
@@ -82,7 +83,7 @@ def leave_out_the_leader(at: Analysis, reducers: Floats) -> Start | None:
     return at.designer.widest(rivals)
 
 
-def clear_the_rest(at: Analysis, causes: Causes) -> Start | None:
+def clear_the_rest(at: Analysis, causes: Causes) -> Start | Wait | None:
     """Test each toggle that only its low prior has kept out of suspicion."""
     rest = uncleared(at, causes)
     if not rest.any():
@@ -98,7 +99,7 @@ def uncleared(at: Analysis, causes: Causes) -> Bools:
     return rest
 
 
-def pair_the_rest(at: Analysis) -> Start | None:
+def pair_the_rest(at: Analysis) -> Start | Wait | None:
     """Flip together the toggles that never were, if few boots will do: a cure may need two."""
     pairs = at.unpaired[:: 1 + len(at.unpaired) // _MOST_PAIRS]
     if not len(pairs):
@@ -108,7 +109,9 @@ def pair_the_rest(at: Analysis) -> Start | None:
     channel = _channel(at)
     channel[SHARED] = channel[FULL]  # one flip of such a pair does nothing
     move = at.designer.best(Rivals(weights, toggles, np.full(len(weights), CURED)), channel)
-    if not move or any(move.flips == boot.flips for boot in at.history):
+    if not isinstance(move, Start):
+        return move
+    if any(move.flips == boot.flips for boot in at.history):
         return None
     met = (at.seen.matrix([move.flips])[pairs, 0] > 0).all(1)
     return move if met.mean() >= _WORTH_PAIRING else None
@@ -168,7 +171,7 @@ def one_of(chances: Floats, partners: list[int], effect: int) -> Rivals:
     return Rivals(weights, np.array(toggles), np.full(len(weights), effect))
 
 
-def most_telling(at: Analysis, rivals: Rivals) -> Start | None:
+def most_telling(at: Analysis, rivals: Rivals) -> Start | Wait | None:
     """The boot that best tells these rivals apart."""
     return at.designer.best(rivals, _channel(at))
 

@@ -16,6 +16,7 @@ class Remainder:
         self._verdict, self._base = verdict, base
         self._causes = verdict.causes or ((verdict.partial.toggles,) if verdict.partial else ())
         held = {*base, *(name for cause in self._causes for name in cause)}
+        self._unmoved = first.unmoved
         problem, most = first.problem, first.problem.max_flips
         self._problem = replace(
             problem,
@@ -26,6 +27,7 @@ class Remainder:
             ),
             max_flips=most and most - len(base),
             seeks_reducers=False,
+            replicas=tuple(filter(first.is_usable, problem.replicas)) or problem.replicas,
             min_attempts=first.symptom.min_attempts,
             rejected=frozenset(cure - {*base} for cure in problem.rejected if cure > {*base}),
         )
@@ -56,6 +58,7 @@ class Remainder:
             self.seen_from_base(boot)
             for boot in history
             if self._base.items() <= boot.applied.items() and boot.flips.keys() <= names
+            if boot.replica not in self._unmoved
         ]
         return Analysis(self._problem, boots, history)
 

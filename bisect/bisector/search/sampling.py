@@ -12,6 +12,9 @@ from bisector.search.symptoms.symptom import CURED, FADED, FULL, REDUCED, SHARED
 # rate: the fewer if it plainly shows one of the two, and the more while it does not.
 _FEWEST_TO_COMPARE, _MOST_TO_COMPARE = 18, 45
 _PLAINLY_FULL, _PLAINLY_REDUCED = 0.18, 2.2  # how well the lower rate fits, over the full one
+# A dim boot goes on until the lower rate fits this many times better. Less will do once it is
+# believed that some flip lowers the rate, since later boots then check each step of the halving.
+_SURELY_DIM, _DIM_ENOUGH, _HAS_REDUCER = 20, 8, 0.7
 
 
 class StoppingRule:
@@ -30,12 +33,14 @@ class StoppingRule:
         self._odds[FADED] = odds[FADED]
         # With no cure in sight, what is left to learn lies in modest differences of rate.
         no_cure = before.chance_of("nothing", "reducer")
-        self._care = 3 if no_cure > 0.45 else 1
+        has_reducer = before.chance_of("reducer") > _HAS_REDUCER
+        self._care = 2 if has_reducer else 3 if no_cure > 0.45 else 1
+        self._surely_dim = _DIM_ENOUGH if has_reducer else _SURELY_DIM
         is_last_hope = flipped and 1 - odds[CURED] < no_cure + 0.1
+        # Rates are compared at length to learn whether any flip moves them, not which one does.
+        may_be_nothing = is_last_hope or (no_cure > 0.7 and before.chance_of("nothing") > 0.15)
         self._compares_rates = seen.problem.seeks_reducers and (
-            bool(seen.masking.worsened)
-            or is_last_hope
-            or (no_cure > 0.7 and before.chance_of("nothing") > 0.15)
+            bool(seen.masking.worsened) or (may_be_nothing and not has_reducer)
         )
         self._partial_cure = odds[SHARED] > 0.1
 
@@ -80,4 +85,4 @@ class StoppingRule:
             return True
         dim = fits[REDUCED] > max(1.5 * fits[FULL], 4 * fits[CURED])
         unexplained = len(boot.applied) > 1 and not self._partial_cure
-        return bool(dim and unexplained and fits[REDUCED] < 20 * fits[FULL])
+        return bool(dim and unexplained and fits[REDUCED] < self._surely_dim * fits[FULL])

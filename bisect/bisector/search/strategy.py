@@ -7,7 +7,7 @@ from bisector.search import probes
 from bisector.search.analysis import FINISH, SEEN_TO_REDUCE, Analysis
 from bisector.search.confirming import Confirmation, repeat_bet
 from bisector.search.history import Flips
-from bisector.search.moves import Start, Verdict
+from bisector.search.moves import Start, Verdict, Wait
 from bisector.search.problem import Problem
 from bisector.search.symptoms.symptom import MOST_CRASHES, REDUCED
 from bisector.search.verdict import best_verdict, verdict
@@ -25,12 +25,21 @@ _REDUCER_BOOTS, _REDUCER_SECONDS = 6, 60
 _DROPPED_CLAIMS = 3  # after which the search gives up
 
 
-def decide(at: Analysis, seconds_left: float) -> Start | Verdict:
-    """The next boot, or the verdict. The last boot is taken to have had all its runs."""
+def decide(at: Analysis, seconds_left: float, replica: str = "") -> Start | Wait | Verdict:
+    """The next boot on a replica that is fit for it, or the verdict as the boots now stand."""
     if not at.still_shows:
         return _reproduce(at)
-    if sum(boot.revision == at.problem.revision for boot in at.campaign) >= _most_boots(at.problem):
+    move = _search(at, seconds_left, replica)
+    if not isinstance(move, Start) or move.wager or at.is_doubted(replica):
+        return move
+    return Wait() if any(boot.flips == move.flips for boot in at.pending) else move
+
+
+def _search(at: Analysis, seconds_left: float, replica: str) -> Start | Wait | Verdict:
+    made = [boot for boot in at.campaign if boot.revision == at.problem.revision]
+    if len(made) >= _most_boots(at.problem) + 4 * (len({boot.replica for boot in made}) - 1):
         return best_verdict(at, seconds_left, _no_fit(at))
+    move: Start | Wait | None
     if move := repeat_bet(at):
         return move
     has_its_cure = at.problem.goal == "fix" and at.claim
@@ -43,9 +52,16 @@ def decide(at: Analysis, seconds_left: float) -> Start | Verdict:
         if claim.is_done:
             is_enough = claim.unendured or (at.problem.goal == "fix" and not claim.is_rejected)
             tidying = None if is_enough else _tidy_up(at, claim)
-            return tidying or verdict(at, "cause_found", claim, complete=not is_enough)
+            return (
+                tidying
+                or claim.check_of(replica)
+                or verdict(at, "cause_found", claim, complete=not is_enough)
+            )
         if claim.is_possible:
-            return claim.next_boot()
+            move = claim.next_boot(replica)
+            # While the last bets are pending, a free replica may as well do what comes after them.
+            is_free = isinstance(move, Wait) and at.problem.goal == "causes"
+            return (_tidy_up(at, claim) if is_free else None) or move
         note = "The likeliest causes cannot be flipped as they would have to be to confirm them."
         return best_verdict(at, seconds_left, note)
     if at.partial and not probes.uncleared(at, (at.partial.toggles,)).any():
@@ -55,7 +71,7 @@ def decide(at: Analysis, seconds_left: float) -> Start | Verdict:
     return _explore(at) or best_verdict(at, seconds_left, _no_fit(at))
 
 
-def _reproduce(at: Analysis) -> Start | Verdict:
+def _reproduce(at: Analysis) -> Start | Wait | Verdict:
     """Boot as found until the failure shows, or there is a reason to stop."""
     as_found = [boot for boot in at.since_amendment if not boot.applied]
     watched = [boot for boot in as_found if boot.runs and not at.symptom.baseline_wants_more(boot)]
@@ -66,11 +82,14 @@ def _reproduce(at: Analysis) -> Start | Verdict:
             "If that is the failure, set `on_crash: failed`."
         )
         return verdict(at, "inconclusive", note=note)
-    if len(judged) >= (_QUIET_STARTS if at.problem.start_may_fail else _QUIET_BOOTS):
+    wanted = _QUIET_BOOTS
+    if at.problem.start_may_fail:  # however many replicas were found running, none shows a start
+        wanted = _QUIET_STARTS + max(len({boot.replica for boot in judged if boot.found}) - 1, 0)
+    if len(judged) >= wanted:
         return verdict(at, "not_reproduced", note=f"The repro may need more load. {_if_warm(at)}")
     if len(watched) - len(judged) >= 2 or sum(boot.refused for boot in as_found) >= 3:
         return verdict(at, "inconclusive", note="The repro judged nothing on the service as found.")
-    return Start({})
+    return Wait() if len(judged) + len(at.pending) >= wanted else Start({})
 
 
 def _try_suspect(at: Analysis) -> Start | Verdict | None:
@@ -95,9 +114,10 @@ def _try_suspect(at: Analysis) -> Start | Verdict | None:
     return verdict(at, "suspect_found", complete=False, suspect=tuple(sorted(flips)))
 
 
-def _explore(at: Analysis) -> Start | Verdict | None:
+def _explore(at: Analysis) -> Start | Wait | Verdict | None:
     """With no claim to confirm: look for one, or make sure that there is none."""
     belief = at.belief
+    move: Start | Wait | None
     no_cure = belief.chance_of("nothing", "reducer")
     if at.is_of_remainder and belief.chance_of("causes") < 1 - _NO_SECOND_CAUSE:
         return verdict(at, "no_cure")
@@ -113,7 +133,7 @@ def _explore(at: Analysis) -> Start | Verdict | None:
     is_named = reducers.max(initial=0) >= _NAMED
     # A reducer is told from chance less easily than a cure, so it is given longer.
     patience = 2 * _fewest_boots(at.problem) + 5 if reducers.sum() > 0.2 and not is_named else 0
-    boots = len(at.since_amendment)
+    boots = at.boots_made
     patient = boots < _fewest_boots(at.problem) + max(patience, _PATIENCE)
     # Once the first boots have raised the doubt, it takes more to lay it.
     nothing = belief.chance_of("nothing")
@@ -171,7 +191,7 @@ def _reason_to_give_up(at: Analysis) -> str:
     }
     if len(lost) >= _DROPPED_CLAIMS:
         return f"{len(lost)} suspects in turn failed the blind test. {_no_fit(at)}"
-    overdue = len(at.since_amendment) >= 4 * (_fewest_boots(at.problem) + 1)
+    overdue = at.boots_made >= 4 * (_fewest_boots(at.problem) + 1)
     return _no_fit(at) if overdue and at.belief.wild > 0.5 > max(blame.values(), default=0) else ""
 
 
@@ -190,7 +210,7 @@ def _if_warm(at: Analysis) -> str:
     return "If it only shows once the service is warm, set `min_attempts` or `soak` above that."
 
 
-def _tidy_up(at: Analysis, confirmed: Confirmation) -> Start | None:
+def _tidy_up(at: Analysis, confirmed: Confirmation) -> Start | Wait | None:
     """A confirmed toggle may be only part of the cause, and another may be seen to reduce."""
     in_doubt = (
         at.belief.chance_of("causes") - at.belief.claims.get(confirmed.causes, 0) > 1 - FINISH

@@ -1,14 +1,16 @@
 """Putting an analysis into words: each toggle's finding, the suspects, and the way still to go."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from bisector.search.analysis import FINISH, SEEN_TO_REDUCE, Analysis
 from bisector.search.confirming import Confirmation
+from bisector.search.habits import with_habits
 from bisector.search.maths import Bools, Floats, entropy
-from bisector.search.moves import Causes, Finding, Outcome, Verdict
+from bisector.search.moves import Causes, Finding, Outcome, Ratio, Verdict
 from bisector.search.obstacles import SURE
 from bisector.search.symptoms.lifetime import ENDURANCE
 
@@ -42,13 +44,13 @@ def verdict(
     ratios = {
         name: ratio
         for name, finding in found.findings.items()
-        if finding in ("cleared", *effective[1:]) and (ratio := at.ratio(name, others))
+        if finding in ("cleared", *effective[1:]) and (ratio := _ratio(at, name, others))
     }
     needs = at.obstacles.start_with
     company = {name: tuple(needs[name]) for name in suspect if name in needs}
     suspect = tuple(n for n in suspect if n in company or all(n not in c for c in company.values()))
     notes = (note, _NO_TIME if confirmed and confirmed.unendured else "", at.symptom.note)
-    return replace(
+    found = replace(
         found,
         outcome="partial_cure" if partial else outcome,
         note=" ".join(filter(None, notes)),
@@ -58,6 +60,15 @@ def verdict(
         partial=partial,
         ratios=ratios,
     )
+    return with_habits(at, found, confirmed.contrasts if confirmed else ())
+
+
+def _ratio(at: Analysis, toggle: str, without: Sequence[str]) -> Ratio | None:
+    """The toggle's ratio. Live traffic changes by the hour, so there it rests on lots alone."""
+    if not at.problem.is_watched:
+        return at.ratio(toggle, without)
+    arms = at.arms(at.alone(toggle))
+    return at.symptom.ratio(*arms) if all(arms) else None
 
 
 def best_verdict(at: Analysis, seconds_left: float, note: str = "") -> Verdict:
@@ -74,7 +85,8 @@ def interim_verdict(at: Analysis, seconds_left: float) -> Verdict:
     confirmed = _confirmed(at, seconds_left)
     found = _verdict(at, "cause_found" if confirmed else "inconclusive", confirmed)
     claim = Confirmation(at, at.claim, seconds_left) if at.claim else None
-    return replace(found, note=at.symptom.note, boots_left=_boots_left(at, claim), complete=False)
+    found = replace(found, note=at.symptom.note, boots_left=_boots_left(at, claim), complete=False)
+    return with_habits(at, found, confirmed.contrasts if confirmed else ())
 
 
 def _confirmed(at: Analysis, seconds_left: float) -> Confirmation | None:
@@ -143,9 +155,9 @@ def _findings(at: Analysis, cleared: Bools, causes: Causes) -> dict[str, Finding
     obstacles = at.obstacles
     tried = at.relevance.flipped
     masking = {contrast.toggle for contrast in at.fell_short if at.masks(contrast)}
-    reduces = at.reducers(causes)
+    reduces = at.reducers(causes) * (not at.problem.is_watched)
     for contrast in at.fell_short:
-        ratio = at.ratio(contrast.toggle, [name for cause in causes for name in cause])
+        ratio = _ratio(at, contrast.toggle, [name for cause in causes for name in cause])
         if ratio and (ratio.high < 1 or not at.owes(contrast)):
             reduces[at.seen.index[contrast.toggle]] = 1
 

@@ -13,7 +13,7 @@ from bisector.search.maths import stream
 from bisector.search.moves import Causes, Sample, Start, Verdict, Wait
 from bisector.search.problem import Problem
 
-_WORLD = 9  # the random stream of the world, which the search never draws from
+WORLD = 9  # the random stream of the world, which the search never draws from
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,10 @@ class World:
             name in flips and needs not in flips for name, needs in self.start_with.items()
         )
         return "no_start" if stopped else "live"
+
+    def at(self, seconds: float) -> "World":
+        """The world at this time on the clock."""
+        return self
 
     def not_applied(self, flips: Flips) -> frozenset[str]:
         """Those of the flips that have no effect in this company."""
@@ -72,7 +76,7 @@ class Simulator:
 
     def __init__(self, world: World, seed: int, run_seconds: float = 40.0) -> None:
         self._run_seconds = run_seconds
-        self._world, self._rng = world, stream(seed, _WORLD)
+        self._world, self._rng = world, stream(seed, WORLD)
         self._rate = self._own_rate = world.boot_rate({}, 0, self._rng)
         self._started, self._revision = 1, 0
         self.history = [Boot(0, {}, "live", found=True)]

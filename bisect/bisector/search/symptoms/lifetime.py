@@ -21,6 +21,7 @@ from bisector.search.rule import BOLDEST, Rule
 from bisector.search.symptoms.symptom import (
     CURE,
     FULL,
+    OVERDUE,
     Nuisances,
     Symptom,
     combinations,
@@ -41,6 +42,7 @@ class Lifetime(Symptom):
     kind = "lifetime"
     lessened = "delays"
     keeps_its_rule = False  # each failure tells much about how long a boot should be watched
+    patience = 0.6
 
     def __init__(self, problem: Problem, history: Sequence[Boot]) -> None:
         super().__init__(problem)
@@ -90,6 +92,10 @@ class Lifetime(Symptom):
         """Never goes on: one boot has failed, and each further failure would cost a restart."""
         return False
 
+    def wants_more_beside(self, boot: Boot, shown: Sequence[Boot]) -> bool:
+        """Whether the boot still runs, and has not yet outlived the others several times over."""
+        return not self.is_exhausted(boot) and self.expected([boot], shown) < OVERDUE
+
     def needs_more(self, boot: Boot, typical: Floats) -> bool:
         """Whether the boot is younger than the age by which nearly all failing boots fail."""
         return self._ages(boot)[0] < self._watch(typical[FULL]) or self.is_too_young(boot)
@@ -132,7 +138,7 @@ class Lifetime(Symptom):
         ended = np.column_stack([self._ended_by(watch * part) for part in (0.1, 0.2, 0.4, 0.6, 1)])
         return np.asarray(typical @ np.diff(ended, prepend=0, append=1))
 
-    def rule(self, failing: Floats, passing: Floats, run_size: int) -> Rule:
+    def rule(self, failing: Floats, passing: Floats, run_size: int, replica: str) -> Rule:
         """The rule that asks for one failure within the watch, in both time and attempts."""
         age, chances = self._watch(failing), self.chances(failing, passing)
         hit, false = np.clip([failing @ chances, passing @ chances], 1 - BOLDEST, BOLDEST).tolist()
@@ -165,6 +171,11 @@ class Lifetime(Symptom):
         wanted_attempts, wanted_seconds = self._endurance
         pace = max(seconds / attempts if attempts else self._pace, 1e-9)
         return max(wanted_seconds - seconds, (wanted_attempts - attempts) * pace, 0)
+
+    def expected(self, boots: Sequence[Boot], like: Sequence[Boot]) -> float:
+        """The age of these boots together, in mean lives of those others."""
+        failures, age = self._pooled(like)
+        return self._pooled(boots)[1] * failures / age
 
     def _pooled(self, boots: Sequence[Boot]) -> tuple[float, float]:
         """How many of the boots failed, and the ages of all of them together."""

@@ -14,7 +14,7 @@ from statistics import NormalDist, median, median_high, median_low
 import numpy as np
 
 from bisector.model.run import Metric, Run
-from bisector.search.history import Boot
+from bisector.search.history import Boot, by_replica
 from bisector.search.maths import Floats
 from bisector.search.moves import Ratio
 from bisector.search.problem import Problem
@@ -53,6 +53,8 @@ class Slowdown(Symptom):
         self.anchor = median(finite or [1.0])
         self.offsets: dict[int, float] = {}  # the machine's drift, by boot id
         self.latest_offset = 0.0  # taken to hold for the next boot
+        self._shifts: dict[str, float] = {}  # how much worse an unusual replica is as found
+        self._fit_replicas([boot for boot in boots if not boot.applied])
         figures = [self._figures(boot) for boot in boots]
         # For normal noise, the median step between two runs is 0.95 standard deviations.
         steps = [abs(after - before) for each in figures for before, after in pairwise(each)]
@@ -60,11 +62,25 @@ class Slowdown(Symptom):
         if boots:
             self._fit_drift(boots, np.array([median_low(each) for each in figures]))
 
+    def _fit_replicas(self, as_found: Sequence[Boot]) -> None:
+        """Machines differ, so each replica's figures are taken relative to its own baseline."""
+        replicas = by_replica(as_found)
+        if len(replicas) < 2:
+            return
+        own = {name: median_low(self._figures(boots[0])) for name, boots in replicas.items()}
+        usual = median_high(own.values())
+        alike = {name for name in own if abs(own[name] - usual) < self._matters / 3}
+        self._shifts = {name: usual if name in alike else own[name] for name in own}
+        self.scales = {name: math.exp(own[name] - usual) for name in own.keys() - alike}
+
     def _fit_drift(self, boots: Sequence[Boot], middles: Floats) -> None:
         setups: list[Hashable] = [frozenset(boot.applied.items()) for boot in boots]
-        first, *again = [i for i, boot in enumerate(boots) if not boot.applied][:3] or [0]
-        if again and middles[again].max() < middles[first] - self._matters:
-            setups[first] = None  # a restart may have ended the slowdown, and that is not drift
+        as_found = [i for i, boot in enumerate(boots) if not boot.applied]
+        firsts = sorted({boots[i].replica: i for i in reversed(as_found)}.values())
+        again = [i for i in as_found if i not in firsts][:2]
+        if again and middles[again].max() < middles[firsts[0]] - self._matters:
+            for first in firsts:
+                setups[first] = None  # a restart may have ended the slowdown, and that is not drift
         offsets = drift(middles, setups, self._matters + self.noise).tolist()
         self.offsets = {boot.id: offset for boot, offset in zip(boots, offsets, strict=True)}
         self.latest_offset = offsets[-1]
@@ -129,10 +145,10 @@ class Slowdown(Symptom):
         beyond = _cells(self._matters) - self._between(failing, passing)
         return np.asarray(0.5 + 0.49 * np.tanh(0.8 * beyond / self.noise))
 
-    def rule(self, failing: Floats, passing: Floats, run_size: int) -> Rule:
+    def rule(self, failing: Floats, passing: Floats, run_size: int, replica: str) -> Rule:
         """The fastest rule that counts a run as failed if it is beyond that half-way figure."""
         rule = fastest_rule(self.problem, self.chances(failing, passing), (failing, passing), 1)
-        middle = self._between(failing, passing) + self.latest_offset
+        middle = self._between(failing, passing) + self.latest_offset + self._shifts.get(replica, 0)
         limit = self.anchor + self._unit * math.expm1(self._sign * middle)
         return replace(rule, limit=limit, seconds=self.problem.soak)
 
@@ -184,6 +200,11 @@ class Slowdown(Symptom):
         # However far out, one or two runs may be hiccups.
         return min((beyond / self.noise) ** 2, 2.5) * len(figures)
 
+    def is_well(self, replica: str) -> bool:
+        """Whether its figure as found was better than another replica's by what matters."""
+        own = self._shifts.get(replica, math.inf)
+        return own < max(self._shifts.values(), default=0) - self._matters
+
     def _typical(self, boots: Sequence[Boot]) -> tuple[float, float]:
         """The boots' median figure and its standard error."""
         figures = [self._figures(boot) for boot in boots]
@@ -204,7 +225,7 @@ class Slowdown(Symptom):
     def _figures(self, boot: Boot) -> list[float]:
         ratios = (1 + (value - self.anchor) / self._unit for value in self._readings(boot))
         logs = (min(math.log(max(ratio, math.exp(-_REACH))), _REACH) for ratio in ratios)
-        offset = self.offsets.get(boot.id, self.latest_offset)
+        offset = self.offsets.get(boot.id, self.latest_offset) + self._shifts.get(boot.replica, 0)
         return [self._sign * each - offset for each in logs]
 
     @property

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, lru_cache
 from itertools import pairwise
-from statistics import median
+from statistics import median, median_low
 from typing import ClassVar
 
 import numpy as np
 
-from bisector.search.history import Boot
+from bisector.search.history import Boot, by_replica
 from bisector.search.maths import Floats, excess, failure_counts, normalised
 from bisector.search.moves import Ratio, SymptomKind
 from bisector.search.problem import Problem
@@ -19,6 +19,7 @@ from bisector.search.symptoms.symptom import (
     AMPLE,
     CURE,
     FULL,
+    OVERDUE,
     Nuisances,
     Symptom,
     bell,
@@ -46,6 +47,8 @@ _BASELINE_FAILURES = 20  # pins the rate to about a quarter of itself
 _BURSTS_MISSED = 4  # a boot that should have had this many bursts, and has had none, is clean
 _LONG_LOOKS, _LONG_LOOK = 4, 12  # boots, and the runs of each
 _BASELINE_RUNS = 6  # fewer could all lie within one burst
+_UNLIKE = 1.3  # times the reach of the 95% interval: a replica that far out has a rate of its own
+_DAILY_SWING = 30  # times: the rate under live traffic may rise this much with no flip to blame
 
 
 class Rate(Symptom):
@@ -59,10 +62,32 @@ class Rate(Symptom):
         self._may_hide_bursts = bool(history) and long_looks < _LONG_LOOKS
         self._as_found = [boot for boot in history if boot.runs and not boot.applied]
         self.min_attempts = max(warm_up, problem.min_attempts)
+        self.scales = self._fit_scales()
+
+    def _fit_scales(self) -> dict[str, float]:
+        """Compares each replica as found with those whose rate is near the middle one's."""
+        # Under live traffic only the baselines are known to have run at the same time.
+        shown = (b for b in self._as_found if b.failed and (b.found or not self.problem.is_watched))
+        if len(replicas := by_replica(shown)) < 2:
+            return {}
+        rates = {name: self._rate(boots) for name, boots in replicas.items()}
+        middle = median_low(rates.values())
+        usual = [b for name in rates if 0.5 <= rates[name] / middle <= 2 for b in replicas[name]]
+        ratios = {name: self.ratio(usual, boots) for name, boots in replicas.items()}
+        return {
+            name: ratio.value
+            for name, ratio in ratios.items()
+            if abs(math.log(ratio.value)) > _UNLIKE * math.log(ratio.high / ratio.value)
+        }
 
     def counts(self, boot: Boot) -> tuple[int, int]:
-        """The failures that the boot has seen, and out of how many."""
-        return boot.failed, boot.judged
+        """The failures that the boot has seen, and out of how many attempts on a usual replica."""
+        return self._scaled(boot.failed, boot.judged, boot.replica)
+
+    def _scaled(self, failed: int, judged: int, replica: str) -> tuple[int, int]:
+        if replica not in self.scales:
+            return failed, judged
+        return failed, max(math.ceil(judged * self.scales[replica]), failed)
 
     def exposure(self, boot: Boot) -> int:
         """How many attempts of the boot count."""
@@ -81,11 +106,24 @@ class Rate(Symptom):
             patience = 2 ** min(earlier, 4)
         grown = boot.judged - self.min_attempts
         watched = grown >= patience * _QUIET_ATTEMPTS or min(runs, grown) >= patience * _QUIET_RUNS
+        if self.problem.is_watched:  # any number of requests may pass in a calm minute
+            watched = runs >= patience * _QUIET_RUNS
         if failed and runs < _BASELINE_RUNS:
             return True
         if watched and runs > 1:
             return False
         return failed < max(4, _BASELINE_FAILURES * (1 - failed / max(judged, 1)))
+
+    def wants_more_beside(self, boot: Boot, shown: Sequence[Boot]) -> bool:
+        """Whether the boot has had no fair chance to fail, or all together have too few."""
+        if self.is_exhausted(boot):
+            return False
+        if boot.failed:
+            together = tuple(run for each in (*shown, boot) for run in each.runs)
+            return self.baseline_wants_more(replace(boot, runs=together, replica=""))
+        is_short = self.is_too_young(boot) or self.expected([boot], shown) < OVERDUE
+        # The search waits for the boots that were found running, and not for a second look.
+        return is_short or (not boot.found and self.baseline_wants_more(boot))
 
     def may_be_cold(self, history: Sequence[Boot]) -> bool:
         """Whether the last boot has had one clean run, while a warm-up is not ruled out."""
@@ -111,7 +149,7 @@ class Rate(Symptom):
     @property
     def nuisances(self) -> Nuisances:
         """The guesses at the rate, the background, lucky boots and the spread between boots."""
-        return _nuisances()
+        return _nuisances(self.problem.is_watched)
 
     def likelihood(self, boot: Boot) -> Floats:
         """How well each rate fits the boot's counts. A boot that is too young fits them all."""
@@ -122,18 +160,25 @@ class Rate(Symptom):
     def _young(self, boot: Boot) -> tuple[int, int]:
         """The counts of the runs within `min_attempts` or `soak`, when the rate may be lower."""
         runs = boot.runs[: young_runs(boot, self.min_attempts, self.problem.soak)]
-        return sum(run.failed for run in runs), sum(run.judged for run in runs)
+        failed, judged = sum(run.failed for run in runs), sum(run.judged for run in runs)
+        if boot.replica not in self.scales:
+            return failed, judged
+        all_failed, all_judged = self.counts(boot)
+        return failed, min(
+            self._scaled(failed, judged, boot.replica)[1], all_judged - all_failed + failed
+        )
 
     def chances(self, failing: Floats, passing: Floats) -> Floats:
         """Each cell's chance that an attempt fails, which is the cell's own rate."""
         return _RATES
 
-    def rule(self, failing: Floats, passing: Floats, run_size: int) -> Rule:
+    def rule(self, failing: Floats, passing: Floats, run_size: int, replica: str) -> Rule:
         """The fastest rule that counts failures, beyond `min_attempts` and `soak`."""
         problem = self.problem
         soak = math.ceil(problem.soak / max(problem.run_seconds, 1e-3)) * run_size
+        rates = np.minimum(_RATES * self.scales.get(replica, 1), _RATES[-1])
         rule = fastest_rule(
-            problem, _RATES, (failing, passing), run_size, max(self.min_attempts, soak)
+            problem, rates, (failing, passing), run_size, max(self.min_attempts, soak)
         )
         return replace(rule, seconds=problem.soak)
 
@@ -178,10 +223,19 @@ class Rate(Symptom):
 
     def worsening(self, boot: Boot, usual: float, margin: float) -> float:
         """How clearly the boot's rate is above the usual one by more than the margin."""
+        margin *= _DAILY_SWING if self.problem.is_watched else 1
         # The margin already covers the doubt about the usual rate, so that is taken as well known.
         (failed, judged), limit = self.counts(boot), min((1 + margin) * usual, 1)
         # Sampling stops when failures come early, so a handful of them is never clearly worse.
         return min(excess(failed, judged, limit * 10 * judged, 10 * judged), 0.7 * failed)
+
+    def expected(self, boots: Sequence[Boot], like: Sequence[Boot]) -> float:
+        """The failures that these boots would have had at the pooled rate of those others."""
+        return self._pooled(boots)[1] * self._rate(like)
+
+    def is_faint(self, replica: str, share: float) -> bool:
+        """Whether the replica fails as found at under this share of the usual rate."""
+        return self.scales.get(replica, 1) < share
 
     @property
     def note(self) -> str:
@@ -192,6 +246,10 @@ class Rate(Symptom):
             "It only showed once the service was warm, so the search and the guards went on as if "
             f"`min_attempts` were {self.min_attempts}. Set that in the plan, for later runs."
         )
+
+    def _rate(self, boots: Sequence[Boot]) -> float:
+        failed, judged = self._pooled(boots)
+        return failed / max(judged, 1)
 
     def _pooled(self, boots: Sequence[Boot]) -> tuple[int, int]:
         counts = [self.counts(boot) for boot in boots]
@@ -224,7 +282,7 @@ class Bursts(Rate):
     def _young(self, boot: Boot) -> tuple[int, int]:
         return 0, min(boot.clean_spell, super()._young(boot)[1])
 
-    def rule(self, failing: Floats, passing: Floats, run_size: int) -> Rule:
+    def rule(self, failing: Floats, passing: Floats, run_size: int, replica: str) -> Rule:
         """The fastest rule that asks for one burst."""
         arms = (failing, passing)  # a rule counts failures, so it can only ask for a first burst
         rule = fastest_rule(self.problem, _RATES, arms, run_size, self.min_attempts, 1)
@@ -237,10 +295,9 @@ class Bursts(Rate):
     @property
     def note(self) -> str:
         """A sentence on the bursts and the gap between them."""
-        return (
-            f"It came in bursts, about {self._gap:,} attempts apart, so the search counted bursts "
-            "and watched each boot for longer."
-        )
+        gap = "" if self.problem.is_watched else f", about {self._gap:,} attempts apart"
+        counted = "so the search counted bursts and watched each boot for longer"
+        return f"It came in bursts{gap}, {counted}."
 
 
 class FailedStarts(Rate):
@@ -254,6 +311,10 @@ class FailedStarts(Rate):
         return int(boot.failed > 0), int(boot.failed > 0 or (boot.judged > 0 and not boot.found))
 
     def baseline_wants_more(self, boot: Boot) -> bool:
+        """Whether the boot has still to have its one run."""
+        return not boot.runs
+
+    def wants_more_beside(self, boot: Boot, shown: Sequence[Boot]) -> bool:
         """Whether the boot has still to have its one run."""
         return not boot.runs
 
@@ -272,7 +333,7 @@ class FailedStarts(Rate):
         """[level, outcome]: the chance that the one start passes or fails."""
         return typical @ failure_counts(_RATES, 1)
 
-    def rule(self, failing: Floats, passing: Floats, run_size: int) -> Rule:
+    def rule(self, failing: Floats, passing: Floats, run_size: int, replica: str) -> Rule:
         """The rule that reads a boot by whether it started."""
         hit, false = np.clip([failing @ _RATES, passing @ _RATES], 1 - BOLDEST, BOLDEST).tolist()
         return Rule(1, 1, None, hit, false)
@@ -306,20 +367,25 @@ def _rate_belief(failed: int, judged: int) -> Floats:
 
 
 @cache
-def _nuisances() -> Nuisances:
+def _nuisances(is_watched: bool) -> Nuisances:
     logits = np.arange(-12, 4.1, 0.35)
     usual = np.where((logits > -5.3) & (logits < 1.3), 1, 0.25)  # 0.6% to 75% is most likely
+    # Steady boots; boots that differ; steady, but other toggles move the rate; wild boots.
+    tempers = np.array([0.65, 0.12, 0.2, 0.03])
+    if is_watched:  # errors may be very rare, and boots differ by the time of day
+        logits = np.arange(-15, 4.1, 0.35)
+        usual, tempers = np.ones(len(logits)), np.array([0.15, 0.4, 0.05, 0.4])
     rates = np.append(1 / (1 + np.exp(-logits)), 1.0), np.append(usual, usual.sum() / 4)
     columns, log_prior = combinations(
         rates,
         (np.array([0, 0.05, 0.15]), np.array([0.76, 0.12, 0.12])),
         (np.array([0, 0.15, 0.3, 0.5]), np.array([0.8, 0.1, 0.075, 0.025])),
-        # Steady boots; boots that differ; steady, but other toggles move the rate; wild boots.
-        (np.arange(4.0), np.array([0.65, 0.12, 0.2, 0.03])),
+        (np.arange(4.0), tempers),
     )
     _, background, luck, temper = columns
     # Three oddities at once, or any beside wild boots, are too rare to be worth their time.
-    kept = (background > 0).astype(int) + (luck > 0) + (temper > 0) + (temper == 3) < 3
+    wild = (temper == 3) & (not is_watched)
+    kept = (background > 0).astype(int) + (luck > 0) + (temper > 0) + wild < 3
     rate, background, luck, temper = (column[kept] for column in columns)
     spread = np.array([0.2, 0.5, 0.2, 1.0])[temper.astype(int)]
 
@@ -343,5 +409,5 @@ def _nuisances() -> Nuisances:
         with_luck([full * (1 - side) + moved * side, *others], luck),
         temper == 2,
         full,
-        temper % 2 == 1,
+        (temper % 2 == 1) & (not is_watched),
     )

@@ -37,6 +37,7 @@ BLIND_RUNS = 6  # runs that judge nothing before a boot is given up
 MOST_CRASHES = 3  # on one boot, where they count as errors: each costs a restart
 # Once an ordinary boot would have failed this often, boots differ by more than counting can settle.
 AMPLE = 32
+OVERDUE = 5  # a replica's clean baseline goes on until it should have had this many failures
 
 # Any boot may do something that no nuisance foresees. This keeps one from deciding everything.
 FREAK = 1e-3
@@ -68,10 +69,13 @@ class Symptom(ABC):
     drifts: ClassVar[bool] = False
     keeps_its_rule: ClassVar[bool] = True  # whether a bet's rule that guesses right is used again
     soaks_every_boot: ClassVar[bool] = False  # or else a boot that shows it stops there
+    patience: ClassVar[float] = 1.0  # scales the wait for a replica to fail, where that is slow
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
         self.min_attempts = problem.min_attempts  # or more, if the boots have shown that
+        # For each replica that is clearly unlike the others as found, how many times as bad it is.
+        self.scales: dict[str, float] = {}
 
     def assumed_run(self, attempts: int) -> tuple[float, int]:
         """The failure rate and the size of a run that a forecast assumes, given the plan's size."""
@@ -117,6 +121,10 @@ class Symptom(ABC):
     def baseline_wants_more(self, boot: Boot) -> bool:
         """Whether to go on with a boot as found, while the symptom has not been measured yet."""
 
+    def wants_more_beside(self, boot: Boot, shown: Sequence[Boot]) -> bool:
+        """The same for one replica's baseline, once boots on other replicas have `shown` it."""
+        return self.baseline_wants_more(boot)
+
     def may_be_cold(self, history: Sequence[Boot]) -> bool:
         """Whether the last boot needs another run, in case the symptom takes time to show."""
         return False
@@ -150,7 +158,7 @@ class Symptom(ABC):
         return typical @ failure_counts(chances, round(12 / (typical[FULL] @ chances)))
 
     @abstractmethod
-    def rule(self, failing: Floats, passing: Floats, run_size: int) -> Rule:
+    def rule(self, failing: Floats, passing: Floats, run_size: int, replica: str) -> Rule:
         """The rule under which a bet is won fastest, for arms with these mixes of cells."""
 
     # Comparing boots.
@@ -195,6 +203,20 @@ class Symptom(ABC):
         Boots differ by themselves, so only what is beyond a margin counts; 1 is a wide one.
         """
         return 0.0
+
+    # Comparing replicas.
+
+    def expected(self, boots: Sequence[Boot], like: Sequence[Boot]) -> float:
+        """The failures that these boots would have had at the rate of those others."""
+        return 0.0
+
+    def is_faint(self, replica: str, share: float) -> bool:
+        """Whether the replica fails as found at under this share of the usual rate."""
+        return False
+
+    def is_well(self, replica: str) -> bool:
+        """Whether the replica was free of the symptom as found, although it can be measured."""
+        return False
 
     @property
     def note(self) -> str:
