@@ -25,7 +25,7 @@ from bisector.remote.load.kinds import DEFAULT_FAILS_IF, FAILURE_KINDS
     type=click.Choice(FAILURE_KINDS),
     multiple=True,
     metavar="KIND",
-    help="Count this kind as a failure. May be repeated.",
+    help="Count this kind as a failure, such as differs. May be repeated.",
 )
 @click.option("--matches", metavar="REGEX", help="A reply that matches is a failure.")
 @click.option(
@@ -34,14 +34,16 @@ from bisector.remote.load.kinds import DEFAULT_FAILS_IF, FAILURE_KINDS
 @click.option(
     "--requests", type=click.Path(path_type=Path), metavar="FILE", help="Your own, as JSON Lines."
 )
+@click.option("--revisit", metavar="SHARE", help="How many open as an earlier one did, as in 30%.")
 @click.option(
-    "--timeout", type=parse_duration, default="10m", metavar="DURATION", help="For a conversation."
+    "--timeout", type=parse_duration, default="10m", metavar="DURATION", help="For the whole run."
 )
 @json_option
 def chat(headers: tuple[str, ...], requests: Path | None, as_json: bool, **given: Any) -> None:
     """Run the chat load once against URL, to try a repro.
 
-    Exits 0 if every conversation passed, 1 if some failed, and 3 if some only had errors.
+    Exits 0 if every conversation passed, 1 if some failed, and 3 if some only had errors or
+    none could be judged.
     """
     from bisector.journal.redaction import Redactor
     from bisector.remote.load.config import ConfigError
@@ -63,8 +65,8 @@ def chat(headers: tuple[str, ...], requests: Path | None, as_json: bool, **given
         result = run_load(config)
     except ConfigError as error:
         raise UsageError(f"The chat load cannot run: {error}.") from error
-    click.echo(json.dumps(result) if as_json else Redactor()(describe_load(result)))
-    raise SystemExit(1 if result["failed"] else 3 if result["errors"] else 0)
+    click.echo(json.dumps(result) if as_json else Redactor()(describe_load(result, config)))
+    raise SystemExit(1 if result["failed"] else 3 if result["errors"] or not result["total"] else 0)
 
 
 def _requests(path: Path) -> list[Mapping[str, Any]]:

@@ -39,6 +39,7 @@ def outline(plan: Plan, resolved: ResolvedPlan | None) -> Outline:
         confidence=plan.confidence,
         max_flips=plan.max_flips,
         needs=str(max(node.level for node in nodes)),
+        repro_hint=plan.repro.load.hint() if plan.repro else "",
     )
 
 

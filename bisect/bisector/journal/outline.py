@@ -63,3 +63,4 @@ class Outline:
     confidence: float = 0.99
     max_flips: int | None = None
     needs: str = "restart"  # the level that the plan needs, `outage` toggles aside
+    repro_hint: str = ""  # what to try in the repro, if the failure does not show

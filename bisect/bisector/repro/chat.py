@@ -18,7 +18,8 @@ from bisector.parsing.node import Spot
 from bisector.parsing.problems import Problems
 from bisector.parsing.schema import Keys
 from bisector.remote.keeper.actions import Exec
-from bisector.remote.load.kinds import DEFAULT_FAILS_IF, FAILURE_KINDS, MATCHES
+from bisector.remote.load.config import ConfigError, check_request, idle_kind, revisit_share
+from bisector.remote.load.kinds import DEFAULT_FAILS_IF, DIFFERS, FAILURE_KINDS
 from bisector.repro.repro import Load, ReproContext
 
 MAX_CONVERSATIONS = 5000
@@ -36,6 +37,9 @@ _KEYS = {
     "matches": schema.text("A regex. A reply that matches it is a failure."),
     "headers": schema.texts("Request headers."),
     "requests": schema.text("A JSON Lines file of your own requests, relative to the plan."),
+    "revisit": schema.text(
+        "The share of conversations that open as an earlier one did, as in 30%."
+    ),
 }
 
 
@@ -58,6 +62,7 @@ class ChatLoad(Load):
     headers: Mapping[str, Template] = field(default_factory=dict)
     requests: tuple[Mapping[str, Any], ...] = ()  # the user's own, parsed
     matches: Template | None = None
+    revisit: Template | None = None
 
     @classmethod
     def read(cls, entry: Field, context: ReproContext) -> Self:
@@ -66,6 +71,7 @@ class ChatLoad(Load):
         chat["url"].url()
         chat["model"].filled()
         chat["matches"].regex()
+        chat["revisit"].parsed(_share)
         for key, most in _MOST.items():
             chat[key].whole(1, most)
         load = cls(
@@ -75,35 +81,50 @@ class ChatLoad(Load):
             headers=chat["headers"].headers(),
             requests=_read_requests(chat["requests"], context.folder),
             matches=chat["matches"].template(),
+            revisit=chat["revisit"].template(),
         )
         return replace(
             load,
             conversations=chat["conversations"].template() or load.conversations,
             rounds=chat["rounds"].template() or load.rounds,
-            fails_if=_fails_if(chat) if chat["fails_if"] else load.fails_if,
+            fails_if=_fails_if(chat, load.requests) if chat["fails_if"] else load.fails_if,
         )
 
     @classmethod
     def changeable(cls, entry: Field) -> list[Field]:
         chat = entry["chat"]
-        settings = [chat[key] for key in ("url", "model", "matches", *_MOST)]
+        settings = [chat[key] for key in ("url", "model", "matches", "revisit", *_MOST)]
         return [*chat["headers"].entries(), *settings]
 
     @classmethod
     def read_variable(cls, name: str, value: Field, users: Sequence[Field]) -> str:
         for user in users:
-            if user.key in _MOST and REFERENCE.sub(r"\1", user.typed) == name:
+            if REFERENCE.sub(r"\1", user.typed) != name:
+                continue
+            if user.key in _MOST:
                 return str(value.whole(1, _MOST[user.key]))
+            if user.key == "revisit":
+                value.parsed(_share)
         return value.text() or ""
 
     def outside_data(self) -> Any:
         return self.requests
 
     def describe(self) -> str:
+        revisiting = f"; {self.revisit.shown()} revisit an opening" if self.revisit else ""
+        again = "; then each request again, alone" if DIFFERS in self.fails_if else ""
         return (
             f"{self.conversations.shown()} conversations of {self.rounds.shown()} rounds "
-            f"with {self.model.shown()} at {self.url.shown()}"
+            f"with {self.model.shown()} at {self.url.shown()}{revisiting}{again}"
         )
+
+    def hint(self) -> str:
+        ideas = []
+        if not self.revisit:
+            ideas.append("If it needs an old prefix to come back from a cache, set `revisit: 30%`.")
+        if DIFFERS not in self.fails_if:
+            ideas.append("If the replies are wrong but well formed, add `differs` to `fails_if`.")
+        return " ".join(ideas)
 
     def attempts(self) -> int | None:
         size = self.conversations.plain()
@@ -136,15 +157,24 @@ class ChatLoad(Load):
             config["max_tokens"] = whole("max_tokens", self.max_tokens)
         if self.matches:
             config["matches"] = text(self.matches)
+        if self.revisit:
+            config["revisit"] = text(self.revisit)
         # The load counts its own timeouts, so it is given time to report them.
         return program("bisector.remote.load", config, place.dir, timeout + 30, "the chat load")
 
 
-def _fails_if(chat: Field) -> tuple[str, ...]:
-    kinds = [item.choice((*FAILURE_KINDS, MATCHES)) for item in chat["fails_if"].each()]
-    if MATCHES in kinds and not chat["matches"]:
-        chat.lacks("`fails_if` names `matches`, and there is no such regex. Add `matches`.")
-    return tuple(dict.fromkeys(kind for kind in kinds if kind and kind != MATCHES))
+def _share(text: str) -> float:
+    try:
+        return revisit_share(text)
+    except ConfigError:
+        raise ValueError("Write a share from 0% to 100%, such as 30%.") from None
+
+
+def _fails_if(chat: Field, requests: Sequence[Mapping[str, Any]]) -> tuple[str, ...]:
+    kinds = [kind for item in chat["fails_if"].each() if (kind := item.choice(FAILURE_KINDS))]
+    if problem := idle_kind(kinds, requests, bool(chat["matches"])):
+        chat.lacks(f"{problem}.")
+    return tuple(dict.fromkeys(kinds))
 
 
 def _read_requests(field: Field, folder: Path) -> tuple[Mapping[str, Any], ...]:
@@ -177,12 +207,8 @@ def requests_in(path: Path, problems: Problems) -> tuple[Mapping[str, Any], ...]
 
 
 def _request(line: str) -> dict[str, Any]:
-    request = json.loads(line, parse_constant=_refuse_constant)
-    if not isinstance(request, dict):
-        raise ValueError("it is not a JSON object")
-    messages = request.get("messages")
-    if not (messages and isinstance(messages, list) and all(isinstance(m, dict) for m in messages)):
-        raise ValueError("it has no list of `messages`")
+    request: dict[str, Any] = json.loads(line, parse_constant=_refuse_constant)
+    check_request(request)
     return request
 
 

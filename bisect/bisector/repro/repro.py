@@ -53,6 +53,10 @@ class Load(Kind, ABC):
         """How many attempts one run makes, if that is known before it has run."""
         return None
 
+    def hint(self) -> str:
+        """What to try in its settings if the failure does not show, in whole sentences."""
+        return ""
+
     @abstractmethod
     def program(
         self, place: Place, variables: Mapping[str, str], seed: int, timeout: float

@@ -45,9 +45,7 @@ class Client:
             "Connection": "close",
         }
         headers.pop("Content-Length", None)
-        self._head = f"POST {config.endpoint.path} HTTP/1.1\r\n" + "".join(
-            f"{name}: {value}\r\n" for name, value in headers.items()
-        )
+        self._headers = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
         self._handshakes = threading.Semaphore(_HANDSHAKES_AT_ONCE)
         self._tls = None
         if config.endpoint.secure:
@@ -58,9 +56,11 @@ class Client:
     def stream(self, body: dict[str, Any], parser: StreamParser, deadline: float) -> Timing:
         """Send `body` and feed `parser` a finished reply, or raise NoReply."""
         payload = json.dumps(body)
+        path = self._endpoint.chat_path if "messages" in body else self._endpoint.completions_path
+        head = f"POST {path} HTTP/1.1\r\n{self._headers}"
         # One write, where HTTPConnection makes two: when a listen backlog is full, Linux drops
         # the first and answers the second with a reset.
-        request = f"{self._head}Content-Length: {len(payload)}\r\n\r\n{payload}".encode()
+        request = f"{head}Content-Length: {len(payload)}\r\n\r\n{payload}".encode()
         try:
             with self._connect(deadline) as sock, http.client.HTTPResponse(sock) as response:
                 sock.settimeout(_left(deadline))

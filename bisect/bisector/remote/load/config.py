@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
-from typing import Any, NamedTuple
+from typing import Any, Iterable, Mapping, NamedTuple, Sequence
 from urllib.parse import quote, urlsplit
 
-from .kinds import DEFAULT_FAILS_IF, FAILURE_KINDS
+from .kinds import DEFAULT_FAILS_IF, DIFFERS, FAILURE_KINDS, MATCHES, PATTERN_KINDS, UNEXPECTED
 
 DEFAULT_ROUNDS = 4
 DEFAULT_TIMEOUT = 300.0
+EXPECT = "x-expect"
 
 
 class ConfigError(ValueError):
@@ -23,7 +24,8 @@ class Endpoint(NamedTuple):
     host: str
     port: int
     authority: str
-    path: str
+    chat_path: str
+    completions_path: str
 
 
 class Config(NamedTuple):
@@ -38,6 +40,7 @@ class Config(NamedTuple):
     max_tokens: int | None
     requests: list[dict[str, Any]]
     matches: re.Pattern[str] | None
+    revisit: float
     timeout: float
     seed: str
 
@@ -48,19 +51,70 @@ def read_config(raw: dict[str, Any]) -> Config:
     for key in ("url", "model", "conversations"):
         if key not in given:
             raise ConfigError(f"{key} is missing")
+    named = _kinds(given.get("fails_if", DEFAULT_FAILS_IF))
+    requests = _requests(given.get("requests", []))
+    problem = idle_kind(named, requests, "matches" in given)
+    if problem:
+        raise ConfigError(problem)
     return Config(
         endpoint=_endpoint(given["url"]),
         model=str(given["model"]),
         conversations=_count("conversations", given["conversations"]),
         rounds=_count("rounds", given.get("rounds", DEFAULT_ROUNDS)),
-        fails_if=_kinds(given.get("fails_if", DEFAULT_FAILS_IF)),
+        fails_if=named.union(PATTERN_KINDS),
         headers=_headers(given.get("headers", {})),
         max_tokens=_count("max_tokens", given["max_tokens"]) if "max_tokens" in given else None,
-        requests=_requests(given.get("requests", [])),
-        matches=_pattern(given["matches"]) if "matches" in given else None,
+        requests=requests,
+        matches=_pattern("matches", given["matches"]) if "matches" in given else None,
+        revisit=revisit_share(given.get("revisit", 0)),
         timeout=_seconds(given.get("timeout", DEFAULT_TIMEOUT)),
         seed=str(given.get("seed", 0)),
     )
+
+
+def check_request(body: object) -> None:
+    """Raises ConfigError if this is not a line for a `requests` file."""
+    if not isinstance(body, dict):
+        raise ConfigError("it is not a JSON object")
+    if "messages" in body or "prompt" not in body:
+        if not _objects(body.get("messages")):
+            raise ConfigError("it has no list of `messages`, and no `prompt` in their place")
+    elif not (body["prompt"] and isinstance(body["prompt"], (str, list))):
+        raise ConfigError("its `prompt` is empty, or neither a text nor a list")
+    if body.get("tools") and not _objects(body["tools"]):
+        raise ConfigError("its `tools` are not a list of objects")
+    if EXPECT in body:
+        _pattern(f"its `{EXPECT}`", body[EXPECT])
+
+
+def is_greedy(request: Mapping[str, Any]) -> bool:
+    """Whether `differs` can judge this request: its temperature is 0, or is left to the load."""
+    return request.get("temperature") in (0, None)
+
+
+def idle_kind(
+    fails_if: Iterable[str], requests: Sequence[Mapping[str, Any]], has_matches: bool
+) -> str | None:
+    """Says so if `fails_if` names a kind that could never be seen, and would pass every run."""
+    lacking = {
+        MATCHES: not has_matches and "there is no such regex. Add `matches`",
+        UNEXPECTED: not any(EXPECT in each for each in requests)
+        and f"no line of `requests` has an `{EXPECT}`. Add one",
+        DIFFERS: bool(requests)
+        and not any(map(is_greedy, requests))
+        and "every request has a temperature above 0. Set it to 0, or leave it out",
+    }
+    kind = next((kind for kind in fails_if if lacking.get(kind)), None)
+    return kind and f"`fails_if` names `{kind}`, and {lacking[kind]}"
+
+
+def revisit_share(value: object) -> float:
+    """Reads `revisit`, written as 30% or 0.3. Raises ConfigError."""
+    found = re.fullmatch(r"([0-9]*\.?[0-9]+) ?(%?)", str(value).strip())
+    share = float(found[1]) / (100 if found[2] else 1) if found else -1
+    if not 0 <= share <= 1:
+        raise ConfigError(f"revisit must be a share from 0% to 100%, such as 30%, not {value!r}")
+    return share
 
 
 def _endpoint(url: str) -> Endpoint:
@@ -74,14 +128,14 @@ def _endpoint(url: str) -> Endpoint:
         raise ConfigError("url holds a login; send it as an Authorization header instead")
     if parts.scheme not in ("http", "https") or not parts.hostname or " " in parts.hostname:
         raise ConfigError(f"{wanted}, not {url!r}")
-    path = parts.path.rstrip("/")
-    if not path.endswith("/chat/completions"):
-        path += "/chat/completions"
-    if parts.query:
-        path += "?" + parts.query
+    base = re.sub(r"(/chat)?/completions$", "", parts.path.rstrip("/"))
+    query = parts.query and "?" + parts.query
+    chat, completions = (
+        quote(base + path + query, "/?&=%:@+,;") for path in ("/chat/completions", "/completions")
+    )
     secure = parts.scheme == "https"
     port = port or (443 if secure else 80)
-    return Endpoint(secure, parts.hostname, port, parts.netloc, quote(path, "/?&=%:@+,;"))
+    return Endpoint(secure, parts.hostname, port, parts.netloc, chat, completions)
 
 
 def _count(key: str, value: object) -> int:
@@ -116,10 +170,10 @@ def _headers(headers: dict[str, Any]) -> dict[str, str]:
 
 def _requests(bodies: list[Any]) -> list[dict[str, Any]]:
     for number, body in enumerate(bodies, 1):
-        if not isinstance(body, dict) or not _objects(body.get("messages")):
-            raise ConfigError(f'request {number} must be a JSON object with a list of "messages"')
-        if body.get("tools") and not _objects(body["tools"]):
-            raise ConfigError(f'"tools" in request {number} must be a list of objects')
+        try:
+            check_request(body)
+        except ConfigError as error:
+            raise ConfigError(f"request {number} must be mended: {error}") from None
     return bodies
 
 
@@ -127,8 +181,10 @@ def _objects(value: object) -> bool:
     return isinstance(value, list) and bool(value) and all(isinstance(v, dict) for v in value)
 
 
-def _pattern(text: str) -> re.Pattern[str]:
+def _pattern(key: str, text: object) -> re.Pattern[str]:
+    if not isinstance(text, str):
+        raise ConfigError(f"{key} is not a regular expression in quotes")
     try:
         return re.compile(text)
-    except re.error as error:
-        raise ConfigError(f"matches is not a regular expression: {error}") from None
+    except (re.error, OverflowError, RecursionError) as error:
+        raise ConfigError(f"{key} is not a regular expression: {error}") from None

@@ -2,36 +2,53 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any, Callable, NamedTuple
 
 from .client import Client, Timing
 from .config import Config
 from .dialogue import Dialogue
 from .judge import Flaw, flaws
-from .kinds import MATCHES
-from .stream import NoReply, StreamParser
-from .transcript import transcript
+from .kinds import DIFFERS
+from .stream import NoReply, Reply, StreamParser
+
+
+class Exchange(NamedTuple):
+    """One request of a conversation, and as much of its reply as came."""
+
+    round: int
+    request: dict[str, Any]
+    reply: Reply
+
+
+class Trouble(NamedTuple):
+    """What ended a conversation. It is a failure if `failed`, and else an error."""
+
+    flaw: Flaw
+    failed: bool
+    exchange: Exchange
+    alone: Reply | None = None  # for `differs`: the reply to that request by itself
 
 
 class Outcome(NamedTuple):
-    """How one conversation ended.
-
-    `kind` is None for a pass. With a kind, it is a failure if `failed` and else an error.
-    """
+    """How one conversation ended. With no trouble, it passed."""
 
     timings: list[Timing]
     tokens: int
-    kind: str | None = None
-    failed: bool = False
-    transcript: dict[str, Any] | None = None
+    good: list[Exchange]  # the first that had no flaw; for `differs`, all of them
+    trouble: Trouble | None = None
 
 
-def converse(config: Config, client: Client, number: int, deadline: float) -> Outcome:
-    """Holds conversation `number` with the server, and returns how it ended."""
-    failing = config.fails_if | {MATCHES}
-    dialogue = Dialogue(config, number)
-    request = dialogue.opening()
+def converse(
+    config: Config,
+    client: Client,
+    dialogue: Dialogue,
+    deadline: float,
+    on_reply: Callable[[], None],
+) -> Outcome:
+    """Holds a conversation with the server, and returns how it ended."""
+    request, expected = dialogue.opening(), dialogue.expected()
     timings: list[Timing] = []
+    good: list[Exchange] = []
     tokens = 0
     for round_number in range(1, config.rounds + 1):
         parser = StreamParser()
@@ -43,13 +60,17 @@ def converse(config: Config, client: Client, number: int, deadline: float) -> Ou
         else:
             reply = parser.so_far()
             tokens += reply.tokens
-            found = flaws(request, reply, config.matches)
-            flaw = next((each for each in found if each.kind in failing), None)
+            found = flaws(request, reply, config.matches, expected if round_number == 1 else None)
+            flaw = next((each for each in found if each.kind in config.fails_if), None)
+        on_reply()
+        exchange = Exchange(round_number, request, reply)
         if flaw:
-            evidence = transcript(flaw, round_number, request, reply, config.headers)
-            return Outcome(timings, tokens, flaw.kind, flaw.kind in failing, evidence)
+            failed = flaw.kind in config.fails_if
+            return Outcome(timings, tokens, good, Trouble(flaw, failed, exchange))
+        if not good or DIFFERS in config.fails_if:
+            good.append(exchange)
         following = dialogue.after(request, reply)
         if following is None:
             break
         request = following
-    return Outcome(timings, tokens)
+    return Outcome(timings, tokens, good)

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import json
 import random
+import re
 from typing import Any, NamedTuple
 
-from .config import Config
+from .config import EXPECT, Config, is_greedy
 from .judge import call_problem
+from .kinds import DIFFERS
 from .stream import Reply
 
 # Room for a reasoning model to think before a call, and an end to one that never stops.
@@ -47,19 +49,39 @@ _TOOLS = [
 ]
 
 
-class Dialogue:
-    """The requests of conversation `number`. The same seed and number give the same words."""
+def revisits(config: Config) -> dict[int, int]:
+    """For each conversation that opens as an earlier one did, the number of that one."""
+    total = config.conversations
+    wanted = max(1, round(config.revisit * total)) if config.revisit else 0
+    fresh = max(1, total - wanted)
+    return {number: number % fresh for number in range(fresh, total)}
 
-    def __init__(self, config: Config, number: int) -> None:
+
+class Dialogue:
+    """The requests of conversation `number`. The same seed and number give the same words.
+
+    If it revisits conversation `like`, it opens as that one does, and then goes its own way.
+    """
+
+    def __init__(self, config: Config, number: int, like: int | None = None) -> None:
         self._config = config
-        self._number = number
-        self._random = random.Random(f"{config.seed}/{number}")
+        opener = number if like is None else like
+        self._random = random.Random(f"{config.seed}/{opener}")
+        self._line = self._own_request(opener) if config.requests else self._errand_request()
+        if like is not None:
+            self._random = random.Random(f"{config.seed}/{number}")
+
+    def expected(self) -> re.Pattern[str] | None:
+        """What the reply to its opening must hold, if its line says."""
+        return re.compile(self._line[EXPECT]) if EXPECT in self._line else None
 
     def opening(self) -> dict[str, Any]:
         """The conversation's first request."""
         config = self._config
         request: dict[str, Any] = {"model": config.model, "stream_options": {"include_usage": True}}
-        request.update(self._own_request() if config.requests else self._errand_request())
+        request.update((key, value) for key, value in self._line.items() if key != EXPECT)
+        if DIFFERS in config.fails_if and is_greedy(request):
+            request["temperature"] = 0
         if config.max_tokens and not request.keys() & {"max_tokens", "max_completion_tokens"}:
             request["max_tokens"] = config.max_tokens
         return {**request, "model": config.model, "stream": True}
@@ -69,7 +91,7 @@ class Dialogue:
         # Servers refuse a history with a broken call in it, which would look like their fault.
         usable = bool(reply.calls) and not any(call_problem(request, c) for c in reply.calls)
         if self._config.requests:
-            if not usable:
+            if not usable or "messages" not in request:
                 return None
             added = self._tool_exchange(reply)
         elif usable:
@@ -79,11 +101,11 @@ class Dialogue:
             added = [_says("assistant", reply.content or "Sorry."), self._question()]
         return {**request, "messages": [*request["messages"], *added]}
 
-    def _own_request(self) -> dict[str, Any]:
+    def _own_request(self, number: int) -> dict[str, Any]:
         # Each run starts somewhere else, so that a long file is covered over several runs.
         requests = self._config.requests
         first = random.Random(self._config.seed).randrange(len(requests))
-        return requests[(first + self._number) % len(requests)]
+        return requests[(first + number) % len(requests)]
 
     def _errand_request(self) -> dict[str, Any]:
         # The part that varies comes first, to miss prefix caches that outlive a restart.

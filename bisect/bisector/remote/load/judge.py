@@ -14,6 +14,8 @@ from .stream import Reply, ToolCall
 _MARKUP = re.compile(
     r"\|DSML\||</?tool_calls?>|<\|tool[_\u2581](?:calls?|sep)[\w\u2581]*\|>"
     r"|<\|python_tag\|>|\[TOOL_CALLS\]|<function=|</?arg_(?:key|value)>"
+    r"|</?minimax:tool_call>|\]<\]minimax\[>\[|<invoke name="  # MiniMax
+    r"|<\|(?:start|channel|constrain|message|call)\|>|\bto=functions\."  # gpt-oss
 )
 
 # A loop is one unit, repeated back to back often enough and for long enough.
@@ -33,7 +35,12 @@ class Flaw(NamedTuple):
     detail: str
 
 
-def flaws(request: dict[str, Any], reply: Reply, matches: re.Pattern[str] | None) -> Iterator[Flaw]:
+def flaws(
+    request: dict[str, Any],
+    reply: Reply,
+    matches: re.Pattern[str] | None,
+    expected: re.Pattern[str] | None = None,
+) -> Iterator[Flaw]:
     """Every flaw, the most telling first: leaked markup also makes a call go missing."""
     said = [reply.content, *(text for c in reply.calls for text in (c.name, c.arguments))]
     everything = [*said, reply.reasoning]
@@ -46,10 +53,15 @@ def flaws(request: dict[str, Any], reply: Reply, matches: re.Pattern[str] | None
         found = matches.search(text) if matches and (text or not any(everything)) else None
         if found:
             yield Flaw(kinds.MATCHES, f"the reply holds {found.group()!r}")
+    # The right answer does not count if it was only thought.
+    if expected and not any(expected.search(text) for text in said):
+        yield Flaw(kinds.UNEXPECTED, f"nothing in the reply matches {expected.pattern!r}")
     for text in everything:
         unit = repeated_unit(text)
         if unit:
             yield Flaw(kinds.REPETITION, f"the reply repeats {unit!r}")
+    if reply.finish_reason == "repetition":  # vLLM can end a loop before it is long enough to see
+        yield Flaw(kinds.REPETITION, "the server ended the reply for repeating itself")
     if reply.finish_reason == "length":
         yield Flaw(kinds.TOKEN_LIMIT, "the reply ran to the token limit")
     for call in reply.calls:
@@ -94,7 +106,7 @@ def call_problem(request: dict[str, Any], call: ToolCall) -> str | None:
 
 def _asks_for_call(request: dict[str, Any]) -> bool:
     choice = request.get("tool_choice") or "auto"
-    if not request.get("tools") or choice == "none":
+    if not (request.get("tools") and "messages" in request) or choice == "none":
         return False
     # After a tool's result, an answer in words is the natural reply.
     return bool(choice != "auto" or request["messages"][-1].get("role") != "tool")

@@ -5,7 +5,9 @@ MISSING_TOOL_CALL = "missing_tool_call"
 BAD_ARGUMENTS = "bad_arguments"
 REPETITION = "repetition"
 TOKEN_LIMIT = "token_limit"
+DIFFERS = "differs"
 MATCHES = "matches"
+UNEXPECTED = "unexpected"
 
 HTTP_ERROR = "http_error"
 STREAM_ERROR = "stream_error"
@@ -17,11 +19,14 @@ TIMEOUT = "timeout"
 CLIENT_ERROR = "client_error"
 
 # Something is wrong with a finished reply. Unless `fails_if` names it, it is overlooked.
-REPLY_KINDS = (MARKUP_LEAK, MISSING_TOOL_CALL, BAD_ARGUMENTS, REPETITION, TOKEN_LIMIT)
+REPLY_KINDS = (MARKUP_LEAK, MISSING_TOOL_CALL, BAD_ARGUMENTS, REPETITION, TOKEN_LIMIT, DIFFERS)
 
 # There is no finished reply. Unless `fails_if` names it, it is an error; it is never a pass.
 ERROR_KINDS = (HTTP_ERROR, STREAM_ERROR, CUT_OFF, CONNECTION_ERROR, TIMEOUT)
 
-# What `fails_if` may name. MATCHES is switched on by giving `matches`.
-FAILURE_KINDS = REPLY_KINDS + ERROR_KINDS
+# These are failures whatever `fails_if` says, once `matches` or an `x-expect` is given.
+PATTERN_KINDS = (MATCHES, UNEXPECTED)
+
+# What `fails_if` may name.
+FAILURE_KINDS = REPLY_KINDS + ERROR_KINDS + PATTERN_KINDS
 DEFAULT_FAILS_IF = (MARKUP_LEAK, MISSING_TOOL_CALL, BAD_ARGUMENTS, REPETITION)

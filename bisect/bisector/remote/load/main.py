@@ -9,9 +9,12 @@ import threading
 import time
 from typing import Any
 
+from .alone import compare_with_alone
 from .client import Client
 from .config import Config, ConfigError, read_config
 from .conversation import Outcome, converse
+from .dialogue import Dialogue, revisits
+from .kinds import DIFFERS
 from .summary import summarise
 
 # Exits 1 to 124 would be read as the failure under study.
@@ -37,12 +40,18 @@ def run_load(config: dict[str, Any]) -> dict[str, Any]:
     """Runs the conversations, and returns the result. A bad `config` raises ConfigError first."""
     checked = read_config(config)
     _allow_open_files(checked.conversations + _SPARE_FILES)
+    client = Client(checked)
     usual_interval = sys.getswitchinterval()
     sys.setswitchinterval(_SWITCH_INTERVAL)
     try:
-        return summarise(*_converse_at_once(checked))
+        held, seconds = _converse_at_once(checked, client)
     finally:
         sys.setswitchinterval(usual_interval)
+    judged = held
+    if DIFFERS in checked.fails_if:
+        deadline = time.monotonic() + checked.timeout - seconds
+        judged = compare_with_alone(checked, client, held, deadline)
+    return summarise(checked, held, judged, seconds)
 
 
 def _allow_open_files(needed: int) -> None:
@@ -58,9 +67,10 @@ def _allow_open_files(needed: int) -> None:
         ) from None
 
 
-def _converse_at_once(config: Config) -> tuple[list[Outcome], float]:
-    client = Client(config)
-    outcomes: list[Outcome] = []
+def _converse_at_once(config: Config, client: Client) -> tuple[list[Outcome], float]:
+    outcomes: dict[int, Outcome] = {}
+    earlier = revisits(config)
+    answered = [threading.Event() for _ in range(config.conversations)]
     crashes: list[Exception] = []
     go = threading.Event()
     began: float | None = None
@@ -69,9 +79,17 @@ def _converse_at_once(config: Config) -> tuple[list[Outcome], float]:
         go.wait()
         try:
             if began is not None:
-                outcomes.append(converse(config, client, number, began + config.timeout))
+                if number in earlier:  # the opening is not in a cache until it has been answered
+                    answered[earlier[number]].wait()
+                dialogue = Dialogue(config, number, earlier.get(number))
+                deadline = began + config.timeout
+                outcomes[number] = converse(
+                    config, client, dialogue, deadline, answered[number].set
+                )
         except Exception as error:  # raised below: a lost conversation must not shrink the total
             crashes.append(error)
+        finally:
+            answered[number].set()
 
     # Daemon threads, so that Ctrl-C does not wait for the server.
     threads = [
@@ -92,4 +110,4 @@ def _converse_at_once(config: Config) -> tuple[list[Outcome], float]:
         thread.join()
     if crashes:
         raise crashes[0]
-    return outcomes, time.monotonic() - began
+    return [outcomes[number] for number in sorted(outcomes)], time.monotonic() - began

@@ -1,4 +1,4 @@
-"""Reassembles a reply from the bytes of an OpenAI chat stream, however they are split."""
+"""Reassembles a reply from the bytes of an OpenAI stream, however they are split."""
 
 from __future__ import annotations
 
@@ -134,8 +134,9 @@ class StreamParser:
     def _read_choice(self, choice: dict[str, Any]) -> None:
         delta = choice.get("delta") or {}
         size_before = self._size
-        if delta.get("content"):
-            self._content.append(self._kept(delta["content"]))
+        content = delta.get("content") or choice.get("text")  # `/completions` has no delta
+        if content:
+            self._content.append(self._kept(content))
         reasoning = delta.get("reasoning_content") or delta.get("reasoning")
         if reasoning:
             self._reasoning.append(self._kept(reasoning))

@@ -2,27 +2,43 @@
 
 from __future__ import annotations
 
+import json
 import math
 from collections import Counter
 from typing import Any
 
-from .conversation import Outcome
+from .config import Config
+from .conversation import Exchange, Outcome, Trouble
+from .transcript import Transcriber
 
 MAX_TRANSCRIPTS = 5
+# A campaign keeps the last 64 KB of a run's output, and a result that is cut cannot be read again.
+MAX_BYTES = 64_000
 
 
-def summarise(outcomes: list[Outcome], seconds: float) -> dict[str, Any]:
-    """The repro's result for these conversations, which took `seconds` in all."""
-    troubled = [outcome for outcome in outcomes if outcome.kind]
-    failed = sum(outcome.failed for outcome in troubled)
-    return {
-        "failed": failed,
-        "total": len(outcomes),
-        "errors": len(troubled) - failed,
-        "metrics": _metrics(outcomes, seconds),
-        "kinds": dict(Counter(outcome.kind for outcome in troubled).most_common()),
-        "transcripts": _examples(troubled),
+def summarise(
+    config: Config, held: list[Outcome], judged: list[Outcome], seconds: float
+) -> dict[str, Any]:
+    """The repro's result. The conversations `held` took `seconds`, and those `judged` count."""
+    troubles = [outcome.trouble for outcome in judged if outcome.trouble]
+    failures = [trouble for trouble in troubles if trouble.failed]
+    kinds = Counter(trouble.flaw.kind for trouble in troubles)
+    typical = max(failures, key=lambda trouble: kinds[trouble.flaw.kind], default=None)
+    transcriber = Transcriber(config.headers)
+    transcripts = [transcriber.transcript(trouble) for trouble in _varied(troubles)]
+    result = {
+        "failed": len(failures),
+        "total": len(judged),
+        "errors": len(troubles) - len(failures),
+        "left_out": len(held) - len(judged),
+        "metrics": _metrics(held, seconds),
+        "kinds": dict(kinds.most_common()),
+        "example": transcriber.example(typical, _good(judged, typical)),
+        "transcripts": transcripts,
     }
+    while transcripts and len(json.dumps(result)) > MAX_BYTES:
+        transcripts.pop()
+    return result
 
 
 def _metrics(outcomes: list[Outcome], seconds: float) -> dict[str, float]:
@@ -45,13 +61,19 @@ def _percentile_ms(ordered: list[float], share: float) -> float:
     return round(1000 * ordered[math.ceil(share * len(ordered)) - 1], 2)
 
 
-def _examples(troubled: list[Outcome]) -> list[dict[str, Any]]:
+def _good(outcomes: list[Outcome], failure: Trouble | None) -> Exchange | None:
+    """An exchange of a conversation that passed: of the request that failed, if there is one."""
+    passed = [outcome.good[0] for outcome in outcomes if not outcome.trouble]
+    same = (each for each in passed if failure and each.request == failure.exchange.request)
+    return next(same, passed[0] if passed else None)
+
+
+def _varied(troubles: list[Trouble]) -> list[Trouble]:
     """One of each kind before a second of any, and failures before errors."""
-    seen: Counter[str | None] = Counter()
+    seen: Counter[str] = Counter()
     ranked = []
-    for outcome in troubled:
-        seen[outcome.kind] += 1
-        if outcome.transcript:
-            ranked.append(((seen[outcome.kind], not outcome.failed), outcome.transcript))
+    for trouble in troubles:
+        seen[trouble.flaw.kind] += 1
+        ranked.append(((seen[trouble.flaw.kind], not trouble.failed), trouble))
     ranked.sort(key=lambda pair: pair[0])
-    return [transcript for _, transcript in ranked[:MAX_TRANSCRIPTS]]
+    return [trouble for _, trouble in ranked[:MAX_TRANSCRIPTS]]

@@ -60,6 +60,7 @@ def search_answer(state: State) -> list[Phrase]:
         return [*_no_cure(state), baseline, *rest, *_not_ruled_out(state)]
     if verdict.outcome == "not_reproduced":
         lead = say("The {} did not show as found, so nothing was searched.", words.noun)
+        rest.insert(1, styled(state.outline.repro_hint))
     else:
         lead = say("No cause could be confirmed.")
     return [lead, baseline, *rest, () if findings.outcome(state) == "stopped" else suspected(state)]
