@@ -5,6 +5,8 @@ import threading
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from bisector.remote.load.main import run_load
+
 DONE = b"data: [DONE]\n\n"
 
 
@@ -72,3 +74,13 @@ def serving(play, tls=None):
         finally:
             server.shutdown()
             thread.join()
+
+
+def run(play, tls=None, **config):
+    """Runs the load against a server that plays this. Returns the result and the requests."""
+    with serving(play, tls) as (url, seen):
+        return run_load({"url": url, "model": "m", "conversations": 3, **config}), seen
+
+
+def counts(result):
+    return result["failed"], result["errors"], result["total"]

@@ -27,6 +27,12 @@ def kinds(reply, request=ASK, matches=None):
         "<|tool_call_begin|>",
         "<|python_tag|>",
         "[TOOL_CALLS]",
+        "<minimax:tool_call>",
+        '<invoke name="find">',
+        "]<]minimax[>[</invoke>",
+        "<|channel|>commentary",
+        '{"id": 1}<|call|>',
+        "assistantcommentary to=functions.find json",  # with its special tokens stripped
     ],
 )
 def test_leaked_markup_comes_before_the_call_that_it_cost(markup):
@@ -66,6 +72,10 @@ def test_a_call_is_missing_only_where_one_was_due(change, missing):
 def test_token_limit_and_the_users_pattern():
     assert kinds(Reply(calls=GOOD, finish_reason="length")) == ["token_limit"]
     assert kinds(Reply("an \ufffd", calls=GOOD), matches="\ufffd") == ["matches"]
+
+
+def test_a_loop_that_the_server_ended_is_repetition_however_short():
+    assert kinds(Reply("no no no", calls=GOOD, finish_reason="repetition")) == ["repetition"]
 
 
 def test_a_pattern_for_an_empty_reply_ignores_the_parts_that_are_always_empty():

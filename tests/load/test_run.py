@@ -14,20 +14,11 @@ import pytest
 from bisector.remote import load
 from bisector.remote.load.config import ConfigError
 from bisector.remote.load.main import run_load
-from tests.load.streams import call_piece, delta, good_call, serving, words
+from tests.load.streams import call_piece, counts, delta, good_call, run, serving, words
 
 
 def healthy(handler):
     handler.reply(good_call(handler.body))
-
-
-def run(play, tls=None, **config):
-    with serving(play, tls) as (url, seen):
-        return run_load({"url": url, "model": "m", "conversations": 3, **config}), seen
-
-
-def counts(result):
-    return result["failed"], result["errors"], result["total"]
 
 
 def test_a_healthy_server_passes_and_gets_a_valid_history(monkeypatch):

@@ -86,6 +86,7 @@ CASES = [
     ("§repro: {takes: 1s}", "`run` or `chat`"),
     (CHAT % "conversations: §0", "at least 1"),
     (CHAT % "fails_if: [§markup]", "Did you mean 'markup_leak'?"),
+    (CHAT % "revisit: §30", "such as 30%"),
     (CHAT % "requests: §nowhere.jsonl", "Cannot read"),
     ("repro: {run: x, metric: {name: a, worse: lower, matters: §20}}", "as in 20%"),
     # toggles

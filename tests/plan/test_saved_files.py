@@ -79,12 +79,13 @@ def test_the_requests_are_part_of_the_fingerprint(tmp_path):
     ("line", "words"),
     [
         ("{\u201cmessages\u201d: []}", "curly"),
-        ('{"prompt": "Hello"}', "no list of `messages`"),
+        ('{"input": "Hello"}', "no list of `messages`"),
+        ('{"prompt": "Hello", "x-expect": "("}', "`x-expect` is not a regular expression"),
         ('{"temperature": NaN}', "JSON has no NaN"),
         ("[1]", "not a JSON object"),
         ("[" * 100_000, "not a request"),
     ],
-    ids=["quotes", "prompt", "nan", "list", "deep"],
+    ids=["quotes", "input", "expect", "nan", "list", "deep"],
 )
 def test_a_bad_request_is_reported_by_its_line(tmp_path, line, words):
     with pytest.raises(PlanError, match=rf"own\.jsonl:3:\d+: .*{words}"):
