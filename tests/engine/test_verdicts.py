@@ -203,3 +203,13 @@ def test_no_cure_says_which_toggles_were_only_flipped_in_company(world):
 
     assert result.outcome == "no_cure"
     assert "another flip cancels. Never flipped alone: s0" in text.replace("`", "")
+
+
+@pytest.mark.parametrize(("settings", "hinted"), [({}, True), ({"revisit": "30%"}, False)])
+def test_a_chat_load_that_shows_nothing_is_told_of_revisit(world, settings, hinted):
+    world.plan["repro"] = {"chat": {"url": "http://llm.example/v1", "model": "m", **settings}}
+    repro(world, lambda flipped, age: 0)
+    result, said = ended(world)
+
+    assert result.outcome == "not_reproduced"
+    assert ("revisit" in said) == hinted
