@@ -12,14 +12,15 @@ from bisector.api.plans import (
     Variables,
     checked_goal,
     checked_level,
+    checked_replicas,
     checked_variables,
     preview_request,
     run_request,
 )
 from bisector.api.results import DryRun, RestoreResult, Result, Unfinished
 from bisector.engine.applying import ApplyOptions, apply_or_roll_back
+from bisector.engine.recovery import stop_and_restore
 from bisector.engine.request import Request, latest_plan, stored_invocation
-from bisector.engine.restoring import stop_and_restore
 from bisector.journal.codec import read_state
 from bisector.journal.folder import Folder, find, find_unfinished
 from bisector.journal.redaction import Redactor
@@ -74,12 +75,13 @@ class Campaign:
         vars: Variables | None = None,
         goal: Goal | None = None,
         amend: bool = False,
+        replicas: int | None = None,
         on_event: OnEvent | None = None,
         cancel: threading.Event | None = None,
     ) -> Result:
         """Calls `run` with the plan and the options that it last had, and these on top."""
         caller = Caller(on_event, cancel, self.front_end)
-        return run_request(self._request(allow, vars, goal, amend), caller)
+        return run_request(self._request(allow, vars, goal, amend, replicas), caller)
 
     def dry_run(
         self,
@@ -88,16 +90,23 @@ class Campaign:
         vars: Variables | None = None,
         goal: Goal | None = None,
         amend: bool = False,
+        replicas: int | None = None,
     ) -> DryRun:
         """Says what `resume` would do with the same options."""
-        return preview_request(self._request(allow, vars, goal, amend))
+        return preview_request(self._request(allow, vars, goal, amend, replicas))
 
     def _request(
-        self, allow: Allow | None, vars: Variables | None, goal: Goal | None, amend: bool
+        self,
+        allow: Allow | None,
+        vars: Variables | None,
+        goal: Goal | None,
+        amend: bool,
+        replicas: int | None,
     ) -> Request:
         with redacting_errors(Redactor()):
             then = stored_invocation(self._folder, checked_variables(vars), checked_level(allow))
-            invocation = replace(then, goal=checked_goal(goal) or then.goal)
+            count = checked_replicas(replicas) or then.replicas
+            invocation = replace(then, goal=checked_goal(goal) or then.goal, replicas=count)
             plan = latest_plan(invocation, self._folder)
         return Request(plan, invocation, self._folder, amend=amend)
 

@@ -24,6 +24,7 @@ from bisector.model.durations import parse_duration
 from bisector.model.errors import Diagnostic, PlanError, Position, Stop, UsageError
 from bisector.model.goal import GOALS, Goal
 from bisector.model.level import Allow, Level
+from bisector.parsing import limits
 
 PathLike = str | os.PathLike[str]
 PlanSource = PathLike | Mapping[str, Any]
@@ -47,6 +48,7 @@ def run(
     amend: bool = False,
     fresh: bool = False,
     keep: bool = False,
+    replicas: int | None = None,
     approve: str | None = None,
     on_event: OnEvent | None = None,
     cancel: threading.Event | None = None,
@@ -58,7 +60,9 @@ def run(
     `outcome` and `restored`. Raises PlanError for a bad plan, and UsageError for a bad option or a
     change that needs `amend`. Nothing was touched then.
     """
-    request = _request(plan, allow, dir, site, vars, seed, goal, amend, fresh, keep, approve)
+    request = _request(
+        plan, allow, dir, site, vars, seed, goal, amend, fresh, keep, replicas, approve
+    )
     return run_request(request, Caller(on_event, cancel, front_end))
 
 
@@ -74,12 +78,15 @@ def dry_run(
     amend: bool = False,
     fresh: bool = False,
     keep: bool = False,
+    replicas: int | None = None,
 ) -> DryRun:
     """Says what `run` would do with the same options. It reads the targets, and changes nothing.
 
     Raises as `run` does, and Unfinished if a target cannot be read.
     """
-    return preview_request(_request(plan, allow, dir, site, vars, seed, goal, amend, fresh, keep))
+    return preview_request(
+        _request(plan, allow, dir, site, vars, seed, goal, amend, fresh, keep, replicas)
+    )
 
 
 def try_flips(
@@ -93,6 +100,7 @@ def try_flips(
     site: PathLike | None = None,
     vars: Variables | None = None,
     amend: bool = False,
+    replicas: int | None = None,
     on_event: OnEvent | None = None,
     cancel: threading.Event | None = None,
     front_end: FrontEnd | None = None,
@@ -107,7 +115,9 @@ def try_flips(
     values = {name: None if value is None else _text(value) for name, value in flips.items()}
     options = trying.TryOptions(values, _whole("runs", runs, 1), _seconds(hold))
     caller = Caller(on_event, cancel, front_end)
-    request = _anchored(_request(plan, allow, dir, site, vars, amend=amend), caller)
+    request = _anchored(
+        _request(plan, allow, dir, site, vars, amend=amend, replicas=replicas), caller
+    )
     tried = caller.call(
         lambda controller: trying.try_flips(request, options, controller), request.plan.secrets
     )
@@ -152,6 +162,7 @@ def _request(
     amend: bool = False,
     fresh: bool = False,
     keep: bool = False,
+    replicas: int | None = None,
     approve: str | None = None,
 ) -> Request:
     if amend and fresh:
@@ -164,6 +175,7 @@ def _request(
         checked_level(allow),
         keep,
         goal=checked_goal(goal),
+        replicas=checked_replicas(replicas),
     )
     with redacting_errors(Redactor()):
         loaded = invocation.load(text)
@@ -199,6 +211,13 @@ def checked_level(allow: Allow | None) -> str | None:
 def checked_goal(goal: Goal | None) -> Goal | None:
     """A caller's `goal`. Raises UsageError if it is none."""
     return _one_of("goal", goal, GOALS)
+
+
+def checked_replicas(count: int | None) -> int | None:
+    """A caller's `replicas`. Raises UsageError if there cannot be so many."""
+    if count is not None and _whole("replicas", count, 1) > limits.REPLICAS:
+        raise UsageError(f"`replicas` is {count:,}. Give at most {limits.REPLICAS}.")
+    return count
 
 
 def _one_of(option: str, given: Word | None, words: Iterable[str]) -> Word | None:

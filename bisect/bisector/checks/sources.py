@@ -94,6 +94,7 @@ class PrometheusSource(CheckSource):
     metric: str
     labels: Mapping[str, str] = field(default_factory=dict)
     headers: Mapping[str, str] = field(default_factory=dict)
+    is_counter: bool = False  # a server lists a series only once it has counted something in it
 
     @classmethod
     def read(cls, entry: Field, context: CheckContext) -> Self:
@@ -126,7 +127,12 @@ class PrometheusSource(CheckSource):
             ]
             if values and math.isfinite(sum(values)):
                 return float(sum(values))
+        if self.is_counter:
+            return 0.0
         raise ValueError(f"there is no sample of {self.metric}")
+
+    def as_counter(self) -> Self:
+        return replace(self, is_counter=True)
 
 
 @dataclass(frozen=True)

@@ -131,6 +131,10 @@ class CheckSource(Kind, ABC):
         """With `has_value`: the value in the output. Raises ValueError if there is none."""
         return output
 
+    def as_counter(self) -> Self:
+        """The same source, but one that gives 0 where there is nothing to count yet."""
+        return self
+
     @property
     def log_of(self) -> str | None:
         """The service whose log it reads, if it reads one."""

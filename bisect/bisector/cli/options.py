@@ -39,6 +39,12 @@ goal_option = click.option(
     type=click.Choice(GOALS),
     help="How far to search. Raising it carries on from the boots.",
 )
+replicas_option = click.option(
+    "--replicas",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Set the number of replicas, or use the first N that are listed.",
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 folder_argument = click.argument(
     "folder", metavar="[DIR]", required=False, type=click.Path(path_type=Path, file_okay=False)

@@ -14,6 +14,7 @@ from bisector.model.level import Allow
 @options.folder_argument
 @options.allow_option
 @options.goal_option
+@options.replicas_option
 @options.set_option
 @options.json_option
 @options.amend_option
@@ -22,6 +23,7 @@ def resume(
     folder: Path | None,
     allow: Allow | None,
     goal: Goal | None,
+    replicas: int | None,
     settings: dict[str, str],
     as_json: bool,
     amend: bool,
@@ -33,8 +35,13 @@ def resume(
     campaign = bisector.Campaign.open(folder, front_end=wiring.terminal)
     if dry_run:
         wiring.show_dry_run(
-            lambda: campaign.dry_run(allow=allow, vars=settings, goal=goal, amend=amend), as_json
+            lambda: campaign.dry_run(
+                allow=allow, vars=settings, goal=goal, amend=amend, replicas=replicas
+            ),
+            as_json,
         )
     else:
-        result = campaign.resume(allow=allow, vars=settings, goal=goal, amend=amend)
+        result = campaign.resume(
+            allow=allow, vars=settings, goal=goal, amend=amend, replicas=replicas
+        )
         wiring.conclude(result, as_json)

@@ -17,6 +17,7 @@ from bisector.model.level import Allow
 @options.set_option
 @options.allow_option
 @options.goal_option
+@options.replicas_option
 @options.dir_option
 @click.option("--seed", type=click.IntRange(0), metavar="N", help="Seed the search's lots.")
 @options.json_option
@@ -32,6 +33,7 @@ def run(
     settings: dict[str, str],
     allow: Allow | None,
     goal: Goal | None,
+    replicas: int | None,
     folder: Path | None,
     seed: int | None,
     as_json: bool,
@@ -49,6 +51,7 @@ def run(
 
     given: dict[str, Any] = {"site": site, "vars": settings, "allow": allow, "goal": goal}
     given |= {"dir": folder, "seed": seed, "keep": keep, "amend": amend, "fresh": fresh}
+    given |= {"replicas": replicas}
     if dry_run or mermaid:
         wiring.show_dry_run(lambda: bisector.dry_run(plan, **given), as_json, mermaid)
     else:

@@ -39,6 +39,7 @@ def _flips(
 @options.site_option
 @options.set_option
 @options.allow_option
+@options.replicas_option
 @options.dir_option
 @options.amend_option
 @options.json_option
@@ -50,6 +51,7 @@ def try_flips(
     site: Path | None,
     settings: dict[str, str],
     allow: Allow | None,
+    replicas: int | None,
     folder: Path | None,
     amend: bool,
     as_json: bool,
@@ -68,6 +70,7 @@ def try_flips(
         site=site,
         vars=settings,
         amend=amend,
+        replicas=replicas,
         front_end=wiring.terminal,
     )
     print_tried(wiring.console_for_people(as_json), result.tried, result.dir)

@@ -25,7 +25,8 @@ def validate(plan: Path, site: Path | None, settings: dict[str, str]) -> None:
     if warnings := (*loaded.warnings, *placeholders):
         click.echo(render_diagnostics(warnings, "warning"), err=True)
     parts = {
-        "service": loaded.services,
+        "replica": loaded.replicas,
+        "service": {**loaded.services, **loaded.shared},
         "toggle": loaded.toggles,
         "trigger": loaded.triggers,
         "check": loaded.checks,

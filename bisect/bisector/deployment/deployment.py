@@ -3,8 +3,8 @@
 import math
 import threading
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from contextlib import nullcontext
-from dataclasses import dataclass
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bisector.deployment import undos
@@ -29,6 +29,7 @@ from bisector.remote.keeper.actions import (
     Vouch,
 )
 from bisector.services.service import Instance, Service
+from bisector.targets.mirror import Mirror
 from bisector.targets.patch import Patch, Snapshot
 
 _WATCH_EVERY = 1.0
@@ -47,12 +48,26 @@ class StartFailure:
 class Deployment:
     """The services under one lease, and which patch each of them runs on."""
 
-    def __init__(self, plan: Plan, snapshot: Snapshot, fleet: Fleet, index_path: Path) -> None:
+    def __init__(
+        self, plan: Plan, snapshot: Snapshot, fleet: Fleet, index_path: Path, is_kept_next: bool
+    ) -> None:
+        """`is_kept_next` says that its one boot is to stay, so it gets no mirror."""
+        # Users meet live traffic's flips anyway, and a rollout needs each replica back at once.
+        self._drains_briefly = plan.is_watched or (is_kept_next and bool(plan.replica))
+        claims = undos.claims(plan, snapshot, self._drains_briefly)
+        self.lease = Lease(fleet, claims, index_path)
+        mirror = Mirror(plan, snapshot, fleet, self.lease.custodies)
+        self._mirror = mirror if mirror.services and not is_kept_next else None
+        if self._mirror:
+            plan, snapshot = mirror.plan(), mirror.snapshot()
+            claims = undos.claims(plan, snapshot, self._drains_briefly)
+            claims = {host: replace(its, mirror=mirror.on(host)) for host, its in claims.items()}
+        self.lease.record(claims, plan.replica, plan.max_down)
         self.plan = plan
-        self.lease = Lease(fleet, undos.claims(plan, snapshot), index_path)
         self.observer = Observer(plan, fleet, self.lease.custodies)
         self.instances: dict[str, Instance] = {}
         self.is_up = False  # the services have been seen ready, or started
+        self.brought_up: set[str] = set()
         self.is_kept = False
         self.wanted = Patch()  # that of the latest boot, with its `at_once` flips
         self.has_flipped = False
@@ -76,6 +91,18 @@ class Deployment:
     def down(self) -> list[str]:
         """The services that are stopped, crashed or hung."""
         return [name for name in self.plan.services if name in self._down]
+
+    @property
+    def is_out(self) -> bool:
+        """Whether any of it is down or drained."""
+        return bool(self._down or self._drained)
+
+    @property
+    def restore_restarts(self) -> bool:
+        """Whether a restore is known to need a restart."""
+        due = self._by(self.needs({}), Activation.restart) if not self.is_kept else []
+        is_edited = self._owing and (self.patch.files or self.patch.commands) and not self.is_kept
+        return bool(is_edited or due) and self.is_up and not self.plan.is_owned
 
     @property
     def is_changed(self) -> bool:
@@ -129,9 +156,9 @@ class Deployment:
                 self.lease.do(host, Tries(count))
             self._tries = count
 
-    def bring_up(self, may_be_down: Collection[str]) -> None:
-        """Starts the services that are bisect's to start, and sees that the others are ready."""
-        services = self.plan.services.values()
+    def bring_up(self, names: Collection[str], may_be_down: Collection[str] = ()) -> None:
+        """Starts those of the services that are bisect's, and sees that the others are ready."""
+        services = [each for each in self.plan.services.values() if each.name in names]
         for service in (service for service in services if service.manager.owned):
             self._refuse_if_running(service)
         for service in services:
@@ -151,6 +178,7 @@ class Deployment:
                     + (f" Its log ends:\n{log}" if log else ""),
                 )
         self.note_instances()
+        self.brought_up.update(names)
         self.is_up = True
 
     def _refuse_if_running(self, service: Service) -> None:
@@ -182,11 +210,8 @@ class Deployment:
         """Drains what will restart, and puts `patch` on disk. Says why it was refused, if so."""
         self.verify()
         restarted, self.has_flipped = self._by(needs, Activation.restart), True
-        for service in restarted:
-            if service.drain and service.name not in self._drained:
-                self._drained.add(service.name)
-                owe = [Owe(undos.undrain_of(service))] if service.undrain else []
-                self.lease.do(service.place.host, *owe, service.drain.at(service.place))
+        patch = self._mirror.patch(patch) if self._mirror else patch
+        self._drain(() if self._drains_briefly else restarted)
         self.owe_restarts(service.name for service in restarted)
         for service in restarted:
             # The keeper sees only the files of its own host, and not what a command does.
@@ -200,6 +225,17 @@ class Deployment:
         self._placement.remove_at_once(are_up=not self._down)
         self.wanted = patch
         return self._placement.put(patch, self._validations(needs))
+
+    def _drain(self, services: Iterable[Service]) -> None:
+        for service in services:
+            if service.drain and service.name not in self._drained:
+                self._drained.add(service.name)
+                self.lease.do(service.place.host, *undos.drain_steps(service))
+
+    def _undrain(self) -> None:
+        for service in (self.plan.services[name] for name in sorted(self._drained)):
+            self.lease.do(service.place.host, *undos.undrain_steps(service))
+            self._drained.remove(service.name)
 
     def activate(self, needs: Needs) -> StartFailure | None:
         """Has the services take up the patch: restarts, then reloads, then `at_once` flips."""
@@ -278,6 +314,7 @@ class Deployment:
             return None
         self._steady = None
         self.owe_restarts(service.name for service in services)
+        self._drain(services if self._drains_briefly else ())
         is_spread = len({service.place.host for service in services}) > 1
         # While one host is waited for, the services of another would stay stopped.
         with self.observer.fleet.impatient() if is_spread else nullcontext():
@@ -287,6 +324,8 @@ class Deployment:
             if why := self.observer.wait_until_ready(service):
                 self.mark_down([service.name])
                 return StartFailure(service.name, why)
+        if self._drains_briefly:
+            self._undrain()
         self.note_instances()
         return None
 
@@ -375,10 +414,16 @@ class Deployment:
         self.is_kept = True
         return self.lease.keep()
 
-    def prepare_restore(self) -> None:
-        """Stops watching, and has the keepers restart each service that is flipped or hung."""
+    def begin_restore(self) -> None:
+        """Stops watching, and lets the lease outlast the window, as a restore may."""
         self._over.set()
-        self.lease.not_after = math.inf  # a restore may run past the window's end
+        self.lease.not_after = math.inf
+
+    def prepare_restore(self, tells_turn: bool) -> None:
+        """Has the keepers restart each service that is flipped or hung."""
+        with suppress(Stop):  # the restore will meet it too, and report it
+            if tells_turn:
+                self.lease.tell_turn()
         due = self._by(self.needs({}), Activation.restart) if self.is_up else []
         for service in () if self.is_kept else due:
             try:

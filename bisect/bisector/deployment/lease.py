@@ -1,23 +1,20 @@
-"""The lease under which hosts are changed, and its index in the campaign folder."""
+"""The lease under which hosts are changed."""
 
 import math
 import os
 import socket
 import threading
 import time
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import cast
 
-import msgspec
-
+from bisector.deployment.lease_index import FORMAT, HostLease, LeaseIndex, add_index
 from bisector.hosts.fleet import Fleet
 from bisector.hosts.link import NO_LIMIT
 from bisector.model.cancel import CancelToken
-from bisector.model.errors import LinkLost, NotAsFound, Stop
-from bisector.model.place import HostSpec
-from bisector.remote.keeper import disk
+from bisector.model.errors import LinkLost, Stop
 from bisector.remote.keeper import messages as m
 from bisector.remote.keeper.actions import Action, Exec, Undo, Watched
 from bisector.remote.keeper.watchdog import user_name
@@ -25,45 +22,11 @@ from bisector.remote.keeper.watchdog import user_name
 # Every wait checks its token and has a limit, so work that is idle this long has hung.
 _HUNG_AFTER = 15.0
 _FIRST_LEASE = 30.0  # at least: arming starts a watchdog, which takes a busy host a while
-FORMAT = 2  # from which a keeper that finishes leaves a receipt
 
 
-@dataclass(frozen=True)
-class HostLease:
-    """One host's entry in the index: how to reach it, and what its keeper holds."""
-
-    spec: HostSpec
-    custody: str  # the keeper's folder
-    files: Mapping[str, str | None]  # each one's hash as found
-    orders: Mapping[str, int]  # each undo's
-    links: Mapping[str, str] = field(default_factory=dict)  # the file that each path led to
-
-
-@dataclass(frozen=True)
-class LeaseIndex:
-    """The campaign folder's custody.json. A restore needs nothing else from the folder."""
-
-    format: int
-    epoch: str  # the lease's id
-    holdings: Mapping[str, HostLease]
-
-
-def read_index(path: Path) -> LeaseIndex | None:
-    """Reads the index, which exists while any host may hold a lease."""
-    data = disk.read(str(path))
-    if data is None:
-        return None
-    try:
-        index = msgspec.json.decode(data, type=LeaseIndex)
-        if index.format > FORMAT:
-            raise ValueError("a newer bisect wrote it")
-    except ValueError as error:
-        raise NotAsFound(
-            f"{path} cannot be read ({error}). Each host restores itself when its lease runs out. "
-            "To be sure, run `python3 custody/*/keeper.py restore` in the keeper's folder on each "
-            "(/var/lib/bisect, or ~/.local/state/bisect), and then delete this file."
-        ) from error
-    return index
+def renewed_every(lease: float) -> float:
+    """The seconds between two renewals of a lease of this length."""
+    return min(lease / 4, 5.0)
 
 
 @dataclass(frozen=True)
@@ -75,48 +38,60 @@ class Claim:
     undos: tuple[Undo, ...] = ()
     services: tuple[Watched, ...] = ()
     links: Mapping[str, str] = field(default_factory=dict)
+    mirror: m.Mirror | None = None
 
 
 class Lease:
     """The right to change a campaign's hosts, from arming their keepers until the restore."""
 
-    def __init__(self, fleet: Fleet, claims: Mapping[str, Claim], index_path: Path) -> None:
-        """Writes the index, so that whatever `arm` begins can be found again."""
+    def __init__(self, fleet: Fleet, hosts: Iterable[str], index_path: Path) -> None:
         self._fleet = fleet
-        self._claims = claims
         self._over = threading.Event()
-        self._campaign = index_path.parent.absolute()
+        self._index_path = index_path
         self.not_after = math.inf  # the time of day past which it is not renewed
+        self.turn: Callable[[], float] = lambda: 0.0  # as in the keeper's Renew
         self.changed: set[str] = set()  # the hosts that were sent any action
         self.remarks: set[str] = set()  # what their keepers did that a person should hear of
         epoch = f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{os.urandom(4).hex()}"
         self.custodies = {  # numbered, since two names may be one machine
             host: fleet.reader(host).custody(f"{epoch}-{number}")
-            for number, host in enumerate(sorted(claims))
+            for number, host in enumerate(sorted(hosts))
         }
+        self.index = LeaseIndex(FORMAT, epoch, {})
+        self._claims: Mapping[str, Claim] = {}
+        self._seconds = 0.0
+        # So that a turn which was worked out earlier cannot arrive after a later one.
+        self._renewing = {host: threading.Lock() for host in self.custodies}
+        self._armed: list[str] = []
+
+    def record(self, claims: Mapping[str, Claim], replica: str, max_down: int) -> None:
+        """Writes the index, so that whatever `arm` begins can be found again."""
+        self._claims = claims
         holdings = {
             host: HostLease(
-                fleet.specs[host],
+                self._fleet.specs[host],
                 self.custodies[host],
-                claim.files,
+                {  # a mirror's copies go with the custody
+                    path: found
+                    for path, found in claim.files.items()
+                    if not path.startswith(self.custodies[host] + "/")
+                },
                 {undo.name: undo.order for undo in claim.undos},
                 claim.links,
             )
             for host, claim in sorted(claims.items())
         }
-        self.index = LeaseIndex(FORMAT, epoch, holdings)
-        try:
-            disk.replace(str(index_path.absolute()), msgspec.json.encode(self.index))
-        except OSError as error:
-            raise Stop("disk", f"{index_path} cannot be written ({error.strerror}).") from error
+        self.index = replace(self.index, holdings=holdings, max_down=max_down)
+        add_index(self._index_path, replica, self.index)
 
     def arm(self, seconds: float) -> None:
         """Arms every host's keeper, in sorted order, and goes on renewing for `seconds`."""
+        self._seconds, campaign = seconds, self._index_path.parent.absolute()
         for host, custody in self.custodies.items():
             claim = self._claims[host]
             request = m.Arm(
                 custody,
-                f"{user_name()}@{socket.gethostname()} (process {os.getpid()}, {self._campaign})",
+                f"{user_name()}@{socket.gethostname()} (process {os.getpid()}, {campaign})",
                 max(seconds, _FIRST_LEASE),
                 claim.locks,
                 dict(claim.files),
@@ -125,22 +100,30 @@ class Lease:
                 services=claim.services,
                 links=dict(claim.links),
                 peers={other: its for other, its in self.custodies.items() if other != host},
+                mirror=claim.mirror,
             )
             self._fleet.send_once(host, request)
-            self._fleet.send(host, self._renewal(host, seconds))
-            threading.Thread(target=self._renew, args=(host, seconds), daemon=True).start()
+            self._armed.append(host)
+            self._renew(self._fleet, host)
+            threading.Thread(target=self._keep_renewing, args=(host,), daemon=True).start()
 
-    def _renewal(self, host: str, seconds: float) -> m.Renew:
-        left = self.not_after - self._fleet.token.clock.wall()
-        return m.Renew(self.custodies[host], min(seconds, left))
+    def tell_turn(self) -> None:
+        """Returns once every keeper knows its present turn."""
+        for host in list(self._armed):
+            self._renew(self._fleet, host)
 
-    def _renew(self, host: str, seconds: float) -> None:
+    def _renew(self, fleet: Fleet, host: str) -> None:
+        with self._renewing[host]:
+            left, turn = self.not_after - fleet.token.clock.wall(), self.turn()
+            fleet.send(host, m.Renew(self.custodies[host], min(self._seconds, left), turn))
+
+    def _keep_renewing(self, host: str) -> None:
         work = self._fleet.token
         fleet = self._fleet.under(CancelToken(work.clock))  # it goes on while the work is stopped
-        while not self._over.wait(min(seconds / 4, 5.0)):
+        while not self._over.wait(renewed_every(self._seconds)):
             try:
                 if work.idle_for < _HUNG_AFTER:
-                    fleet.send(host, self._renewal(host, seconds))
+                    self._renew(fleet, host)
             except Stop as trouble:
                 if not self._over.is_set():
                     work.cancel(trouble)

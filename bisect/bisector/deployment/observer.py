@@ -1,12 +1,13 @@
 """Looks at the running services. It can change nothing."""
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Self
 
 from bisector.checks.judging import EVIDENCE, Examine, judge
 from bisector.checks.sources import direct_source
+from bisector.checks.spec import Check, Expect, Limit
 from bisector.hosts.fleet import Fleet
 from bisector.model.cancel import CancelToken
 from bisector.model.check_result import CheckResult
@@ -28,6 +29,7 @@ class Observer:
         self._logs: dict[str, LogFile] = {}  # by service: its log file, marked for this boot
         self._reloaded: dict[str, Exec | LogFile | None] = {}  # the log since a boot with no start
         self._custodies = custodies
+        self.shared: Callable[[], Observer | None] = lambda: None  # that of the shared services
 
     def under(self, token: CancelToken) -> Self:
         """The same observer, for a thread that another token cancels."""
@@ -43,7 +45,26 @@ class Observer:
         examine: Examine | None = None,
     ) -> tuple[CheckResult, str]:
         """The answer and its evidence. `service` lends its place; `limit` shortens the timeout."""
-        check = self.plan.checks[name]
+        return self._judge(self.plan.checks[name], service, limit, examine)
+
+    def counter(self, name: str) -> CheckResult:
+        """Reads a check for its number alone. What has not been counted yet is 0."""
+        check, any_number = self.plan.checks[name], Expect(at_least=Limit(0))
+        counter = replace(check, source=check.source.as_counter(), expect=any_number)
+        return self._judge(counter, None, None, None, may_be_empty=True)[0]
+
+    def _judge(
+        self,
+        check: Check,
+        service: Service | None,
+        limit: float | None,
+        examine: Examine | None,
+        may_be_empty: bool = False,
+    ) -> tuple[CheckResult, str]:
+        if check.source.log_of in self.plan.shared:
+            others = replace(self.plan, services=self.plan.shared, shared={})
+            observer = (self.shared() or Observer(others, self.fleet)).under(self.fleet.token)
+            return observer._judge(check, None, limit, None, may_be_empty)
         place = self.plan.place_of(check, service)
         source: Exec | Fetch | LogFile | None
         if logged := self.plan.services.get(check.source.log_of or ""):
@@ -63,7 +84,7 @@ class Observer:
                 source,
                 examine or self.fleet.reader(place.host).examine,
                 gap,
-                check.source.log_of in self._reloaded,
+                may_be_empty or check.source.log_of in self._reloaded,
             )
         except HostError as error:
             if place.host in self._custodies:

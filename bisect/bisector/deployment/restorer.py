@@ -4,14 +4,15 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import cast
 
-from bisector.deployment.lease import HostLease, LeaseIndex
+from bisector.deployment.lease_index import HostLease, LeaseIndex
 from bisector.deployment.observer import Observer
-from bisector.deployment.undos import AFTERWARDS, FILES, RESTARTS, REVERTS, restart_of
+from bisector.deployment.undos import AFTERWARDS, RESTARTS, REVERTS, restart_of
 from bisector.hosts.fleet import Fleet
 from bisector.hosts.link import NO_LIMIT
 from bisector.model.errors import Stop
 from bisector.remote.keeper import disk
 from bisector.remote.keeper import messages as m
+from bisector.remote.keeper.actions import FILES
 
 
 @dataclass

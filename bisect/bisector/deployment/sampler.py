@@ -8,18 +8,21 @@ from bisector.checks.cleanliness import judge_runs
 from bisector.checks.judging import EVIDENCE
 from bisector.deployment.deployment import Deployment
 from bisector.model.check_result import CheckResult
+from bisector.model.errors import Stop
 from bisector.model.run import Run
 from bisector.remote.keeper import excerpts
-from bisector.remote.keeper.actions import Exec, Source
+from bisector.remote.keeper.actions import BLIP, Exec, Source
 from bisector.remote.keeper.messages import Output, Pattern
 from bisector.repro.outcome import (
     MAX_RESULT,
     BrokenRepro,
     after_crash,
     is_hang,
+    one_attempt,
     read_run,
     remark_on,
 )
+from bisector.repro.watch import Watch
 from bisector.targets.resolved import gentlest_toggles
 
 
@@ -48,6 +51,8 @@ class Sampler:
         program = replace(program, env={**program.env, **self.deployment.patch.env.get(None, {})})
         token = self.observer.fleet.token
         token.check()
+        if isinstance(repro.load, Watch):
+            return self._watch(repro.load, program)
         began = token.clock.now()
         seen = self.deployment.lease.job(repro.place.host, program, keep=MAX_RESULT)
         seconds = token.clock.now() - began
@@ -68,11 +73,56 @@ class Sampler:
                 run = after_crash(repro, run)
             elif is_hang(repro, run) and not lost:
                 lost = self._take_as_hung()
+        self._blame_the_shared(run)
         detail = _told(lost) or ("the repro timed out" if seen.timed_out else "")
         output = excerpts.end_of(seen.errors + seen.text, EVIDENCE)
         return Measured(
             replace(run, seconds=seconds, fatal=bool(lost)), detail, output, remark_on(seen)
         )
+
+    def _watch(self, watch: Watch, wait: Exec) -> Measured:
+        """One window of live traffic. It is an error if a counter cannot be read."""
+        repro, clock = self.plan.repro, self.observer.fleet.token.clock
+        assert repro is not None
+        began, before = clock.now(), {n: self.observer.counter(n) for n in watch.counters}
+        self.deployment.lease.job(repro.place.host, wait)
+        seconds, after = clock.now() - began, {n: self.observer.counter(n) for n in watch.counters}
+        self.deployment.verify()
+        unread = [(n, a) for each in (before, after) for n, a in each.items() if not a.samples]
+        if unread:
+            run, detail = one_attempt("error", "unread"), f"{unread[0][0]}: {unread[0][1].detail}"
+        else:
+            growth = {name: after[name].samples[0] - before[name].samples[0] for name in after}
+            run = watch.run(growth, seconds)
+            detail = "a counter fell, so this window is dropped" if min(growth.values()) < 0 else ""
+        if lost := self.deployment.find_dead(suspicious=bool(unread)):
+            run = after_crash(repro, None if unread else run)
+        elif unread and not self.deployment.has_flipped:
+            raise Stop("repro", f"A counter cannot be read as found ({detail}). Mend that check.")
+        self._blame_the_shared(run)
+        output = "".join(f"{n}: {before[n].detail}, then {after[n].detail}\n" for n in after)
+        run = replace(run, seconds=seconds, fatal=bool(lost))
+        return Measured(run, _told(lost) or detail, output, self._never_counted(after))
+
+    def _never_counted(self, counters: Mapping[str, CheckResult]) -> str:
+        """A remark on a counter that is taken for 0, though it may as well be misspelt."""
+        for name, answer in () if self.deployment.has_flipped else counters.items():
+            if (
+                answer.samples == (0,)
+                and (plain := self.observer.check(name)[0]).status == "unknown"
+            ):
+                return f"{name} counts as 0 ({plain.detail}). If that stays so, check its spelling."
+        return ""
+
+    def _blame_the_shared(self, run: Run) -> None:
+        """Raises Stop if the run went wrong while a shared service that it rests on was down."""
+        needed = {name for service in self.plan.services.values() for name in service.needs}
+        shared = self.observer.shared() if run.failed or run.errors else None
+        for name in sorted(needed.intersection(self.plan.shared)) if shared else ():
+            assert shared is not None
+            observer = shared.under(self.observer.fleet.token)
+            if why := observer.wait_until_ready(self.plan.shared[name], BLIP):
+                raise Stop("shared", f"The shared service {name} is not ready ({why}). Mend it.")
 
     def _take_as_hung(self) -> dict[str, str]:
         """Marks the searched services as down. A hung one may still answer its health check."""

@@ -18,15 +18,16 @@ from bisector.remote.keeper.actions import (
     Exec,
     Kill,
     Launch,
+    Owe,
     Probe,
+    Settle,
     Undo,
     Watched,
 )
 from bisector.services.service import Service
 from bisector.targets.patch import Patch, Snapshot
 
-# The order of undos, on every host.
-FILES = -2  # no undo has this order, so asking for it only puts the files back
+# The order of undos, on every host. The files come before them all.
 REVERTS = -1
 RESTARTS = 0  # and up, in `needs` order
 AT_ONCE = 500_000  # reverts that act on a running service
@@ -34,7 +35,7 @@ AFTERWARDS = 1_000_000  # and up: once the services are known to be healthy
 
 # A stop command may miss a server that is still starting, which would then come up flipped.
 # So it gets this long to become ready, and is otherwise ended.
-_STARTING_SECONDS = 10.0
+STARTING_SECONDS = 10.0
 _REVERTS_SECONDS = 120.0  # the most that a flipped service is left up for another host's reverts
 
 
@@ -114,8 +115,19 @@ def restart_steps(
     )
 
 
-def claims(plan: Plan, snapshot: Snapshot) -> dict[str, Claim]:
-    """What each host must hold, by host."""
+def drain_steps(service: Service) -> tuple[Action, ...]:
+    """Takes a service out of real traffic, once putting it back is owed."""
+    owe = [Owe(undrain_of(service))] if service.undrain else []
+    return (*owe, service.drain.at(service.place)) if service.drain else ()
+
+
+def undrain_steps(service: Service) -> tuple[Action, ...]:
+    """Puts a service back into real traffic, if that is owed."""
+    return (Settle(undrain_of(service)),) if service.undrain else ()
+
+
+def claims(plan: Plan, snapshot: Snapshot, drains_briefly: bool) -> dict[str, Claim]:
+    """What each host must hold, by host. With `drains_briefly`, each restart drains for itself."""
     undos: dict[str, list[Undo]] = defaultdict(list)
     for name, commands in reversed(list(snapshot.commands.items())):
         undo = Undo(name, AT_ONCE if name in snapshot.at_once else REVERTS, commands.revert)
@@ -125,7 +137,7 @@ def claims(plan: Plan, snapshot: Snapshot) -> dict[str, Claim]:
     for rank, service in enumerate(plan.services.values()):
         mine = undos[service.place.host]
         reverts = [undo.name for undo in mine if undo.order == REVERTS]
-        mine += _of_service(plan, snapshot, service, rank, reverts)
+        mine += _of_service(plan, snapshot, service, rank, reverts, drains_briefly)
     loaded = [
         plan.place_of(check)
         for check in plan.checks.values()
@@ -183,11 +195,16 @@ def _watched(plan: Plan, snapshot: Snapshot, service: Service) -> Watched:
 
 
 def _of_service(
-    plan: Plan, snapshot: Snapshot, service: Service, rank: int, reverts: Sequence[str]
+    plan: Plan,
+    snapshot: Snapshot,
+    service: Service,
+    rank: int,
+    reverts: Sequence[str],
+    drains_briefly: bool,
 ) -> list[Undo]:
     steps, restart = restart_steps(plan, snapshot, service), restart_of(service)
     ready = probes(plan, service, service.ready)
-    starting = (Attempt(Await(ready, min(service.ready_within, _STARTING_SECONDS)), kill(service)),)
+    starting = (Attempt(Await(ready, min(service.ready_within, STARTING_SECONDS)), kill(service)),)
     if service.manager.owned:
         undos = [
             Undo(restart, AFTERWARDS + len(plan.services) - rank, steps.stop, even_if_kept=True),
@@ -197,12 +214,16 @@ def _of_service(
         limits = [step.timeout for each in snapshot.commands.values() for step in each.revert]
         read = snapshot.reads.get(service.name, ())
         files = tuple(file.path for file in read if file.host == service.place.host)
+        again_as_found = (*steps.stop, steps.stopped, *steps.start, steps.ready, *steps.finish)
+        if drains_briefly:  # a drain that fails must not keep a flip in place
+            drain = (Attempt(s) if isinstance(s, Exec) else s for s in drain_steps(service))
+            again_as_found = (*drain, *again_as_found, *undrain_steps(service))
         undos = [
             Undo(starting_of(service), RESTARTS + rank, starting),
             Undo(
                 restart,
                 RESTARTS + rank,
-                (*steps.stop, steps.stopped, *steps.start, steps.ready, *steps.finish),
+                again_as_found,
                 files,
                 again_after=tuple(reverts),
                 service=service.name,

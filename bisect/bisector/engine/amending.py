@@ -37,7 +37,7 @@ class Changes:
 
     def earlier_plan(self) -> Plan | None:
         """The plan that the campaign has run so far. None if it can no longer be loaded."""
-        if not self.parts:
+        if not self.parts and self._plan.each.keys() >= {*self._state.in_use}:
             return self._plan
         if plan := _stored_plan(self._request, self._state):
             self._redact.add(plan.secrets)
@@ -51,7 +51,7 @@ class Changes:
     def _changed(self, section: str, places: Mapping[str, Iterable[Place]]) -> set[str]:
         """The entries that `_named` gives, and those that act on a host which has changed."""
         hosts = self._named("hosts")
-        moved = {name for name, its in places.items() if any(p.host in hosts for p in its)}
+        moved = {name for name, its in places.items() if any(_written(p) in hosts for p in its)}
         return self._named(section) | moved
 
     @cached_property
@@ -96,6 +96,12 @@ class Changes:
             )
         if self.parts and (state.holds_a_change or not request.amend):
             raise self._refusal()
+        for name, its in self._plan.each.items():
+            if state.replica(name).fingerprint not in ("", its.origin.replica_fingerprint):
+                raise UsageError(
+                    f"The replica {name} has other variables than when its boots in "
+                    f"{request.folder.path} were made. Give it a new name, or undo the change."
+                )
         has_run = any(isinstance(x, e.Began) and x.command == "run" for _, x in state.timeline)
         if has_run and request.seed not in (None, state.opened.seed):
             raise UsageError(
@@ -144,12 +150,13 @@ class Changes:
     def _is_other_experiment(self) -> bool:
         """Whether the repro or a service, or the host that one is on, is not what it was."""
         plan = self._plan
-        services = self._changed("services", {n: [s.place] for n, s in plan.services.items()})
+        everything = {**plan.services, **plan.shared}.items()
+        services = self._changed("services", {n: [s.place] for n, s in everything})
         if services or {"repro", _UNKNOWN} & {*self.parts}:
             return True
         if plan.repro and plan.repro.on_no_start == "failed" and self._is_ready_redefined:
             return True  # `ready` is then what tells the failure
-        return plan.repro is not None and plan.repro.place.host in self._named("hosts")
+        return plan.repro is not None and _written(plan.repro.place) in self._named("hosts")
 
     def rewording(self) -> e.Amended | None:
         """The event for a plan that means the same, if it is not the very same."""
@@ -191,7 +198,7 @@ class Changes:
     def _changed_targets(self, resolved: ResolvedPlan, fleet: Fleet) -> str:
         state, folder = self._state, self._request.folder
         new = self._flips if self._then else resolved.toggles.keys()
-        read = resolved.snapshot.files
+        read = {file for each in resolved.replicas.values() for file in each.snapshot.files}
         dropped = {file: found for file, found in target_files(state).items() if file not in read}
         return changed_targets(resolved, state, folder, self._redact, new) or "\n".join(
             changed_files(dropped, fleet)
@@ -276,6 +283,11 @@ def _stored_plan(request: Request, state: State) -> Plan | None:
         if means_the_same(plan := stored_plan(invocation, request.folder), state.opened):
             return plan
     return None
+
+
+def _written(place: Place) -> str:
+    """The name of its host in the plan, without the replica's."""
+    return place.host.partition("@")[0]
 
 
 def _listed(names: Collection[str]) -> str:

@@ -1,29 +1,37 @@
 """`apply`, `rollback` and `--keep`: one boot that is then left in place, with a backup."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 
+from bisector.deployment.deployment import Deployment
 from bisector.deployment.readback import restore_proofs
 from bisector.engine.controller import Controller, ended_by
 from bisector.engine.drift import changed_targets
+from bisector.engine.recovery import recover
 from bisector.engine.replica import Replica
+from bisector.engine.replicas import Replicas
 from bisector.engine.request import plan_as_it_was, stored_invocation
-from bisector.engine.restoring import read_back_flips, recover, settle_keeping
+from bisector.engine.restoring import read_back_flips, settle_keeping
 from bisector.hosts.fleet import Fleet
 from bisector.journal import events as e
 from bisector.journal import findings
 from bisector.journal.codec import read_state
 from bisector.journal.folder import Folder
 from bisector.journal.journal import Journal
-from bisector.journal.state import State
+from bisector.journal.state import State, about
 from bisector.model.errors import NotAsFound, PlanError, Stop, UsageError
 from bisector.plan.plan import Plan
 from bisector.search.history import Flips
 from bisector.search.moves import Start
 from bisector.targets.patch import Patch, Snapshot, diff_of
+from bisector.targets.replicas import resolve
 from bisector.targets.resolved import ResolvedPlan
 from bisector.toggles.toggle import FileId
+
+# By replica, what is found and the patch to make. Then the flips that those stand for.
+_Switch = tuple[Mapping[str, Snapshot], Mapping[str, Patch], Flips]
 
 
 @dataclass(frozen=True)
@@ -62,7 +70,7 @@ def apply_or_roll_back(folder: Folder, controller: Controller, options: ApplyOpt
                     if state.ended != e.Ended() and not options.dry_run:
                         controller.end(journal, plan, e.Ended(), began)
                     return state
-                snapshot, patch, flips = (
+                snapshots, patches, flips = (
                     _patch_to_roll_back(plan, fleet, journal)
                     if options.rollback
                     else _patch_to_apply(plan, fleet, journal, options.nearest)
@@ -73,21 +81,23 @@ def apply_or_roll_back(folder: Folder, controller: Controller, options: ApplyOpt
                     stop = Stop("edited", str(error)) if edited else error
                     controller.end(journal, plan, ended_by(controller.stop_for(stop)), began)
                 raise
-            commands = [
-                f"$ {step.label}\n" for each in patch.commands.values() for step in each.apply
-            ]
             if options.show:
-                options.show(controller.redact(diff_of(snapshot, patch) + "".join(commands)))
+                shown = (_shown(snapshots[name], patch) for name, patch in patches.items())
+                options.show(controller.redact("".join(dict.fromkeys(shown))))
             if not options.dry_run:
-                replica = Replica(plan, snapshot, journal, fleet, controller, began, controller.ask)
-                with replica.command():
-                    replica.persist(lambda: keep(replica, flips, patch, options.rollback))
+                ask = controller.ask
+                replicas = Replicas(plan, snapshots, journal, fleet, controller, began, ask)
+                with replicas.command():
+                    replicas.persist(lambda: keep(replicas, flips, patches, options.rollback))
         return state
 
 
-def _patch_to_apply(
-    plan: Plan, fleet: Fleet, journal: Journal, nearest: bool
-) -> tuple[Snapshot, Patch, Flips]:
+def _shown(snapshot: Snapshot, patch: Patch) -> str:
+    commands = (f"$ {step.label}\n" for each in patch.commands.values() for step in each.apply)
+    return diff_of(snapshot, patch) + "".join(commands)
+
+
+def _patch_to_apply(plan: Plan, fleet: Fleet, journal: Journal, nearest: bool) -> _Switch:
     names = findings.fix(journal.state)
     if not (names and journal.state.complete):
         here, verdict = journal.folder.path, journal.state.verdict
@@ -101,7 +111,7 @@ def _patch_to_apply(
     if nearest and not ends.keys() & names:
         raise UsageError("No toggle of this fix has a boundary. Leave out --nearest.")
     try:
-        resolved = ResolvedPlan(plan, fleet, journal.redact, names)
+        resolved = resolve(plan, fleet, journal.redact, names)
         changes = changed_targets(resolved, journal.state, journal.folder, journal.redact)
     except PlanError as error:  # it fitted when the campaign ran
         changes = str(error)
@@ -111,7 +121,9 @@ def _patch_to_apply(
             "or make the change in the report by hand."
         )
     flips = {n: ends[n].passes if n in ends else at for n, at in resolved.full(names).items()}
-    return resolved.snapshot, lasting_patch(resolved, flips), flips
+    each = resolved.replicas.items()
+    patches = {name: lasting_patch(its, flips) for name, its in each}
+    return {name: its.snapshot for name, its in each}, patches, flips
 
 
 def holds_a_change(folder: Folder) -> bool:
@@ -142,26 +154,41 @@ def lasting_patch(resolved: ResolvedPlan, flips: Flips) -> Patch:
     return patch
 
 
-def _patch_to_roll_back(
-    plan: Plan, fleet: Fleet, journal: Journal
-) -> tuple[Snapshot, Patch, Flips]:
+def _patch_to_roll_back(plan: Plan, fleet: Fleet, journal: Journal) -> _Switch:
     """What a rollback finds, and the patch that it makes: the kept change, the other way round."""
-    state, here, names = journal.state, journal.folder.path, findings.fix(journal.state) or []
+    state, here = journal.state, journal.folder.path
     if not state.kept:
         others = [p for p in sorted(here.parent.glob("*")) if holds_a_change(Folder(p))]
         hint = f" These campaigns did keep one: {', '.join(map(str, others))}." if others else ""
         raise UsageError(f"No change was kept by {here}, so there is no rollback.{hint}")
+    boots = (b for b in reversed(state.boots.values()) if b.start.purpose in ("apply", "change"))
+    flips = next(boots).start.flips  # with --nearest, these fall short of the full flips
+    backups: dict[str, dict[str, str]] = defaultdict(dict)
+    for holder, folder in state.kept.backups.items():
+        backups[holder.rpartition("/")[0]][e.host_of(holder)] = folder
+    if gone := sorted(backups.keys() - plan.each.keys()):
+        raise UsageError(f"The plan no longer has the replica {gone[0]}. Put it back there.")
+    snapshots, patches = {}, {}
+    for name, its in plan.each.items():
+        if name in backups or not name:
+            snapshots[name], patches[name] = _reversed(its, fleet, journal, backups[name], flips)
+        else:
+            snapshots[name] = ResolvedPlan(its, fleet, journal.redact, only=()).snapshot
+    return snapshots, patches, flips
+
+
+def _reversed(
+    plan: Plan, fleet: Fleet, journal: Journal, backups: Mapping[str, str], flips: Flips
+) -> tuple[Snapshot, Patch]:
     before: dict[FileId, bytes | None] = {}
     after: dict[FileId, bytes | None] = {}
-    for host, folder in state.kept.backups.items():
-        backup = fleet.reader(host).backup(folder)
+    for host, folder in backups.items():
+        backup = fleet.reader(host).backup(folder) if host in fleet.specs else None
         if backup is None:
             raise NotAsFound(f"The backup {folder} is gone from {host}. Undo the change by hand.")
         before |= {FileId(host, path): data for path, data in backup.before.items()}
         after |= {FileId(host, path): data for path, data in backup.after.items()}
-    resolved = ResolvedPlan(plan, fleet, journal.redact, only=names, instead=before)
-    boots = (b for b in reversed(state.boots.values()) if b.start.purpose in ("apply", "change"))
-    flips = next(boots).start.flips  # with --nearest, these fall short of the full flips
+    resolved = ResolvedPlan(plan, fleet, journal.redact, only=flips, instead=before)
     kept = resolved.patch(flips)
     commands = {
         name: replace(c, apply=c.revert, revert=c.apply) for name, c in kept.commands.items()
@@ -172,33 +199,74 @@ def _patch_to_roll_back(
         raise NotAsFound(
             f"Someone edited this since the change was kept:\n{diff_of(snapshot, Patch(now))}"
             f"Nothing was touched. Undo that edit and run this again, or restore by hand from "
-            f"{', '.join(state.kept.backups.values())}."
+            f"{', '.join(backups.values())}."
         )
-    return snapshot, Patch(before, commands=commands, services=kept.services), flips
+    return snapshot, Patch(before, commands=commands, services=kept.services)
 
 
-def keep(replica: Replica, flips: Flips, patch: Patch, rollback: bool = False) -> None:
-    """Boots the services on `patch`, unless they run on it already, and leaves it in place."""
-    journal, deployment = replica.journal, replica.deployment
-    if not (deployment and deployment.wanted == patch and not deployment.down):
-        move = Start({} if rollback else flips, scope=frozenset(flips))
-        with replica.start("rollback" if rollback else "apply", move, patch) as trial:
-            if not trial.is_live:
-                raise Stop("no_start", f"{trial.record.detail}. It was undone.")
-            deployment, verified = trial.deployment, trial.verify(applied_if=False)
-        if verified.not_applied:
-            raise Stop(
-                "not_applied", f"It did not take effect, so it was undone: {verified.detail}"
-            )
-        _read_back(replica, flips, rollback)
-    if not rollback and deployment.wanted.commands.keys() & replica.snapshot.at_once:
+def keep(
+    replicas: Replicas, flips: Flips, patches: Mapping[str, Patch], rollback: bool = False
+) -> None:
+    """Boots each replica on its patch, one after the other, and then leaves them all in place.
+
+    Until then every lease is held, so a failure on any replica takes the change back on all.
+    """
+    journal, done = replicas.journal, dict[str, Deployment]()
+    # Mirrored replicas have their files in common, and one boot is enough to change those.
+    chosen, changes = list[Replica](), []
+    for name, patch in patches.items():
+        if (patch.files, patch.commands) not in changes:
+            changes.append((patch.files, patch.commands))
+            chosen.append(replicas.each[name])
+    if replicas.plan.replica:
+        replicas.restore()
+    for replica in chosen:
+        replica.is_kept_next = True
+    for replica in chosen:
+        try:
+            done[replica.name] = _switch(replica, flips, patches[replica.name], rollback)
+        except Stop as stop:
+            if stop.reason in ("no_start", "not_applied"):
+                raise Stop(stop.reason, about(replica.name, str(stop))) from stop
+            raise
+        for name, deployment in done.items():
+            replicas.each[name].token.check()
+            if name and (dead := deployment.find_dead(suspicious=True)):
+                said = f"{', '.join(dead)} did not stay ready. It was undone."
+                raise Stop("no_start", about(name, said))
+    first = chosen[0]
+    if not rollback and patches[first.name].commands.keys() & first.snapshot.at_once:
         said = "An `at_once` command changes only the running service. A restart may lose it."
         journal.add(e.Noted(said, warning=True))
-    epoch = deployment.lease.index.epoch
-    replica.token.check()
-    with replica.token.shielded():
-        journal.add(e.Keeping(epoch, deployment.lease.custodies, rollback))
-        journal.add(e.Kept(epoch, deployment.keep(), rollback))
+    epoch = done[first.name].lease.index.epoch
+    custodies = {
+        e.holder(name, host): custody
+        for name, each in done.items()
+        for host, custody in each.lease.custodies.items()
+    }
+    with ExitStack() as shields:
+        for replica in chosen:
+            shields.enter_context(replica.token.shielded())
+        journal.add(e.Keeping(epoch, custodies, rollback))
+        kept = ((name, item) for name, each in done.items() for item in each.keep().items())
+        backups = {e.holder(name, host): folder for name, (host, folder) in kept}
+        journal.add(e.Kept(epoch, backups, rollback))
+
+
+def _switch(replica: Replica, flips: Flips, patch: Patch, rollback: bool) -> Deployment:
+    """Boots a replica on `patch`, unless it runs on that already."""
+    deployment = replica.deployment
+    if deployment and deployment.wanted == patch and not deployment.down:
+        return deployment
+    move = Start({} if rollback else flips, scope=frozenset(flips))
+    with replica.start("rollback" if rollback else "apply", move, patch) as trial:
+        if not trial.is_live:
+            raise Stop("no_start", f"{trial.record.detail}. It was undone.")
+        verified = trial.verify(applied_if=False)
+    if verified.not_applied:
+        raise Stop("not_applied", f"It did not take effect, so it was undone: {verified.detail}")
+    _read_back(replica, flips, rollback)
+    return trial.deployment
 
 
 def _read_back(replica: Replica, flips: Flips, rollback: bool) -> None:

@@ -89,8 +89,11 @@ def priors(plan: Plan, state: State, names: Collection[str]) -> dict[str, float]
     return {name: weight for name in names if (weight := named.get(name, _UNNAMED))}
 
 
-def problem(resolved: ResolvedPlan, state: State) -> Problem:
-    """The plan as the search sees it, with the costs and the guards' answers so far."""
+def problem(resolved: ResolvedPlan, state: State, without: Collection[str] = ()) -> Problem:
+    """The plan as the search sees it, with the costs and the guards' answers so far.
+
+    `without` are replicas that can take no more boots.
+    """
     plan = resolved.plan
     assert plan.repro is not None
     prior = priors(plan, state, plan.toggles)
@@ -116,4 +119,6 @@ def problem(resolved: ResolvedPlan, state: State) -> Problem:
         and "failed" in (plan.repro.on_crash, plan.repro.on_timeout),
         rejected=frozenset(frozenset(cure.toggles) for cure in state.cures if not passed(cure)),
         revision=state.revision,
+        replicas=tuple(name for name in plan.flipped_replicas if name and name not in without),
+        is_watched=plan.is_watched,
     )

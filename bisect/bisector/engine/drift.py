@@ -1,6 +1,7 @@
 """Remembers a campaign's targets as found, and tells how they have changed since."""
 
 import json
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 
@@ -20,12 +21,16 @@ _REVISIONS = "as checked out by"  # in the name of a hash that is not a file's
 _PRINTS = "evidence/as-found.json"
 
 
+def _contents(resolved: ResolvedPlan) -> dict[str, bytes | None]:
+    """What each target of any replica holds, by the name under which the journal has its hash."""
+    files = (item for each in resolved.replicas.values() for item in each.snapshot.files.items())
+    return {f"{file.host}:{file.path}": data for file, data in files}
+
+
 def target_hashes(resolved: ResolvedPlan) -> dict[str, str | None]:
     """A hash of each file that a toggle may edit, and of each work tree's revisions."""
-    found = {
-        f"{file.host}:{file.path}": digest(data) for file, data in resolved.snapshot.files.items()
-    }
-    for each in resolved.toggles.values():
+    found = {name: digest(data) for name, data in _contents(resolved).items()}
+    for each in (toggle for its in resolved.replicas.values() for toggle in its.toggles.values()):
         for tree in each.trees:
             revisions = [(each.found, each.flipped) for each in each.settings if each.tree]
             found[f"{tree.host}:{tree.path} {_REVISIONS} {each.toggle.name}"] = digest(
@@ -42,19 +47,25 @@ def target_files(state: State) -> dict[FileId, str | None]:
 
 def locks_on(state: State, plan: Plan, fleet: Fleet) -> list[str]:
     """Who holds the campaign's services or files now, if anyone does."""
-    names = service_locks(plan, fleet)
+    names: dict[str, list[str]] = defaultdict(list)
+    for host, locks in (
+        i for each in plan.each.values() for i in service_locks(each, fleet).items()
+    ):
+        names[host] += locks
     for name in state.opened.files:
         host, _, path = name.partition(":")
         names[host].append(path.partition(f" {_REVISIONS} ")[0])
-    held = {host: fleet.reader(host).holder(locks) for host, locks in names.items()}
+    held = {
+        host: fleet.reader(host).holder(locks)
+        for host, locks in names.items()
+        if host in fleet.specs
+    }
     return [f"On {host}, {holder}" for host, holder in held.items() if holder]
 
 
 def remember_lines(resolved: ResolvedPlan, journal: Journal) -> None:
     """Stores a print of each target's lines, to show later which of them were edited."""
-    prints = {
-        f"{f.host}:{f.path}": line_prints(data) for f, data in resolved.snapshot.files.items()
-    }
+    prints = {name: line_prints(data) for name, data in _contents(resolved).items()}
     with suppress(OSError):  # it only makes a later message better
         journal.folder.write(_PRINTS, json.dumps(prints))
 
@@ -71,8 +82,11 @@ def changed_targets(
     `new` are the toggles that the plan has gained or redefined since, which may read other targets.
     """
     then = state.opened.files
-    data = {f"{file.host}:{file.path}": each for file, each in resolved.snapshot.files.items()}
-    old = [each for name, each in resolved.toggles.items() if name not in new]
+    data, replicas = _contents(resolved), resolved.replicas
+    # A replica that has joined since brings targets of its own.
+    met = [its for name, its in replicas.items() if not name or state.replica(name).fingerprint]
+    old = [each for its in met for name, each in its.toggles.items() if name not in new]
+    has_joined = len(met) < len(replicas)
     known = {f"{e.file.host}:{e.file.path}" for each in old for e in each.effects if e.file}
     prints = {}
     with suppress(OSError, ValueError):
@@ -80,7 +94,8 @@ def changed_targets(
     said = []
     for name, now in target_hashes(resolved).items():
         is_new = name.partition(f" {_REVISIONS} ")[2] in new or name not in {*then, *known}
-        if not (new and is_new) and (name not in then or then[name] != now):
+        is_brought = has_joined and name not in {*then, *known}
+        if not (new and is_new) and not is_brought and (name not in then or then[name] != now):
             said.append(f"{name} has changed since the campaign began.")
             if name in prints and name in data:
                 said.append(changed_lines(prints[name], data[name]))

@@ -1,13 +1,16 @@
 """Decides whether a load or a restart may go ahead now, and waits until it may."""
 
 import math
+import threading
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from datetime import date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
 from bisector.deployment.deployment import Deployment
 from bisector.engine import costs
 from bisector.engine.controller import Ask
+from bisector.engine.outages import Outages
 from bisector.journal.events import Began, Noted, Waiting
 from bisector.journal.journal import Journal
 from bisector.model.cancel import CancelToken, Deadline
@@ -30,20 +33,61 @@ class Pause(Stop):
         super().__init__("pause", message)
 
 
+class OverBudget(Stop):
+    """The next step does not fit the budget. What other replicas have begun may still finish."""
+
+    def __init__(self, limit: str) -> None:
+        said = f"No more fits the budget of {limit}. Raise `gates.budget`, and resume."
+        super().__init__("budget", said)
+
+
+@dataclass
+class Permission:
+    """The most disruptive level that may run, and whom to ask for more. Replicas share it."""
+
+    level: Level
+    ask: Ask | None
+    asking: threading.Lock = field(default_factory=threading.Lock)
+
+
 class Gatekeeper:
-    """Holds each load and restart to the permission, the budget, the windows and the checks."""
+    """Holds a replica's loads and restarts to the permission, `max_down` and the other gates."""
 
     def __init__(
-        self, plan: Plan, journal: Journal, token: CancelToken, began: Began, ask: Ask | None
+        self,
+        plan: Plan,
+        journal: Journal,
+        token: CancelToken,
+        began: Began,
+        permission: Permission,
+        outages: Outages,
     ) -> None:
-        self.allow = Level[began.allow]
         self.closes_at = math.inf  # the time of day at which the present window closes
         self._plan, self._gates, self._journal = plan, plan.gates, journal
-        self._token, self._clock, self._ask = token, token.clock, ask
+        self._token, self._clock = token, token.clock
+        self._permission, self._outages = permission, outages
         self._has_budget = began.command in ("run", "try")  # `apply` is not held to it
         self._closed_since: float | None = None
         # A service that is bisect's own is only stopped at the end, not restarted.
         self._restores = int(any(not service.manager.owned for service in plan.services.values()))
+
+    @property
+    def allow(self) -> Level:
+        """The most disruptive level that may run."""
+        return self._permission.level
+
+    def take_out(self, deployment: Deployment) -> None:
+        """Waits until `max_down` lets the replica be stopped or drained."""
+        self._outages.take(self._plan.replica, self._token)
+        if self._outages.is_limited:
+            deployment.lease.tell_turn()
+
+    def put_back(self, deployment: Deployment | None) -> None:
+        """Lets another replica be taken out, unless this one is still down or drained."""
+        if deployment and self._outages.is_limited:
+            self._outages.give_back(self._plan.replica, deployment.lease.tell_turn)
+        else:
+            self._outages.give_back(self._plan.replica)
 
     def admit(
         self, level: Level, what: str, how: Activation | None, deployment: Deployment | None
@@ -56,11 +100,19 @@ class Gatekeeper:
         self._token.check()
         self._token.deadlines, restarts = (), how == Activation.restart
         self._permit(max([level, *self._levels_of_checks(how is not None)]), what, deployment)
+        if deployment and restarts:
+            self.take_out(deployment)
         restart = costs.restart_seconds(self._plan, self._journal.state) or 0.0
         is_due = restarts or (deployment is not None and deployment.is_changed)
-        count, reserve = restarts + is_due * self._restores, is_due * self._restores * restart
-        seconds = count * restart + (costs.run_seconds(self._plan, self._journal.state) or 0.0)
-        self._fit_budget(seconds, count if restarts else 0, count * restart)
+        count = restarts + is_due * self._restores
+        reserve = is_due * self._restores * restart * self._outages.rounds
+        run = costs.run_seconds(self._plan, self._journal.state) or 0.0
+        seconds = restarts * restart + reserve + run
+        with self._outages.lock:
+            count += self._outages.restarts_due(but=self._plan.replica)
+            self._fit_budget(seconds, count if restarts else 0, count * restart)
+            if deployment and restarts:
+                self._outages.restarting.add(self._plan.replica)
         self._fit_window(seconds, reserve, deployment)
         if deployment and how:
             deployment.check_permissions()
@@ -71,7 +123,7 @@ class Gatekeeper:
                     self._fit_window(seconds, reserve, deployment)
                 deployment.abort_unless_well()
         if self._has_budget:
-            spent = self._spent(show_duration(self._gates.budget.time))
+            spent = OverBudget(show_duration(self._gates.budget.time))
             self._token.deadlines += (Deadline(self._clock.now() + self._time_left(), spent),)
 
     def hold(self, seconds: float, message: str) -> None:
@@ -96,14 +148,20 @@ class Gatekeeper:
         if level <= self.allow:
             return
         needs = f"Next comes {what}. That needs `{level}`, and only `{self.allow}` is allowed."
-        if self._ask:
+        if self._permission.ask:
             if deployment and deployment.is_changed:  # nobody may be there to answer
                 raise Pause(f"Permission is needed for {what}.")
-            self._journal.add(Waiting(f"Waiting for permission for {what}."))
-            if self._ask(f"{needs}\nAllow `{level}` for the rest of this run?"):
-                self.allow = level
-                self._journal.add(Noted(f"`{level}` was allowed at the terminal."))
-                return
+            with self._permission.asking:
+                self._token.check()
+                if level <= self.allow:  # for another replica, meanwhile
+                    return
+                self._journal.add(Waiting(f"Waiting for permission for {what}."))
+                ask = self._permission.ask  # which another replica may have been refused by
+                if ask and ask(f"{needs}\nAllow `{level}` for the rest of this run?"):
+                    self._permission.level = level
+                    self._journal.add(Noted(f"`{level}` was allowed at the terminal."))
+                    return
+                self._permission.ask = None
         raise Stop("permission", f"{needs} Read the dry run, then give --allow {level} or more.")
 
     def _time_left(self) -> float:
@@ -111,21 +169,16 @@ class Gatekeeper:
         since = 0.0 if state.waiting else self._clock.now() - state.timeline[-1][0]
         return self._gates.budget.time - state.elapsed - since
 
-    def _spent(self, limit: str) -> Stop:
-        return Stop(
-            "budget", f"No more fits the budget of {limit}. Raise `gates.budget`, and resume."
-        )
-
     def _fit_budget(self, seconds: float, restarts: int, downtime: float) -> None:
         state, budget = self._journal.state, self._gates.budget
         if not self._has_budget:
             return
         if restarts and state.restarts + restarts > budget.restarts:
-            raise self._spent(f"{budget.restarts} restarts")
+            raise OverBudget(f"{budget.restarts} restarts")
         if seconds > self._time_left():
-            raise self._spent(show_duration(budget.time))
+            raise OverBudget(show_duration(budget.time))
         if restarts and budget.downtime is not None and state.downtime + downtime > budget.downtime:
-            raise self._spent(f"{show_duration(budget.downtime)} of downtime")
+            raise OverBudget(f"{show_duration(budget.downtime)} of downtime")
 
     def _fit_window(self, seconds: float, reserve: float, deployment: Deployment | None) -> None:
         """Waits for a window with `seconds` left in it. Its last `reserve` are for the restore."""

@@ -9,8 +9,9 @@ from bisector.engine.applying import holds_a_change
 from bisector.engine.controller import Controller, ended_by
 from bisector.engine.drift import remember_lines, target_hashes
 from bisector.engine.outline import outline
+from bisector.engine.recovery import recover
 from bisector.engine.request import Invocation, Request
-from bisector.engine.restoring import recover, settle_keeping
+from bisector.engine.restoring import settle_keeping
 from bisector.journal import events as e
 from bisector.journal import findings
 from bisector.journal.folder import Folder
@@ -18,6 +19,7 @@ from bisector.journal.journal import Journal
 from bisector.journal.state import State
 from bisector.model.errors import NotAsFound, Stop, UsageError
 from bisector.plan.plan import Plan
+from bisector.targets.replicas import resolve
 from bisector.targets.resolved import ResolvedPlan
 
 
@@ -32,7 +34,7 @@ class Opener:
     @cached_property
     def resolved(self) -> ResolvedPlan:
         """The plan with its targets as they are now."""
-        return ResolvedPlan(self._request.plan, self.fleet, self._controller.redact)
+        return resolve(self._request.plan, self.fleet, self._controller.redact)
 
     @cached_property
     def changes(self) -> Changes:
@@ -106,15 +108,20 @@ class Opener:
         self.journal = journal
         return journal
 
-    def record(self, amended: e.Amended | None, invocation: Invocation) -> None:
-        """Puts the plan that the campaign now has in its journal and its folder."""
+    def record(self, amended: e.Amended | None, invocation: Invocation | None) -> None:
+        """Puts the plan that the campaign now has in its journal and, with options, its folder."""
         assert self.journal is not None
+        plan = self._request.plan
         # In this order: if it is cut short, the plan's own file still fits the journal.
         if amended:
             self.journal.add(amended)
         if amended and amended.reopens:
             remember_lines(self.resolved, self.journal)
-        invocation.store(self.journal.folder, self._request.plan, self.journal.redact)
+        if invocation:
+            invocation.store(self.journal.folder, plan, self.journal.redact)
+        if plan.replica:
+            prints = {name: its.origin.replica_fingerprint for name, its in plan.each.items()}
+            self.journal.add(e.ReplicasSet(prints, target_hashes(self.resolved), plan.max_down))
 
     def turn_away(self, error: Stop | NotAsFound, began: e.Began) -> State:
         """Ends a command that was stopped before any work. It has a result, but maybe no folder.

@@ -13,6 +13,7 @@ from bisector.model.durations import show_duration
 from bisector.model.secrets import is_secret
 from bisector.plan.plan import Plan
 from bisector.plan.schedule import schedule
+from bisector.repro.watch import Watch
 from bisector.targets.patch import diff_of
 from bisector.targets.resolved import ResolvedPlan, ResolvedToggle
 from bisector.toggles.toggle import Setting, Toggle
@@ -20,12 +21,12 @@ from bisector.toggles.toggle import Setting, Toggle
 
 def outline(plan: Plan, resolved: ResolvedPlan | None) -> Outline:
     """What reports need to know of a plan. If no host could be read, toggles are only names."""
-    nodes = schedule(plan)
+    nodes, load = schedule(plan), plan.repro and plan.repro.load
     return Outline(
         name=plan.name,
         question=plan.question,
         nodes=tuple(node.name for node in nodes),
-        services=tuple(plan.services),
+        services=(*plan.services, *plan.shared),
         toggles={name: toggle_outline(toggle, resolved) for name, toggle in plan.toggles.items()},
         triggers={name: toggle_outline(toggle, resolved) for name, toggle in plan.triggers.items()},
         hypotheses={
@@ -40,6 +41,7 @@ def outline(plan: Plan, resolved: ResolvedPlan | None) -> Outline:
         max_flips=plan.max_flips,
         needs=str(max(node.level for node in nodes)),
         repro_hint=plan.repro.load.hint() if plan.repro else "",
+        watches=("requests" if load.total else "time") if isinstance(load, Watch) else None,
     )
 
 

@@ -42,11 +42,14 @@ class Invocation:
     site_folder: str | None = None
     withheld: tuple[str, ...] = ()  # secrets among the settings, which must be given again
     goal: Goal | None = None  # only if --goal gave it
+    replicas: int | None = None  # only if --replicas gave it
 
     def load(self, text: str | None = None) -> Plan:
         """Loads the plan from where it was given, or from `text` if it has no file."""
         site = Path(self.site) if self.site else None
-        return load_plan(Path(self.plan), text=text, site=site, settings=self.settings)
+        return load_plan(
+            Path(self.plan), text=text, site=site, settings=self.settings, replicas=self.replicas
+        )
 
     def level(self, plan: Plan) -> Level:
         """The most disruptive level that may run."""
@@ -109,6 +112,7 @@ def stored_plan(invocation: Invocation, folder: Folder) -> Plan:
         folder=Path(invocation.plan).parent,
         site_folder=Path(invocation.site_folder) if invocation.site_folder else None,
         keep_allow=invocation.site is None,
+        replicas=invocation.replicas,
     )
 
 
@@ -169,6 +173,9 @@ class Request:
         options: list[object] = [self.invocation.keep, self.fresh, self.seed]
         options += [] if self.goal == "causes" else [self.goal]  # earlier digests still fit
         options += ["amend"] if self.amend else []
+        plan = self.plan
+        replicas = {name: its.origin.replica_fingerprint for name, its in plan.replicas.items()}
+        options += [replicas, plan.canary] if replicas else []
         files = target_hashes(resolved)
         covered = [origin.fingerprint, origin.gates_fingerprint, files, options, level]
         return hashlib.sha256(json.dumps(covered, sort_keys=True).encode()).hexdigest()[:16]
@@ -192,6 +199,7 @@ class Request:
         words += [word for n, v in given.settings.items() for word in ("--set", f"{n}={v}")]
         words += ["--allow", given.allow] if given.allow else []
         words += ["--goal", given.goal] if given.goal else []
+        words += ["--replicas", str(given.replicas)] if given.replicas else []
         words += ["--dir", str(folder)] if folder != given.default_folder(self.plan) else []
         words += ["--seed", str(self.seed)] if self.seed is not None else []
         flags = {"--keep": given.keep, "--fresh": self.fresh, "--amend": self.amend}

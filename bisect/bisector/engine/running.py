@@ -9,7 +9,7 @@ from bisector.engine.controller import Controller, write_reports
 from bisector.engine.drift import changed_files, changed_targets, target_files
 from bisector.engine.opening import Opener
 from bisector.engine.outline import warnings
-from bisector.engine.replica import Replica
+from bisector.engine.replicas import Replicas
 from bisector.engine.request import Request
 from bisector.engine.stages import Scheduler
 from bisector.journal import events as e
@@ -50,26 +50,28 @@ def run(request: Request, controller: Controller) -> Ran:
             return Ran(opener.turn_away(error, e.Began("run")))
         began = e.Began("run", str(allow), budget.restarts, budget.time, request.seed)
         ask = None if request.approval else controller.ask
-        replica = Replica(plan, resolved.snapshot, journal, opener.fleet, controller, began, ask)
-        with replica.command():
+        snapshots = {name: each.snapshot for name, each in resolved.replicas.items()}
+        replicas = Replicas(plan, snapshots, journal, opener.fleet, controller, began, ask)
+        with replicas.command():
             approved = replace(invocation, allow=str(allow))
             opener.record(amended, approved if request.approval else invocation)
-            _work(request, resolved, replica)
+            _work(request, resolved, replicas)
         return Ran(journal.state)
 
 
-def _work(request: Request, resolved: ResolvedPlan, replica: Replica) -> None:
-    journal, state = replica.journal, replica.journal.state
+def _work(request: Request, resolved: ResolvedPlan, replicas: Replicas) -> None:
+    journal, state = replicas.journal, replicas.journal.state
     is_new_goal = request.goal != state.goal and not state.verdict_is_final
     if is_new_goal or state.is_reopened_by(request.goal):
         journal.add(e.GoalSet(request.goal))
     for warning in warnings(resolved):
         journal.add(e.Noted(warning, warning=True))
     journal.commit("begin")
-    replica.persist(Scheduler(resolved, replica).run)
+    replicas.persist(Scheduler(resolved, replicas).run)
     if request.must_keep(state):
         flips = resolved.full(findings.fix(state) or ())
-        replica.persist(lambda: applying.keep(replica, flips, resolved.patch(flips)))
+        patches = {name: each.patch(flips) for name, each in resolved.replicas.items()}
+        replicas.persist(lambda: applying.keep(replicas, flips, patches))
 
 
 def _print_again(request: Request, opener: Opener, journal: Journal, controller: Controller) -> Ran:
@@ -101,7 +103,8 @@ def _targets_since(request: Request, opener: Opener, journal: Journal) -> str:
         with fleet.impatient():
             if state.kept:
                 left = target_files(state)
-                for host, folder in state.kept.backups.items():
+                for holder, folder in state.kept.backups.items():
+                    host = e.host_of(holder)
                     if (backup := fleet.reader(host).backup(folder)) is None:
                         return f"Its targets were not compared: {folder} is gone from {host}."
                     left |= {FileId(host, path): digest(to) for path, to in backup.after.items()}

@@ -1,85 +1,204 @@
 """Carries out the search's moves, tries its cures against the guards, and examines triggers."""
 
+import math
+import threading
+from collections.abc import Collection
+from contextlib import ExitStack
 from dataclasses import replace
 from itertools import product
 
 from bisector.engine.costs import priors, problem, restart_seconds
-from bisector.engine.replica import Replica
-from bisector.engine.trial import Trial
+from bisector.engine.gates import OverBudget
+from bisector.engine.replica import Admitted, Replica
+from bisector.engine.replicas import Replicas
+from bisector.engine.trial import Trial, missing_baselines
 from bisector.journal import events as e
 from bisector.journal.findings import passed
-from bisector.journal.rates import is_outdone, own_boots
+from bisector.journal.rates import Tally, is_outdone, own_boots
 from bisector.model.errors import Stop
 from bisector.search.engine import Search
-from bisector.search.history import Boot
-from bisector.search.moves import Start, Verdict
+from bisector.search.history import Boot, Flips
+from bisector.search.moves import Move, Start, Verdict
 from bisector.search.problem import Candidate, for_trigger
-from bisector.targets.patch import diff_of
+from bisector.targets.patch import Patch, diff_of
 from bisector.targets.resolved import ResolvedPlan, conflicts
 
 _COMPARED = 3  # cures. A person may prefer another, so this many are tried even once one has passed
+_POLL = 0.05
 
 
 class Searcher:
-    """The stages that ask the search what to do: `triggers`, `search` and `guards`."""
+    """The stages that ask the search what to do: `baseline`, `triggers`, `search` and `guards`.
 
-    def __init__(self, resolved: ResolvedPlan, replica: Replica) -> None:
-        self._resolved, self._replica = resolved, replica
-        self._plan, self._journal = replica.plan, replica.journal
-        self._state = replica.journal.state
+    Each replica asks from a thread of its own, and one at a time.
+    """
 
-    def _new_search(self) -> Search:
-        return Search(problem(self._resolved, self._state))
+    def __init__(self, resolved: ResolvedPlan, replicas: Replicas) -> None:
+        self._resolved, self._replicas = resolved, replicas
+        self._plan, self._journal = replicas.plan, replicas.journal
+        self._state = replicas.journal.state
+        self._asking = threading.RLock()
+        self._kept: tuple[object, Search] | None = None  # and what it was made for
+        self._verdict: Verdict | None = None
+        self._guarding: dict[str, set[str]] = {}  # by replica: the cure that its guards are judging
+
+    @property
+    def _search(self) -> Search:
+        """The search, made anew when what it was told has changed. Hold `_asking` to use it."""
+        state, left = self._state, frozenset(self._replicas.has_left)
+        told = (len(state.cures), restart_seconds(self._plan, state) is None, left)
+        if self._kept is None or self._kept[0] != told:
+            self._kept = told, Search(problem(self._resolved, state, left))
+        return self._kept[1]
 
     @property
     def _seconds_left(self) -> float:
         return self._plan.gates.budget.time - self._state.elapsed
 
-    def sample_baseline(self, trial: Trial) -> None:
-        """Samples the boot that was found running, for as long as the search wants."""
-        search = self._new_search()
-        while trial.is_live and search.wants_more(self._state.history()):
+    def _sample(self, replica: Replica, trial: Trial, is_timed: bool = True) -> None:
+        """Runs the repro on a boot for as long as the search wants."""
+        while trial.is_live:
+            with self._asking:
+                seconds = self._seconds_left if is_timed else math.inf
+                if not self._search.wants_more(self._state.history(), seconds, replica.name):
+                    return
             trial.sample()
-        self._journal.add(e.Judged(search.interim_verdict(self._state.history()), final=False))
+
+    def take_baselines(self, replicas: Collection[Replica]) -> None:
+        """Samples the boots that were found running, and reads what the guards compare with."""
+
+        def take(replica: Replica) -> None:
+            with replica.adopt() as trial:
+                self._sample(replica, trial, is_timed=False)
+                with self._asking:
+                    found = self._search.interim_verdict(self._state.history())
+                    self._journal.add(e.Judged(found, final=False))
+                trial.take_baselines(self._plan.guards)
+
+        self._kept = None
+        self._replicas.side_by_side(replicas, take)
 
     def search(self) -> None:
         """Boots and samples as the search asks, until it has a verdict."""
-        state, search = self._state, self._new_search()
+        state, replicas = self._state, self._replicas
+        if not state.verdict_is_final:
+            self.take_baselines([each for each in replicas.flipped if self._has_joined(each)])
         while not state.verdict_is_final:
-            history, tried = state.history(), len(state.cures)
-            move = search.next(history, self._seconds_left)
-            is_final = isinstance(move, Verdict)
-            found = search.interim_verdict(history, self._seconds_left) if not is_final else move
-            assert isinstance(found, Verdict)
-            self._journal.add(e.Judged(found, final=False))
-            if is_final and state.goal == "fix":
+            self._verdict = None
+            try:
+                replicas.side_by_side(replicas.flipped, self._search_on)
+            except OverBudget:
+                if self._verdict is None:
+                    raise
+            verdict, tried = self._verdict, len(state.cures)
+            assert verdict is not None
+            if state.goal == "fix":
                 self._try_cures()
-            if (choice := self._best_fix()).fix != (state.fix.fix if state.fix else None):
-                self._journal.add(choice)
-            if isinstance(move, Start):
-                search = self._boot(search, move)
-            elif len(state.cures) == tried:
-                self._journal.add(e.Judged(found, final=True))
-            if len(state.cures) > tried:  # a rejected cure may change the next move
-                search = self._new_search()
+            self._announce_fix()
+            if len(state.cures) == tried:  # a rejected cure may change the next move
+                self._journal.add(e.Judged(verdict, final=True))
 
-    def _boot(self, search: Search, move: Start) -> Search:
+    def _has_joined(self, replica: Replica) -> bool:
+        """Whether a replica has come since the baseline was taken."""
+        own = [b for b in self._state.real_boots() if b.start.replica == replica.name]
+        is_measured = any(boot.start.found and boot.runs for boot in own)
+        lacks = missing_baselines(replica.plan, self._state, self._plan.guards)
+        return bool(replica.name) and bool(lacks or not is_measured)
+
+    def _announce_fix(self) -> None:
+        fix = self._state.fix
+        if (choice := self._best_fix()).fix != (fix.fix if fix else None):
+            self._journal.add(choice)
+
+    def _search_on(self, replica: Replica) -> None:
+        """Gives a replica one boot after another, until any of them is given the verdict."""
+        while True:
+            with self._asking:
+                ended, move = self._progress(), self._next(replica)
+            if isinstance(move, Verdict):
+                return
+            if isinstance(move, Start):
+                self._boot(replica, move, ended)
+            else:
+                self._idle(replica, ended)
+
+    def _progress(self) -> tuple[int, ...]:
+        """It changes whenever a boot begins or ends, or a replica leaves."""
+        state = self._state
+        return len(state.boots), len(state.live_boots), len(self._replicas.has_left)
+
+    def _next(self, replica: Replica) -> Move:
+        if self._verdict:
+            return self._verdict
+        history, seconds, search = self._state.history(), self._seconds_left, self._search
+        move = search.next(history, seconds, replica.name)
+        found = move if isinstance(move, Verdict) else search.interim_verdict(history, seconds)
+        if found != self._state.verdict or not replica.name:
+            self._journal.add(e.Judged(found, final=False))
+        if isinstance(move, Verdict):
+            self._verdict = move
+            others = (each for each in self._replicas.flipped if each is not replica)
+            busy = (each for each in others if each.name not in self._guarding)
+            self._replicas.dismiss(busy, "The search has its answer.")
+        else:
+            self._announce_fix()
+        return move
+
+    def _idle(self, replica: Replica, since: tuple[int, ...]) -> None:
+        """Waits for news. Meanwhile the replica is not left down, or flipped for nothing."""
+        outages = self._replicas.outages
+        while self._progress() == since and not self._verdict:
+            is_odd = self._state.habit(replica.name) != "ordinary"
+            is_in_the_way = replica.is_out and outages.is_awaited and not self._state.live_boots
+            if replica.is_down or is_in_the_way or (is_odd and replica.is_changed):
+                replica.restore()
+            replica.token.sleep(_POLL)
+
+    def _boot(self, replica: Replica, move: Start, asked_at: tuple[int, ...]) -> None:
         """Makes the search's boot. If that leaves a service down, at once makes one that starts."""
-        state, fallback = self._state, Start(move.fallback, base=move.base if move.fallback else {})
-        for start in (move, fallback, Start({})):
-            is_guessed = restart_seconds(self._plan, state) is None
-            with self._replica.start("search", start, self._resolved.patch(start.flips)) as trial:
-                search = self._new_search() if is_guessed else search
-                while trial.is_live and search.wants_more(state.history(), self._seconds_left):
-                    trial.sample()
-                # The boot's outcome is on record, so what the guards do cannot touch its bet.
-                is_up = trial.is_live and not self._replica.is_down
-                if is_up and self._is_wanted(*start.flips) and search.is_on_trial(state.history()):
-                    self._try_guards(trial)
+        with ExitStack() as stack:
+            admitted: Admitted | None = replica.admit_boot(move)
+            with self._asking:
+                # The gates may have taken a while, and other replicas have gone on.
+                now = move if self._progress() == asked_at else self._next(replica)
+                if admitted and isinstance(now, Start):
+                    move, admitted = now, replica.in_place_of(admitted, now)
+                if admitted and isinstance(now, Start):
+                    trial = stack.enter_context(replica.record("search", move))
+            if not (admitted and isinstance(now, Start)):
+                return replica.gates.put_back(replica.deployment)
+            replica.boot(trial, admitted, self._patch(replica, move.flips))
+            self._measure(replica, trial)
+        fallback = Start(move.fallback, base=move.base if move.fallback else {})
+        for start in (fallback, Start({}), None):
             # A boot that is `done` though it never started has shown the symptom under study.
-            if not (self._replica.is_down and trial.record.status in ("no_start", "rejected")):
-                return search
+            if not (replica.is_down and trial.record.status in ("no_start", "rejected")):
+                return None
+            if start:
+                with replica.start("search", start, self._patch(replica, start.flips)) as trial:
+                    self._measure(replica, trial)
         raise Stop("no_start", "The service no longer starts, even with nothing flipped.")
+
+    def _patch(self, replica: Replica, flips: Flips) -> Patch:
+        return self._resolved.replicas[replica.name].patch(flips)
+
+    def _measure(self, replica: Replica, trial: Trial) -> None:
+        self._sample(replica, trial)
+        flips = {*trial.record.start.flips}
+        # The boot's outcome is on record, so what the guards do cannot touch its bet.
+        with self._asking:
+            is_free = flips not in self._guarding.values() and self._is_wanted(*flips)
+            is_fit = trial.is_live and not replica.is_down
+            if not (is_free and is_fit and self._state.habit(replica.name) == "ordinary"):
+                return
+            if not self._search.is_on_trial(self._state.history(), replica.name):
+                return
+            self._guarding[replica.name] = flips
+        try:
+            self._try_guards(trial)
+        finally:
+            with self._asking:
+                del self._guarding[replica.name]
 
     def choose_fix(self) -> None:
         """Tries the cures that no confirming boot has tried, and records the best as the fix."""
@@ -95,8 +214,8 @@ class Searcher:
     def _try_cures(self) -> None:
         """Gives each confirmed cure that the guards have not judged a boot of its own."""
         for cure in (cure for cure in self._cures() if self._is_wanted(*cure)):
-            flips = self._resolved.full(cure)
-            with self._replica.start("guard", Start(flips), self._resolved.patch(flips)) as trial:
+            flips, replica = self._resolved.full(cure), self._replicas.lead
+            with replica.start("guard", Start(flips), self._patch(replica, flips)) as trial:
                 if trial.is_live:
                     trial.warm_up()  # guards read logs and counters that only a load fills
                 if not trial.is_live:
@@ -152,26 +271,37 @@ class Searcher:
     def examine_triggers(self) -> None:
         """Asks of each trigger alone, by the same search, whether the failure needs it."""
         plan, state = self._plan, self._state
-        if self._new_search().has_shown(state.history()):
+        if Search(problem(self._resolved, state)).has_shown(state.history()):
             for index, name in enumerate(priors(plan, state, plan.triggers), 1):
                 done = name in state.triggers and state.triggers[name].final
                 if not (done or self._resolved.toggles[name].changes_nothing):
                     self._examine(name, index)
 
+    def _typical(self) -> Replica:
+        """The replica with the middle rate, of those on which the failure has shown as found."""
+        boots = [boot for boot in self._state.real_boots() if not boot.start.flips]
+        rates = {
+            each: Tally(tuple(boot for boot in boots if boot.start.replica == each.name)).rate
+            for each in self._replicas.flipped
+        }
+        failing = sorted((each for each in rates if rates[each]), key=lambda r: rates[r] or 0.0)
+        return failing[(len(failing) - 1) // 2] if failing else self._replicas.lead
+
     def _examine(self, name: str, index: int) -> None:
         whole = problem(self._resolved, self._state)
         candidate = Candidate(name, steps=self._resolved.toggles[name].steps)
-        search = Search(for_trigger(whole, candidate, whole.seed + index))
+        search = Search(for_trigger(replace(whole, replicas=()), candidate, whole.seed + index))
+        replica = self._typical()
 
         def history() -> list[Boot]:
             as_found = (boot for boot in self._state.history() if not (boot.flips or boot.wager))
-            both = [*as_found, *self._state.history(name)]
-            return [replace(boot, id=number) for number, boot in enumerate(both)]
+            both = [*(b for b in as_found if b.replica == replica.name), *self._state.history(name)]
+            return [replace(boot, id=number, replica="") for number, boot in enumerate(both)]
 
         while isinstance(move := search.next(history()), Start):
-            with self._replica.vary(name, move) as trial:
+            with replica.vary(name, move) as trial:
                 while trial.is_live and search.wants_more(history()):
-                    trial.sample(self._resolved.patch(move.flips).variables)
+                    trial.sample(self._patch(replica, move.flips).variables)
         assert isinstance(move, Verdict)
         self._journal.add(e.Judged(move, final=True, trigger=name))
         self._journal.commit(f"trigger {name}")

@@ -2,11 +2,12 @@
 
 import json
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from bisector.deployment.sampler import Sampler
 from bisector.engine.replica import Replica
+from bisector.engine.replicas import Replicas
 from bisector.engine.searching import Searcher
 from bisector.engine.trial import Trial, exposure, seed_for
 from bisector.journal import events as e
@@ -27,11 +28,11 @@ _AUDITS_AT_ONCE = 6  # sshd refuses an eleventh channel, and the lease needs one
 class Scheduler:
     """Runs the nodes that are not yet finished: audits, the plan's own steps, and the stages."""
 
-    def __init__(self, resolved: ResolvedPlan, replica: Replica) -> None:
-        self._resolved, self._replica = resolved, replica
-        self._plan, self._journal = replica.plan, replica.journal
-        self._state = replica.journal.state
-        self._searcher = Searcher(resolved, replica)
+    def __init__(self, resolved: ResolvedPlan, replicas: Replicas) -> None:
+        self._resolved, self._replicas = resolved, replicas
+        self._plan, self._journal = replicas.plan, replicas.journal
+        self._state = replicas.journal.state
+        self._searcher = Searcher(resolved, replicas)
 
     def run(self, only: Collection[str] | None = None) -> None:
         """Runs the nodes that are due. Each asks for permission once it knows what it needs."""
@@ -46,7 +47,7 @@ class Scheduler:
             "change": self._change,
         }
         while due := [node for node in nodes if node.name not in state.finished]:
-            self._replica.token.check()
+            self._replicas.lead.token.check()
             free = [n for n in due if n.kind == "audit" and state.finished.issuperset(n.needs)]
             if gentle := [node for node in free if node.level == Level.read_only]:
                 self._audit_side_by_side(gentle)
@@ -55,7 +56,7 @@ class Scheduler:
             if node.kind == "audit":
                 self._audit_with_load(node)
             elif node.kind == "step":
-                self._step(self._plan.steps[node.name])
+                self._step(node.name)
             elif node.name in stages:
                 stages[node.name]()
             self._journal.add(e.NodeFinished(node.name))
@@ -65,19 +66,29 @@ class Scheduler:
         with ThreadPoolExecutor(_AUDITS_AT_ONCE) as pool:
             for node in nodes:
                 self._journal.add(e.NodeStarted(node.name))
-            results = pool.map(self._replica.observer.check, [node.check for node in nodes])
+            results = pool.map(self._audit, [node.check for node in nodes])
             for node, (answer, output) in zip(nodes, results, strict=True):
                 self._record_audit(node, answer, output)
                 self._journal.add(e.NodeFinished(node.name))
                 self._journal.commit(f"{node.name}: {answer.status}")
 
+    def _readers(self, check: str) -> list[Replica]:
+        """The replicas on which an audit is read."""
+        is_own = check in self._plan.own_checks
+        return self._replicas.flipped if is_own else [self._replicas.lead]
+
+    def _audit(self, check: str) -> tuple[CheckResult, str]:
+        return _together({r.name: r.observer.check(check) for r in self._readers(check)})
+
     def _audit_with_load(self, node: Node) -> None:
-        deployment = self._replica.admit(node.level, f"the check {node.check}")
-        read = CheckResult("unknown", "the service is down"), ""
-        if not deployment.down:
-            needs = exposure(self._plan, self._state)
-            read = Sampler(deployment).check(node.check, seed_for(self._state), *needs)
-        self._record_audit(node, *read)
+        read = {}
+        for replica in self._readers(node.check):
+            deployment = replica.admit(node.level, f"the check {node.check}")
+            read[replica.name] = CheckResult("unknown", "the service is down"), ""
+            if not deployment.down:
+                needs, seed = exposure(self._plan, self._state), seed_for(replica.journal)
+                read[replica.name] = Sampler(deployment).check(node.check, seed, *needs)
+        self._record_audit(node, *_together(read))
 
     def _record_audit(self, node: Node, answer: CheckResult, output: str) -> None:
         evidence = self._journal.evidence(f"audits/{node.check}.txt", output)
@@ -86,9 +97,10 @@ class Scheduler:
     def _checkpoint(self, after: str = "the audits") -> None:
         """Saves the uncommitted work of the plan's source trees under a ref."""
         name = re.sub(r"\.(?=\.|$|lock$)", "-", self._plan.name)  # what git refuses in a ref
-        for place in self._plan.checkpoints:
+        places = (place for each in self._plan.each.values() for place in each.checkpoints)
+        for place in dict.fromkeys(places):
             program = worktree(place, "checkpoint", name=name, message=f"bisect: after {after}")
-            seen = self._replica.observer.fleet.reader(place.host).examine(program)
+            seen = self._replicas.lead.observer.fleet.reader(place.host).examine(program)
             if seen.code != 0:
                 raise Stop(
                     "checkpoint",
@@ -101,12 +113,18 @@ class Scheduler:
             if event not in self._state.checkpoints:
                 self._journal.add(event)
 
-    def _step(self, step: Step) -> None:
+    def _step(self, name: str) -> None:
         """Runs one of the plan's own steps, with the services as found."""
-        replica, program = self._replica, step.command.at(step.place)
-        was_up = replica.deployment is not None
-        if replica.deployment and replica.deployment.is_changed:
-            replica.restore()
+        replicas = self._replicas
+        was_up = any(replica.deployment for replica in replicas.each.values())
+        replicas.restore([replica for replica in replicas.each.values() if replica.is_changed])
+        for replica in replicas.flipped if name in self._plan.own_steps else [replicas.lead]:
+            self._step_on(replica, replica.plan.steps[name], was_up)
+        if "checkpoint" in self._state.finished:
+            self._checkpoint(after=name)
+
+    def _step_on(self, replica: Replica, step: Step, was_up: bool) -> None:
+        program = step.command.at(step.place)
         if step.level >= Level.load or was_up:
             level = max(step.level, Level.load)
             deployment = replica.admit(
@@ -116,25 +134,24 @@ class Scheduler:
             )
             seen = deployment.lease.step(step.place.host, program)
             deployment.note_instances()  # it may have restarted something itself
+            replica.gates.put_back(deployment)
         else:
             seen = replica.observer.fleet.reader(step.place.host).examine(program)
-        evidence = self._journal.evidence(f"steps/{step.name}.txt", seen.text + seen.errors)
+        name = f"{step.name}-{replica.name}" if step.name in self._plan.own_steps else step.name
+        evidence = self._journal.evidence(f"steps/{name}.txt", seen.text + seen.errors)
         if seen.code != 0:
             said = excerpts.last_line(seen.errors or seen.text, 300)
             why = "; ".join(filter(None, [seen.problem or f"exit {seen.code}", said, evidence]))
             raise Stop("step", f"The step {step.name} failed ({why}). Mend it, and resume.")
-        if "checkpoint" in self._state.finished:
-            self._checkpoint(after=step.name)
 
     def _baseline(self) -> None:
         """Measures the services as they are running, and what later checks compare with."""
-        with self._replica.adopt() as trial:
-            if change := self._plan.change:
+        if change := self._plan.change:
+            with self._replicas.each[self._plan.replica].adopt() as trial:
                 trial.inspect()
                 trial.take_baselines(name for stage in change.stages.values() for name in stage)
-            else:
-                self._searcher.sample_baseline(trial)
-                trial.take_baselines(self._plan.guards)
+        else:
+            self._searcher.take_baselines(self._replicas.flipped)
 
     def _change(self) -> None:
         """Flips a change once and runs its stages in order. The first that fails rejects it."""
@@ -148,9 +165,27 @@ class Scheduler:
             found = self._state.real_boots()[-1].id
             self._journal.add(e.ChangeJudged(False, found, None, "it would change nothing", diff))
             return
-        with self._replica.start("change", Start(flips), patch) as trial:
+        with self._replicas.each[self._plan.replica].start("change", Start(flips), patch) as trial:
             stage, objection = _first_objection(trial, change)
             self._journal.add(e.ChangeJudged(not objection, trial.id, stage, objection, diff))
+
+
+def _together(read: Mapping[str, tuple[CheckResult, str]]) -> tuple[CheckResult, str]:
+    """One answer and its evidence from those of several replicas. Unless they agree, it is open."""
+    answers = {name: answer for name, (answer, _) in read.items()}
+    if len(read) == 1:
+        return next(iter(read.values()))
+    output = "".join(f"== {name}\n{text}\n" for name, (_, text) in read.items() if text)
+    first = next(iter(answers.values()))
+    if all(answer == first for answer in answers.values()):
+        return first, output
+    is_agreed = all(answer.status == first.status for answer in answers.values())
+    alike: dict[str, list[str]] = {}
+    for name, answer in answers.items():
+        said = answer.detail if is_agreed else f"{answer.status}, {answer.detail}"
+        alike.setdefault(said, []).append(name)
+    detail = "; ".join(f"on {', '.join(names)}: {said}" for said, names in alike.items())
+    return CheckResult(first.status if is_agreed else "unknown", detail), output
 
 
 def _first_objection(trial: Trial, change: ProposedChange) -> tuple[str | None, str]:

@@ -64,6 +64,7 @@ class Trial:
         self._journal.add(event(failure is None or failure.service is None, settled))
         for remark in sorted(lease.remarks - heard):
             self._journal.add(e.Noted(remark, warning=True))
+        self._gates.put_back(self.deployment)
         return failure
 
     def _sampler(self, level: Level, what: str) -> Sampler | None:
@@ -86,7 +87,7 @@ class Trial:
         if not (sampler := self._sampler(self._plan.repro.level, "the repro")):
             return
         deployment, boot = self.deployment, self.record
-        measured = sampler.run(variables, seed_for(self._journal.state))
+        measured = sampler.run(variables, seed_for(self._journal))
         if self._gates.allow >= Level.restart:
             deployment.owe_restarts(deployment.down)  # even if we die before reviving them
         run, evidence = measured.run, None
@@ -94,7 +95,12 @@ class Trial:
         if not boot.runs or ((run.failed or run.errors) and failing < _OUTPUTS_KEPT):
             name = f"{self.id}/run-{len(boot.runs) + 1}.txt"
             evidence = self._journal.evidence(name, measured.output)
-        if measured.remark and not boot.runs and boot.start.found:
+        is_first = not boot.runs and boot.start.found
+        if (
+            measured.remark
+            and is_first
+            and self._plan.replica in ("", *self._journal.state.in_use[:1])
+        ):
             self._journal.add(e.Noted(measured.remark, warning=True))
         if not (boot.verified or boot.start.trigger or deployment.down):
             self.inspect()  # first, so that no run is on record without word of what it ran on
@@ -151,7 +157,7 @@ class Trial:
             if check.level == Level.read_only:
                 answer, output = self.deployment.observer.check(name)
             elif sampler := self._sampler(check.level, f"the check {name}"):
-                seed = seed_for(state, len(outputs))
+                seed = seed_for(self._journal, len(outputs))
                 answer, output = sampler.check(name, seed, *exposure(self._plan, state))
             outputs.append(output)
             return answer
@@ -159,7 +165,9 @@ class Trial:
         if role == "baseline":
             answer = baseline_of(once)
         elif check.needs_baseline and not self._start.found:
-            answer = against_baseline(check, once, state.baselines.get(name))
+            answer = against_baseline(
+                check, once, state.replica(self._plan.replica).baselines.get(name)
+            )
         else:
             answer = once()
         is_kept = outputs and not (role == "applied" and answer.passed)
@@ -221,8 +229,9 @@ def missing_baselines(
     wanted = [n for n in (*compared, *plan.record, *proofs) if plan.checks[n].needs_baseline]
     undone = [name for its in restore_proofs(plan).values() for name in its]
     missing: list[tuple[str, e.Role]] = []
-    missing += [(name, "baseline") for name in dict.fromkeys(wanted) if name not in state.baselines]
-    missing += [(name, "found") for name in dict.fromkeys(undone) if name not in state.found]
+    own = state.replica(plan.replica)
+    missing += [(name, "baseline") for name in dict.fromkeys(wanted) if name not in own.baselines]
+    missing += [(name, "found") for name in dict.fromkeys(undone) if name not in own.found]
     return missing
 
 
@@ -238,7 +247,8 @@ def exposure(plan: Plan, state: State) -> tuple[int, float]:
     return (max(plan.repro.min_attempts, learned), plan.repro.soak) if plan.repro else (0, 0.0)
 
 
-def seed_for(state: State, reading: int = 0) -> int:
+def seed_for(journal: Journal, reading: int = 0) -> int:
     """A seed for the next load. Each differs, so that no cache can answer for the server."""
-    text = f"{state.opened.seed} {len(state.timeline)} {reading}"
+    state = journal.state
+    text = f"{state.opened.seed} {len(state.timeline)} {reading} {journal.replica}".strip()
     return int(hashlib.sha256(text.encode()).hexdigest()[:7], 16)

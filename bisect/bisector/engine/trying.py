@@ -9,7 +9,7 @@ from itertools import combinations
 from bisector.engine.controller import Controller
 from bisector.engine.opening import Opener
 from bisector.engine.outline import toggle_outline
-from bisector.engine.replica import Replica
+from bisector.engine.replicas import Replicas
 from bisector.engine.request import Invocation, Request, stored_invocation
 from bisector.engine.stages import Scheduler
 from bisector.engine.trial import Trial, missing_baselines
@@ -22,6 +22,7 @@ from bisector.plan.plan import Plan
 from bisector.plan.schedule import dependants, prerequisites, schedule
 from bisector.search.history import Flips
 from bisector.search.moves import Start
+from bisector.targets.replicas import resolve
 from bisector.targets.resolved import ResolvedPlan, conflicts
 from bisector.views.tried import Tried
 
@@ -62,23 +63,17 @@ def try_flips(request: Request, options: TryOptions, controller: Controller) -> 
             return Tried(opener.turn_away(error, e.Began("try")))
         resolved, budget = choice.resolved, plan.gates.budget
         began = e.Began("try", str(request.invocation.level(plan)), budget.restarts, budget.time)
-        replica = Replica(
-            resolved.plan,
-            resolved.snapshot,
-            journal,
-            opener.fleet,
-            controller,
-            began,
-            controller.ask,
+        snapshots = {name: each.snapshot for name, each in resolved.replicas.items()}
+        replicas = Replicas(
+            resolved.plan, snapshots, journal, opener.fleet, controller, began, controller.ask
         )
-        work = _Try(replica, choice, options)
-        with replica.command():
-            if is_new or amended:
-                opener.record(amended, _for_resuming(request))
+        work = _Try(replicas, choice, options)
+        with replicas.command():
+            opener.record(amended, _for_resuming(request) if is_new or amended else None)
             if given := [resolved.plan.toggles[n] for n in choice.flips if n not in plan.toggles]:
                 journal.add(e.ValuesGiven({t.name: toggle_outline(t, resolved) for t in given}))
-            replica.persist(work.prepare)
-            replica.persist(work.make)
+            replicas.persist(work.prepare)
+            replicas.persist(work.make)
         return Tried(journal.state, work.id, choice.names)
 
 
@@ -99,7 +94,13 @@ def _for_resuming(request: Request) -> Invocation:
     given = replace(request.invocation, allow=None)
     with suppress(UsageError):
         then = stored_invocation(request.folder, given.settings, None)
-        return replace(given, allow=then.allow, keep=then.keep, goal=then.goal)
+        return replace(
+            given,
+            allow=then.allow,
+            keep=then.keep,
+            goal=then.goal,
+            replicas=given.replicas or then.replicas,
+        )
     return given
 
 
@@ -125,7 +126,7 @@ def _choose(opener: Opener, options: TryOptions, controller: Controller) -> _Cho
         flips[own], names[own] = position, name
     if extra:
         plan = replace(plan, toggles={**plan.toggles, **extra})
-        resolved = ResolvedPlan(plan, opener.fleet, controller.redact, values=values)
+        resolved = resolve(plan, opener.fleet, controller.redact, values=values)
     choice = _ChosenFlips(resolved, flips, names)
     _check_flips(choice)
     return choice
@@ -147,11 +148,12 @@ def _check_flips(choice: _ChosenFlips) -> None:
 class _Try:
     """The work of one `try`. After a pause or a lost link, each method may be called again."""
 
-    def __init__(self, replica: Replica, choice: _ChosenFlips, options: TryOptions) -> None:
+    def __init__(self, replicas: Replicas, choice: _ChosenFlips, options: TryOptions) -> None:
         self.id: str | None = None
         self._is_measured = False
-        self._replica, self._choice, self._options = replica, choice, options
-        self._plan, self._journal = replica.plan, replica.journal
+        self._replicas, self._choice, self._options = replicas, choice, options
+        self._plan, self._journal = replicas.plan, replicas.journal
+        self._replica = replicas.each[self._plan.replica]  # the canary, or else the first
 
     @property
     def _state(self) -> State:
@@ -165,7 +167,7 @@ class _Try:
         if unrun := sorted((before & later & {*plan.steps}) - self._state.finished):
             said = f"These steps wait for the baseline, so they have not run: {', '.join(unrun)}."
             self._journal.add(e.Noted(said, warning=True))
-        Scheduler(self._choice.resolved, self._replica).run(only=before - later)
+        Scheduler(self._choice.resolved, self._replicas).run(only=before - later)
         if missing_baselines(plan, self._state, plan.guards):
             with self._replica.adopt() as trial:
                 trial.take_baselines(plan.guards)

@@ -64,6 +64,10 @@ class Reader:
         """The folder in which the keeper would hold a custody of this name."""
         return posixpath.join(self.about().custodies, epoch)
 
+    def turn(self, custody: str) -> float:
+        """How long this custody's keeper waits, once it is alone, before it restarts anything."""
+        return cast(float, self._send(m.ReadTurn(custody)))
+
     def backup(self, custody: str) -> m.Backup | None:
         """The backup that this custody kept. Its own folder names it just as well."""
         return cast(m.Backup | None, self._send(m.ReadBackup(custody)))

@@ -1,4 +1,7 @@
-"""What a campaign records. Fields may be added with a default; none may change its meaning."""
+"""What a campaign records. Fields may be added with a default; none may change its meaning.
+
+An event's `replica` is empty if the plan has none, or if it is about the whole campaign.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -12,6 +15,7 @@ from bisector.search.history import Flips, Status, Wager
 from bisector.search.moves import Verdict
 
 FORMAT = 1  # of the campaign folder
+SHARED = "(shared)"  # in place of a replica's name: the services that all replicas share
 
 Purpose = Literal["baseline", "search", "trigger", "guard", "change", "try", "apply", "rollback"]
 Role = Literal["audit", "baseline", "found", "record", "applied", "guard", "stage"]
@@ -74,6 +78,23 @@ class GoalSet:
 
 
 @dataclass(frozen=True)
+class ReplicasSet:
+    """The replicas that this command works with. `files` adds to those of Opened."""
+
+    replicas: Mapping[str, str]  # each with a hash of its variables
+    files: Mapping[str, str | None]
+    max_down: int
+
+
+@dataclass(frozen=True)
+class ReplicaLost:
+    """The command goes on without this replica."""
+
+    message: str
+    replica: str = ""
+
+
+@dataclass(frozen=True)
 class NodeStarted:
     """An audit, a step or a stage of the DAG began."""
 
@@ -119,6 +140,7 @@ class BootStarted:
     wager: Wager | None = None
     trigger: str | None = None
     base: Flips = field(default_factory=dict)  # as in the search's Start
+    replica: str = ""
 
 
 @dataclass(frozen=True)
@@ -210,7 +232,7 @@ class Keeping:
     """A change is about to be kept. It took hold if the hosts have a backup for this lease."""
 
     epoch: str
-    custodies: Mapping[str, str] = field(default_factory=dict)  # by host
+    custodies: Mapping[str, str] = field(default_factory=dict)  # by `holder`
     rollback: bool = False
 
 
@@ -233,6 +255,7 @@ class Waiting:
     """A wait began. Until the next event, time does not count against the budget."""
 
     message: str
+    replica: str = ""
 
 
 @dataclass(frozen=True)
@@ -241,16 +264,21 @@ class Noted:
 
     message: str
     warning: bool = False
+    replica: str = ""
 
 
 @dataclass(frozen=True)
 class Disturbing:
     """A service is about to be started or restarted outside a boot's own start."""
 
+    replica: str = ""
+
 
 @dataclass(frozen=True)
 class Restoring:
     """Putting back what was changed has begun."""
+
+    replica: str = ""
 
 
 @dataclass(frozen=True)
@@ -264,6 +292,7 @@ class Restored:
     with_edit: bool = False  # someone else's edit was accepted, so a file is not as found
     unobserved: tuple[str, ...] = ()  # what the verification could not see, or saw to differ
     reloads: int = 0
+    replica: str = ""
 
 
 @dataclass(frozen=True)
@@ -274,12 +303,24 @@ class Ended:
     message: str = ""
 
 
+def holder(replica: str, host: str) -> str:
+    """The name under which a replica's custody or backup on a host is recorded."""
+    return f"{replica}/{host}" if replica else host
+
+
+def host_of(holder: str) -> str:
+    """The host in such a name."""
+    return holder.rpartition("/")[2]
+
+
 Event = (
     Opened
     | Amended
     | ValuesGiven
     | Began
     | GoalSet
+    | ReplicasSet
+    | ReplicaLost
     | NodeStarted
     | NodeFinished
     | Checked
@@ -312,6 +353,8 @@ EVENTS: Mapping[str, type[Event]] = {
     "ValuesGiven": ValuesGiven,
     "Began": Began,
     "GoalSet": GoalSet,
+    "ReplicasSet": ReplicasSet,
+    "ReplicaLost": ReplicaLost,
     "NodeStarted": NodeStarted,
     "NodeFinished": NodeFinished,
     "Checked": Checked,

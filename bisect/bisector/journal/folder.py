@@ -77,6 +77,7 @@ class Folder:
                 self.lease_index.name,
                 f"{self.debug_log.name}*",
                 "keeper-logs",
+                ".*.bisect-*",  # a file that another replica is in the middle of writing
             )
             (self.path / ".gitignore").write_text("".join(f"/{name}\n" for name in ignored))
             if self.path.parent.name == HOME.name:  # keeps the user's own repository clean

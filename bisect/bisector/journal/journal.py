@@ -1,8 +1,12 @@
 """Appends to a campaign's record. All text passes the redactor on its way in."""
 
+import copy
 import os
+import threading
 from collections.abc import Callable
+from dataclasses import replace
 from logging import Logger
+from typing import Any, cast
 
 from bisector.journal import codec, history
 from bisector.journal.events import Event, Noted, Opened
@@ -19,7 +23,7 @@ _PACK_EVERY = 25  # commits. Each holds a whole copy of the journal until it is 
 
 
 class Journal:
-    """A campaign's record, open for adding to. The caller holds the folder's lock."""
+    """A campaign's record, open for any thread to add to. The caller holds the folder's lock."""
 
     def __init__(
         self, folder: Folder, clock: Clock, redact: Redactor, listener: Listener, log: Logger
@@ -33,20 +37,35 @@ class Journal:
         self._failed = False
         self._commits = 0
         self._git_trouble: str | None = None
+        self.lock = threading.RLock()  # whoever holds it sees no event arrive
+        self.replica = ""
+        self._whole = self
+
+    def of(self, replica: str) -> "Journal":
+        """The same record, with this replica's name put on each event that has room for it."""
+        view = copy.copy(self._whole)
+        view.replica = replica
+        return view
 
     @property
     def is_open(self) -> bool:
         """Whether it has its first event."""
-        return self._state is not None
+        return self._whole._state is not None
 
     @property
     def state(self) -> State:
         """What its events add up to."""
-        assert self._state is not None
-        return self._state
+        assert self._whole._state is not None
+        return self._whole._state
 
     def add(self, event: Event) -> None:
         """Records an event, and tells the listener. Raises Stop when the disk first refuses."""
+        if self.replica and hasattr(event, "replica"):
+            event = replace(cast(Any, event), replica=self.replica)
+        with self.lock:
+            self._whole._add(event)
+
+    def _add(self, event: Event) -> None:
         line = codec.encode(self._clock.now(), event, self.redact)
         at, event = codec.decode(line)  # so that this run knows just what a resume would
         self.log.info("%s", "Opened" if isinstance(event, Opened) else start_of(repr(event), 600))
@@ -87,7 +106,8 @@ class Journal:
         try:
             if text.strip():
                 file.parent.mkdir(parents=True, exist_ok=True)
-                file.write_text(self.redact(text), encoding="utf-8", errors="replace")
+                with self.lock:  # git would trip over a file that changes as it reads
+                    file.write_text(self.redact(text), encoding="utf-8", errors="replace")
                 return f"evidence/{name}"
         except OSError:
             self.log.exception("%s was not written", file)
@@ -95,6 +115,10 @@ class Journal:
 
     def commit(self, message: str, pack: bool = False) -> None:
         """Adds a commit to the folder's git history, and packs that history now and then."""
+        with self.lock:
+            self._whole._commit(message, pack)
+
+    def _commit(self, message: str, pack: bool) -> None:
         self._commits += 1
         trouble = history.commit(self.folder.path, message, pack or not self._commits % _PACK_EVERY)
         if trouble and not self._git_trouble:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Literal
 
 from bisector.model.run import Metric
 
@@ -64,3 +65,4 @@ class Outline:
     max_flips: int | None = None
     needs: str = "restart"  # the level that the plan needs, `outage` toggles aside
     repro_hint: str = ""  # what to try in the repro, if the failure does not show
+    watches: Literal["requests", "time"] | None = None  # what live traffic's errors are counted in

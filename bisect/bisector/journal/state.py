@@ -9,7 +9,7 @@ from bisector.model.check_result import CheckResult
 from bisector.model.goal import GOALS, Goal
 from bisector.model.run import Run
 from bisector.search.history import Boot, Status, renamed
-from bisector.search.moves import Verdict
+from bisector.search.moves import Habit, Verdict
 
 
 @dataclass(frozen=True)
@@ -68,8 +68,29 @@ class BootRecord:
 
 
 @dataclass
+class ReplicaState:
+    """Where one replica stands. A plan without replicas has one, whose name is empty."""
+
+    fingerprint: str = ""  # of its variables, since the plan was last amended
+    baselines: dict[str, CheckResult] = field(default_factory=dict)
+    found: dict[str, CheckResult] = field(default_factory=dict)  # `applied_if`, before any flip
+    boot: str | None = None  # its latest
+    waiting: str | None = None
+    is_restoring: bool = False
+    lost: str = ""  # why the campaign went on without it
+    flipped: tuple[str, ...] = ()  # by the latest boot, unless restored since
+    as_found: bool = True  # untouched, or verified after a restore; a kept change is apart
+    with_edit: bool = False  # restored, but for an edit that a person chose to keep
+    trouble: str = ""  # what a person must do about a restore that failed
+    unobserved: tuple[str, ...] = ()  # by the latest restore that had anything to put back
+
+
+@dataclass
 class State:
-    """Where a campaign stands after its events so far. Only `take` changes it."""
+    """Where a campaign stands after its events so far. Only `take` changes it.
+
+    `boots` and `replicas` are replaced when they grow, so that another thread may go through them.
+    """
 
     opened: e.Opened  # as amended since
     timeline: list[tuple[float, e.Event]] = field(default_factory=list)  # each with its time
@@ -82,8 +103,9 @@ class State:
     finished: set[str] = field(default_factory=set)
     waiting: str | None = None
     audits: dict[str, e.Checked] = field(default_factory=dict)
-    baselines: dict[str, CheckResult] = field(default_factory=dict)
-    found: dict[str, CheckResult] = field(default_factory=dict)  # `applied_if`, before any flip
+    replicas: dict[str, ReplicaState] = field(default_factory=dict)  # all that were ever used
+    in_use: tuple[str, ...] = ()  # the replicas of the latest command that named any
+    max_down: int = 1
     checkpoints: list[e.Checkpointed] = field(default_factory=list)
     boots: dict[str, BootRecord] = field(default_factory=dict)  # in order
     goal: Goal = "causes"
@@ -96,11 +118,6 @@ class State:
     keeping: e.Keeping | None = None  # begun, and not known to have ended
     kept: e.Kept | None = None  # the change that is in place now
     rolled_back: bool = False
-    flipped: tuple[str, ...] = ()  # by the latest boot, unless restored since
-    as_found: bool = True  # untouched, or verified after a restore; `kept` is apart
-    with_edit: bool = False  # restored, but for an edit that a person chose to keep
-    trouble: str = ""  # what a person must do about a restore that failed
-    unobserved: tuple[str, ...] = ()  # by the latest restore that had anything to put back
     restarts: int = 0
     reloads: int = 0  # the switches that needed no restart
     downtime: float = 0.0
@@ -110,6 +127,42 @@ class State:
     def outline(self) -> Outline:
         """The plan as it now stands."""
         return self.opened.outline
+
+    def replica(self, name: str) -> ReplicaState:
+        """Where a replica stands, even one that no event has named yet."""
+        return self.replicas.get(name) or ReplicaState()
+
+    @property
+    def as_found(self) -> bool:
+        """Whether every replica is untouched, or verified after a restore. `kept` is apart."""
+        return all(each.as_found for each in self.replicas.values())
+
+    @property
+    def flipped(self) -> tuple[str, ...]:
+        """The toggles that any replica's latest boot flipped, unless it was restored since."""
+        return tuple(dict.fromkeys(n for each in self.replicas.values() for n in each.flipped))
+
+    @property
+    def with_edit(self) -> bool:
+        """Whether a restore left an edit that a person chose to keep."""
+        return any(each.with_edit for each in self.replicas.values())
+
+    @property
+    def trouble(self) -> str:
+        """What a person must do about each restore that failed."""
+        troubles = ((name, each.trouble) for name, each in self.replicas.items() if each.trouble)
+        return "\n".join(about(name, trouble) for name, trouble in troubles)
+
+    @property
+    def unobserved(self) -> tuple[str, ...]:
+        """What the latest restores could not see."""
+        return tuple(dict.fromkeys(n for each in self.replicas.values() for n in each.unobserved))
+
+    @property
+    def live_boots(self) -> list[BootRecord]:
+        """The boots that have not ended."""
+        latest = (self.boots[each.boot] for each in self.replicas.values() if each.boot)
+        return [boot for boot in latest if boot.status == "live"]
 
     @property
     def complete(self) -> bool:
@@ -149,6 +202,14 @@ class State:
         """The boots that are evidence on the toggles: no hints, and no triggers' groups of runs."""
         return [b for b in self.boots.values() if b.start.trigger is None and not b.is_hint]
 
+    def habit(self, replica: str) -> Habit:
+        """What the search has seen a replica do whatever is flipped."""
+        return self.verdict.replicas.get(replica, "ordinary") if self.verdict else "ordinary"
+
+    def telling_boots(self) -> list[BootRecord]:
+        """The real boots, without those of a replica that fails, or never does, by itself."""
+        return [b for b in self.real_boots() if self.habit(b.start.replica) == "ordinary"]
+
     def history(self, trigger: str | None = None) -> list[Boot]:
         """What the search may know: of the toggles, or of one trigger."""
         purposes = ("trigger",) if trigger else ("baseline", "search", "try")
@@ -169,6 +230,7 @@ class State:
                 b.start.base,
                 b.revision,
                 b.is_hint,
+                b.start.replica,
             )
             for index, b in enumerate(chosen)
         ]
@@ -177,12 +239,29 @@ class State:
         """Adds the next event."""
         if self.timeline and self.waiting is None and not isinstance(event, e.Began):
             self.elapsed += max(0.0, at - self.timeline[-1][0])
-        self.waiting = event.message if isinstance(event, e.Waiting) else None
         self.timeline.append((at, event))
         self._take_plan(event)
         self._take_boot(at, event)
         self._take_finding(event)
         self._take_custody(event)
+        self._take_wait(event)
+
+    def _own(self, replica: str) -> ReplicaState:
+        if replica not in self.replicas:
+            self.replicas = {**self.replicas, replica: ReplicaState()}
+        return self.replicas[replica]
+
+    def _take_wait(self, event: e.Event) -> None:
+        """The campaign waits while a replica does, and no boot is running on another."""
+        whose = getattr(event, "replica", None)
+        for name, each in self.replicas.items():
+            if name in ("", whose) or isinstance(event, e.Began | e.Ended):
+                each.waiting = None
+        if isinstance(event, e.Waiting):
+            self._own(event.replica).waiting = event.message
+        waits = {name: each.waiting for name, each in self.replicas.items() if each.waiting}
+        is_busy = waits and any(boot.start.replica not in waits for boot in self.live_boots)
+        self.waiting = None if is_busy else next(iter(waits.values()), None)
 
     def _take_plan(self, event: e.Event) -> None:
         match event:
@@ -190,6 +269,13 @@ class State:
                 self.opened = event
             case e.Began(seed=int(seed)):
                 self.opened = replace(self.opened, seed=seed)
+            case e.ReplicasSet():
+                self.in_use, self.max_down = tuple(event.replicas), event.max_down
+                self.opened = replace(self.opened, files={**event.files, **self.opened.files})
+                for name, fingerprint in event.replicas.items():
+                    self._own(name).fingerprint, self._own(name).lost = fingerprint, ""
+            case e.ReplicaLost():
+                self._own(event.replica).lost = event.message
             case e.ValuesGiven():
                 self.other_toggles |= event.toggles
             case e.Amended():
@@ -212,12 +298,14 @@ class State:
         self.finished = self.finished.intersection(amended.outline.nodes).difference(amended.redo)
         self.verdict, self.verdict_is_final, self.fix, self.change = None, False, None, None
         self.rolled_back = False
-        for name in amended.stale_checks:
-            self.baselines.pop(name, None)
-            self.found.pop(name, None)
+        for each in self.replicas.values():
+            each.fingerprint = ""
+            for read in (each.baselines, each.found):
+                for name in list(read) if amended.is_new_baseline else amended.stale_checks:
+                    read.pop(name, None)
         self.audits = {n: read for n, read in self.audits.items() if f"audit:{n}" in self.finished}
         if amended.is_new_baseline:
-            self.baselines, self.found, self.triggers = {}, {}, {}
+            self.triggers = {}
         self.triggers = {name: each for name, each in self.triggers.items() if name not in names}
         cures = () if amended.stale_guards else self.cures
         self.cures = [cure for cure in cures if not names.keys() & cure.toggles]
@@ -225,9 +313,11 @@ class State:
     def _take_boot(self, at: float, event: e.Event) -> None:
         match event:
             case e.BootStarted():
-                self.boots[event.boot] = BootRecord(event, at, revision=self.revision)
+                boot, own = BootRecord(event, at, revision=self.revision), self._own(event.replica)
+                self.boots = {**self.boots, boot.id: boot}
+                own.boot, own.is_restoring = boot.id, False
                 if not (event.found or event.trigger):
-                    self.flipped, self.as_found = tuple(event.flips), False
+                    own.flipped, own.as_found = tuple(event.flips), False
             case e.Restarted():
                 boot = self.boots[event.boot]
                 self.boots[boot.id] = replace(boot, restarts=(*boot.restarts, event))
@@ -261,10 +351,9 @@ class State:
                 self.finished.add(event.node)
             case e.Checked(role="audit"):
                 self.audits[event.check] = event
-            case e.Checked(role="baseline"):
-                self.baselines[event.check] = event.answer
-            case e.Checked(role="found"):
-                self.found[event.check] = event.answer
+            case e.Checked(role="baseline" | "found"):
+                own = self._own(self.boots[event.boot].start.replica if event.boot else "")
+                (own.found if event.role == "found" else own.baselines)[event.check] = event.answer
             case e.Checkpointed():
                 self.checkpoints.append(event)
             case e.Judged(trigger=str(name)):
@@ -282,10 +371,14 @@ class State:
         match event:
             case e.Began():
                 self.began, self.ended = event, None
+                for each in self.replicas.values():
+                    each.is_restoring = False
             case e.Ended():
                 self.ended, self.node = event, None
             case e.Disturbing():
-                self.as_found = False
+                self._own(event.replica).as_found = False
+            case e.Restoring():
+                self._own(event.replica).is_restoring = True
             case e.Keeping():
                 self.keeping = event
             case e.NotKept():
@@ -294,12 +387,18 @@ class State:
                 self.keeping, self.rolled_back = None, event.rollback
                 self.kept = None if event.rollback else event
             case e.Restored():
-                if event.unobserved or not self.as_found:
-                    self.unobserved = event.unobserved
-                self.as_found, self.trouble = event.verified, event.message
-                self.with_edit = event.with_edit
+                own = self._own(event.replica)
+                if event.unobserved or not own.as_found:
+                    own.unobserved = event.unobserved
+                own.as_found, own.trouble = event.verified, event.message
+                own.with_edit, own.is_restoring = event.with_edit, False
                 self.restarts += event.restarts
                 self.reloads += event.reloads
                 self.downtime += event.seconds
                 if event.verified:
-                    self.flipped = ()
+                    own.flipped = ()
+
+
+def about(replica: str, message: str) -> str:
+    """A message, led by the name of the replica that it is about."""
+    return f"Replica {replica}: {message}" if replica not in ("", e.SHARED) else message

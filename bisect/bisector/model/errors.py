@@ -46,6 +46,7 @@ StopReason = Literal[
     "disk",
     "edited",
     "not_ready",
+    "shared",
     "already_running",
     "invalid",
     "not_stopped",
@@ -109,3 +110,7 @@ class NotAsFound(BisectError):
     """The target may differ from how it was found, and a person must look."""
 
     exit_code = 4
+
+
+class OutOfReach(NotAsFound):
+    """A restore could not be verified, because a host is lost. That one restores itself."""

@@ -30,6 +30,11 @@ class HostSpec:
         """True if the host is the machine that bisect runs on."""
         return self.ssh is None and self.plugin is None
 
+    @property
+    def machine(self) -> tuple[object, ...]:
+        """The same for two hosts that are reached in the same way."""
+        return self.ssh, self.ssh_config, self.plugin, self.prefix, *sorted(self.settings.items())
+
     def describe(self) -> str:
         """How the host is reached, for people."""
         if self.plugin:

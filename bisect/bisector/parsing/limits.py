@@ -11,6 +11,7 @@ CHARACTERS = 16 * 2**20  # with every alias written out; again, with every varia
 VARIABLE_CHARACTERS = 2**17  # one variable, filled in: as much as Linux passes to a command
 TOGGLES = 5_000
 STEPS = 500
+REPLICAS = 256
 NAME_CHARACTERS = 100
 DIAGNOSTICS = 100
 

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from bisector.model.secrets import looks_secret
 from bisector.model.template import REFERENCE, Template
@@ -11,6 +11,7 @@ from bisector.parsing.node import Spot, YamlNode
 from bisector.parsing.problems import Problems, quoted, suggestion
 
 ENV = "env."
+REPLICA = "replica."
 BUILT_IN = {"bisect.python": sys.executable}
 
 
@@ -21,6 +22,7 @@ class Inputs:
     settings: Mapping[str, str]
     environ: Mapping[str, str]
     require_env: bool
+    replica: Mapping[str, str] = field(default_factory=dict)  # the variables of the one being read
 
 
 class _Unresolved(Exception):
@@ -37,7 +39,9 @@ class Variables:
         self.env_used: dict[str, str] = {}  # by reference, as in `env.HOME`
         self._inputs = inputs
         self._problems = problems
-        self._values = {**BUILT_IN, **inputs.settings}
+        own = {REPLICA + key: value for key, value in inputs.replica.items()}
+        own = {name: value for name, value in own.items() if name not in declared}
+        self._values = {**BUILT_IN, **own, **inputs.settings}
         self._derived: dict[str, str] = {}
         self._sizes: dict[str, int | None] = {}  # None: it has no value
         self._heights: dict[str, int] = {}
@@ -166,6 +170,12 @@ class Variables:
     def _undeclared(self, name: str) -> str:
         if name == "value":
             return "${{ value }} exists only in a toggle's `apply` and `revert`. Use a variable."
+        if name.startswith(REPLICA):
+            key, own = name.removeprefix(REPLICA), self._inputs.replica
+            if not own:
+                return f"${{{{ {name} }}}} has no value here. Use it in a service or a check."
+            advice = suggestion(key, own, "Give every replica that key, under `replicas`.")
+            return f"The replica {quoted(own['name'])} has no {quoted(key)}. {advice}"
         advice = suggestion(name, [*self.declared, *BUILT_IN], "Declare it under `vars`.")
         if name in self._inputs.environ:
             advice = f"Did you mean 'env.{name}'?"

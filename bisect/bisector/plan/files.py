@@ -15,7 +15,7 @@ from bisector.plan.schemas import FileType
 from bisector.plan.shape import check_shape
 
 _BY_NAME = ("vars", "hosts", "services", "checks")
-_WHOLE = ("allow", "checkpoints")
+_WHOLE = ("allow", "checkpoints", "replicas", "canary")
 
 
 @dataclass(frozen=True)

@@ -2,14 +2,14 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from bisector.parsing.field import Field
 from bisector.plan.plan import Plan
 from bisector.registry import Kind
 
-_LEFT_OUT = ("version", "site", "allow", "gates", "vars")
+_LEFT_OUT = ("version", "site", "allow", "gates", "vars", "replicas", "canary")
 _IN_ORDER = ("services", "toggles", "hypotheses", "steps", "stages")
 _WHOLE = ("audits", "record", "guards", "checkpoints", "change")
 _BY_NAME = ("hosts", "services", "toggles", "hypotheses", "checks", "steps")
@@ -19,7 +19,7 @@ _ABOUT_A_FLIP = ("applied_if", "conflicts", "disruption")
 
 
 def plan_fingerprint(plan: Field, loaded: Plan) -> str:
-    """A hash of all but `allow`, `gates` and `search.goal`, which may change under way."""
+    """A hash of all but `allow`, `gates`, the goal and the replicas, which may change under way."""
     sections = {
         section.key: meaning
         for section in plan.entries()
@@ -96,6 +96,11 @@ def gates_fingerprint(plan: Field, gates: Sequence[Field]) -> str:
     """A hash of `allow` and `gates`."""
     sections = [_meaning(field) for field in (plan["allow"], *gates) if field]
     return _hash([sections, _environment(plan, sections)])
+
+
+def replica_fingerprint(variables: Mapping[str, str]) -> str:
+    """A hash of what a replica was given. Its number moves when another one is left out."""
+    return _hash({key: value for key, value in variables.items() if key != "number"})
 
 
 def _meaning(field: Field) -> Any:

@@ -1,6 +1,6 @@
 """A checked plan, merged with its site. Every name in it refers to something that exists."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import time
 from pathlib import Path
@@ -12,6 +12,7 @@ from bisector.model.goal import Goal
 from bisector.model.level import Level
 from bisector.model.place import LOCAL, HostSpec, Place
 from bisector.repro.repro import Repro
+from bisector.repro.watch import Watch
 from bisector.services.service import Service
 from bisector.toggles.toggle import Toggle
 
@@ -70,6 +71,7 @@ class Gates:
     budget: Budget = field(default_factory=Budget)
     lease: float = 120.0
     notify: tuple[Command, ...] = ()  # run on the controller, in the plan's folder
+    max_down: int | None = None  # as written. `Plan.max_down` has the default
 
 
 @dataclass(frozen=True)
@@ -93,11 +95,15 @@ class Origin:
     fingerprint: str  # all that a resume must keep: all but `allow`, `gates` and the goal
     gates_fingerprint: str
     parts: Mapping[str, str] = field(default_factory=dict)  # see `part_fingerprints`
+    replica_fingerprint: str = ""  # of the variables that its replica was given
 
 
 @dataclass(frozen=True)
 class Plan:
-    """A checked plan, merged with its site."""
+    """A checked plan, merged with its site, as one replica has it.
+
+    The plan that is loaded is that of the canary, or else of the first replica, and holds the rest.
+    """
 
     name: str
     origin: Origin
@@ -105,7 +111,7 @@ class Plan:
     repro: Repro | None  # only a `change` plan may go without
     question: str = ""
     allow: Level = Level.read_only
-    services: Mapping[str, Service] = field(default_factory=dict)  # in `needs` order
+    services: Mapping[str, Service] = field(default_factory=dict)  # its own, in `needs` order
     checks: Mapping[str, Check] = field(default_factory=dict)
     toggles: Mapping[str, Toggle] = field(default_factory=dict)  # triggers are not among them
     triggers: Mapping[str, Toggle] = field(default_factory=dict)
@@ -122,9 +128,47 @@ class Plan:
     change: ProposedChange | None = None
     secrets: tuple[str, ...] = field(default=(), repr=False)  # values for the redactor
     warnings: tuple[Diagnostic, ...] = ()
+    replica: str = ""  # whose plan it is; empty if there are no replicas
+    replicas: Mapping[str, "Plan"] = field(default_factory=dict)  # each one's, in order
+    canary: str | None = None
+    shared: Mapping[str, Service] = field(default_factory=dict)  # of which there is only one
+    own_checks: frozenset[str] = frozenset()  # the checks and steps that differ by replica
+    own_steps: frozenset[str] = frozenset()
+    moved: Callable[[Place], Place] | None = None  # while it runs in a mirror: to there
+
+    @property
+    def each(self) -> Mapping[str, "Plan"]:
+        """The plan of every replica, this one first. Without replicas, that is just itself."""
+        others = {name: plan for name, plan in self.replicas.items() if name != self.replica}
+        return {self.replica: self, **others}
+
+    @property
+    def flipped_replicas(self) -> tuple[str, ...]:
+        """The replicas that a search may flip."""
+        return (self.canary,) if self.canary else tuple(self.each)
+
+    @property
+    def is_owned(self) -> bool:
+        """Whether bisect starts all of a replica's services itself, so that nobody uses them."""
+        return bool(self.services) and all(each.manager.owned for each in self.services.values())
+
+    @property
+    def max_down(self) -> int:
+        """How many replicas may be stopped or drained at once."""
+        count = len(self.each)
+        return min(count, self.gates.max_down or (count if self.is_owned else max(1, count // 2)))
+
+    @property
+    def is_watched(self) -> bool:
+        """Whether the repro is live traffic."""
+        return self.repro is not None and isinstance(self.repro.load, Watch)
 
     def place_of(self, check: Check, service: Service | None = None) -> Place:
         """Where a check runs. `service` is the one whose `ready` or `stopped` names it."""
+        place = self._written_place(check, service)
+        return self.moved(place) if self.moved else place
+
+    def _written_place(self, check: Check, service: Service | None) -> Place:
         host = check.host or (service.place.host if service else LOCAL)
         on_service = service is not None and host == service.place.host
         base = service.place if service and on_service else Place(host, self.hosts[host].dir)

@@ -105,6 +105,8 @@ def _stage_levels(plan: Plan) -> dict[str, Level]:
         return max((plan.checks[name].level for name in names), default=Level.read_only)
 
     load = plan.repro.level if plan.repro else Level.load
+    if any(each.manager.owned for each in (*plan.services.values(), *plan.shared.values())):
+        load = max(load, Level.load)  # even watching has to start them
     levels = {"audits": Level.read_only, "checkpoint": Level.read_only}
     if plan.change:
         staged = checks(name for stage in plan.change.stages.values() for name in stage)

@@ -49,6 +49,13 @@ _PLAN: Keys = {
         "additionalProperties": {"type": ["string", "number", "boolean", "null"]},
     },
     "hosts": _by_name("host", "The machines, by name. `local` always exists."),
+    "replicas": {
+        "description": "How many replicas there are, or each one's variables by its name. They "
+        "are read as ${{ replica.KEY }}.",
+        "type": ["object", "integer", "string"],
+        "additionalProperties": {"$ref": "#/$defs/texts"},
+    },
+    "canary": schema.text("The only replica that is flipped."),
     "services": _by_name(
         "service", "What is restarted, by name. Each has the key of one manager, such as `systemd`."
     ),
@@ -106,7 +113,10 @@ _PLAN: Keys = {
         required=("toggles", "stages"),
     ),
 }
-_SITE = ("version", "allow", "vars", "hosts", "services", "checks", "checkpoints", "gates")
+_SITE = (
+    *("version", "allow", "vars", "hosts", "replicas", "canary"),
+    *("services", "checks", "checkpoints", "gates"),
+)
 
 _HOST: Keys = {
     "sudo": schema.boolean(
@@ -270,6 +280,10 @@ _GATES: Keys = {
     ),
     "before_restart": schema.names("Checks that must pass before each restart."),
     "abort_unless": schema.names("Checks that are watched while anything is flipped."),
+    "max_down": schema.whole(
+        "How many replicas may be stopped or drained at once. Default: half, or all if bisect "
+        "starts them itself."
+    ),
     "wait": schema.duration("The longest wait for a window or `before_restart`. Default: 12h."),
     "budget": schema.mapping(
         "Limits on the whole campaign, across resumes.",

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 from bisector.model.level import Level
 from bisector.model.place import Place
@@ -29,6 +29,8 @@ class Load(Kind, ABC):
 
     It compiles to a program that reports as `outcome.py` reads it.
     """
+
+    least_level: ClassVar[Level] = Level.load
 
     @classmethod
     @abstractmethod
@@ -57,6 +59,10 @@ class Load(Kind, ABC):
         """What to try in its settings if the failure does not show, in whole sentences."""
         return ""
 
+    def takes(self) -> float | None:
+        """How many seconds one run takes, if that is known before it has run."""
+        return None
+
     @abstractmethod
     def program(
         self, place: Place, variables: Mapping[str, str], seed: int, timeout: float
@@ -68,7 +74,11 @@ REPROS = Registry[Load](
     "repro",
     "bisector.repros",
     Load,
-    {"run": "bisector.repro.command:CommandLoad", "chat": "bisector.repro.chat:ChatLoad"},
+    {
+        "run": "bisector.repro.command:CommandLoad",
+        "chat": "bisector.repro.chat:ChatLoad",
+        "watch": "bisector.repro.watch:Watch",
+    },
 )
 
 

@@ -32,6 +32,7 @@ class Process(Manager):
         ),
     }
     owned = True
+    is_mirrored = True
     collects_log = True
     knows_command = True
 

@@ -42,6 +42,7 @@ class Manager(Kind, ABC):
     """
 
     owned: ClassVar[bool] = False  # bisect starts the service itself, and stops it at the end
+    is_mirrored: ClassVar[bool] = False  # each replica runs in a private mirror of its folder
     collects_log: ClassVar[bool] = False  # `log` answers, so the plan need not name a file
     knows_command: ClassVar[bool] = False  # it has `command_line` or `unit_files`, for flags
 

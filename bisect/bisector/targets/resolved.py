@@ -83,6 +83,7 @@ class ResolvedPlan:
         `only` names the toggles to resolve, and `values` gives some another value than their `to`.
         """
         self.plan = plan
+        self.replicas: dict[str, ResolvedPlan] = {plan.replica: self}  # `resolve` adds the others
         self._originals = HostOriginals(plan, fleet, instead or {})
         self.toggles: dict[str, ResolvedToggle] = {}  # triggers too
         locks = service_locks(plan, fleet)

@@ -4,11 +4,11 @@ import re
 from collections.abc import Mapping
 from functools import partial
 
-from bisector.checks.spec import READINGS, Check, CheckContext, CheckSource, Expect, Limit
+from bisector.checks.spec import READINGS, Check, CheckContext, CheckSource, Expect, Limit, Share
 from bisector.model.level import Level
 from bisector.parsing.field import Field, number
 from bisector.parsing.problems import listed
-from bisector.plan.sections.hosts import Hosts
+from bisector.plan.sections.hosts import Hosts, read_host
 from bisector.plan.sections.repro import read_repro_value
 from bisector.registry import Kinds
 from bisector.repro.repro import Repro
@@ -52,6 +52,14 @@ def instant_checks(field: Field, checks: Checks) -> tuple[str, ...]:
     return audit_checks(field, checks)
 
 
+def check_counters(watch: Field, checks: Checks) -> None:
+    """Reports a `failed` or `total` of live traffic that cannot be a growing number."""
+    for field in (watch["failed"], watch["total"]):
+        for check in (checks[name] for name in instant_checks(field, checks)):
+            if isinstance(check.reading, Share) or (check.source.log_of and not check.reading):
+                field.error(f"{check.name} reads no growing number. Give it `count` or `number`.")
+
+
 def _check(
     entry: Field,
     kinds: Kinds[CheckSource],
@@ -67,7 +75,7 @@ def _check(
         _check_fit(entry, picked, kinds)
     if source.repro_variables is not None:
         declared = entry["disruption"].level(Level.load, "running the repro")
-        level = declared or (repro.level if repro else Level.load)
+        level = declared or max(repro.level if repro else Level.load, Level.load)
     else:
         level = entry["disruption"].level() or Level.read_only
     return Check(
@@ -75,7 +83,7 @@ def _check(
         source,
         reading,
         _expect(entry["expect"]),
-        host=entry["host"].name(hosts, "host"),
+        host=read_host(entry, hosts),
         dir=entry["dir"].filled(),
         level=level,
         timeout=entry["timeout"].duration(),

@@ -35,6 +35,7 @@ def read_gates(sections: Sequence[Field], checks: Checks) -> Gates:
             min(downtimes, default=None),
         ),
         lease=_least((gates["lease"].duration() for gates in sections), Gates.lease),
+        max_down=min(_distinct(gates["max_down"].whole(1) for gates in sections), default=None),
         notify=_distinct(gates["notify"].command() for gates in sections),
     )
 

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from bisector.model.level import Level
 from bisector.model.run import Metric
 from bisector.parsing.field import Field, number
 from bisector.parsing.node import Spot
@@ -10,6 +9,7 @@ from bisector.parsing.problems import quoted, suggestion
 from bisector.plan.sections.hosts import Hosts, read_place
 from bisector.registry import Kinds
 from bisector.repro.repro import COUNTS, Load, Repro, ReproContext
+from bisector.repro.watch import Watch
 
 _DEFAULT_MATTERS = 0.1
 
@@ -23,7 +23,7 @@ def read_repro(entry: Field, kinds: Kinds[Load], hosts: Hosts, folder: Path) -> 
     return Repro(
         load,
         read_place(entry, hosts),
-        takes=entry["takes"].duration(),
+        takes=entry["takes"].duration() or load.takes(),
         timeout=entry["timeout"].duration() or Repro.timeout,
         on_timeout=entry["on_timeout"].choice(COUNTS) or Repro.on_timeout,
         on_crash=entry["on_crash"].choice(COUNTS) or Repro.on_crash,
@@ -31,7 +31,7 @@ def read_repro(entry: Field, kinds: Kinds[Load], hosts: Hosts, folder: Path) -> 
         min_attempts=entry["min_attempts"].whole() or 0,
         soak=entry["soak"].duration() or 0.0,
         metric=_metric(entry["metric"]),
-        level=entry["disruption"].level(Level.load, "the repro") or Level.load,
+        level=entry["disruption"].level(load.least_level, "the repro") or load.least_level,
     )
 
 
@@ -42,7 +42,9 @@ def read_repro_value(
     variables = plan.variables
     changeable = repro.load.changeable(plan["repro"]) if repro else []
     users = [field for field in changeable if name in variables.used_by(field.typed)]
-    if name not in variables.declared:
+    if repro and isinstance(repro.load, Watch):
+        plan.problems.error(spot, "Live traffic has no variables to change. Remove this.")
+    elif name not in variables.declared:
         advice = suggestion(name, variables.declared, "Declare it under `vars`.")
         plan.problems.error(spot, f"The variable {quoted(name)} is not declared. {advice}")
     elif not users and any(changeable):

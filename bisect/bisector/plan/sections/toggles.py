@@ -1,7 +1,7 @@
 """Reads `toggles`, of which those with `var` are triggers."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -31,6 +31,7 @@ class ToggleReader:
     services: Mapping[str, Service]
     targets: Mapping[str, Target]  # by service
     repro: Repro | None
+    shared: Collection[str] = ()  # the services of no replica, which are not among `targets`
 
     def read(self) -> tuple[Toggles, Toggles]:
         """The toggles, and the triggers."""
@@ -145,6 +146,12 @@ class ToggleReader:
 
     def _targets(self, entry: Field, part: Field) -> list[Target]:
         named = part["service"] or entry["service"]
+        if shared := [item for item in named.each() if item.text() in self.shared]:
+            shared[0].error(
+                f"All replicas share {shared[0].text()}, so it cannot be toggled. To give each its "
+                "own, use a variable such as ${{ replica.port }} in that service."
+            )
+            return []
         if named.each():
             return [self.targets[name] for name in named.names(self.targets, "service")]
         if len(self.targets) > 1:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Union
 
 PYTHON = "<python>"  # as argv[0]: the interpreter that runs the keeper
+FILES = -2  # no undo has this order, so asking for it only puts the files back
 BLIP = 3.0  # how long a service that should be ready is given to prove it
 BACKLOG = 30.0  # and one that is known to run, to work off what a load left it
 LONGEST_EXIT = 120.0  # how long a stopped service is waited for, unless it starts in less

@@ -10,11 +10,11 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from . import clock, disk, locks, own_log, processes, wire
+from . import clock, disk, locks, mirrors, own_log, processes, wire
 from .actions import Action, Exec, Undo, Watched
 from .files import GuardedFile, missing_folders
 from .jobs import Context
-from .layout import CUSTODY_FORMAT, RECORD, backup_of
+from .layout import CUSTODY_FORMAT, RECORD, backup_of, mirror_of
 from .messages import Arm, Refused
 
 ARMED = "armed"  # the locks are taken and the originals saved
@@ -25,11 +25,17 @@ ACCEPTED = "accepted"  # something was left not as found, at a person's word
 _SEES = "sees"  # another host's custody is in view: the two are one machine
 _TRIES = "tries"
 _LEASE = "lease"
+_TURN = "turn"
 
 
 def ended() -> Refused:
     """The error for a request that comes after the lease has run out."""
     return Refused("expired", "the lease ran out, so the host restored itself.")
+
+
+def turn_of(folder: str) -> float:
+    """How long this custody's keeper lets other replicas restart first, once it is alone."""
+    return float(disk.read(os.path.join(folder, _TURN)) or 0)
 
 
 class Custody:
@@ -85,6 +91,8 @@ class Custody:
             disk.sync_folder_of(path)
         for name in ("files", "owed", "jobs", "logs"):
             os.mkdir(os.path.join(folder, name))
+        if arm.mirror:
+            mirrors.make(arm.mirror, mirror_of(folder))
         controller = processes.entry(arm.controller) if arm.controller else None
         record = {
             "format": CUSTODY_FORMAT,
@@ -218,6 +226,11 @@ class Custody:
                 file.write(_lease(seconds))
         except FileNotFoundError:
             raise ended() from None
+
+    def set_turn(self, seconds: float) -> None:
+        """Records what `turn_of` gives."""
+        if seconds != turn_of(self.folder):
+            disk.replace(self.path(_TURN), repr(seconds).encode())
 
     def lapsed(self) -> bool:
         """Whether the lease has run out, the host has rebooted or a local controller has died."""

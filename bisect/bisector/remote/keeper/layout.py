@@ -67,6 +67,11 @@ def own_log_of(custody: str) -> str:
     return _beside(custody, "receipts") + ".log"
 
 
+def mirror_of(custody: str) -> str:
+    """The folder that stands for / in a custody's mirror."""
+    return os.path.join(custody, "mirror")
+
+
 def log_of(custody: str, name: str) -> str:
     """The file that takes the output of a spawned program."""
     return os.path.join(custody, "logs", name + ".log")

@@ -188,6 +188,15 @@ class DropReceipt:
 
 
 @dataclass(frozen=True)
+class Mirror:
+    """A private view of some folders, inside a custody. All paths are those outside it."""
+
+    folders: tuple[str, ...]
+    copies: dict[str, tuple[str, ...]]  # for each file, the paths at which its copy is seen
+    left_out: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Arm:
     """Takes the locks, saves the originals and starts the watchdog."""
 
@@ -203,6 +212,7 @@ class Arm:
         default_factory=dict
     )  # a path as the plan has it, to the real one
     peers: dict[str, str] = field(default_factory=dict)  # the other hosts' custodies, by host
+    mirror: Mirror | None = None
 
 
 @dataclass(frozen=True)
@@ -220,6 +230,14 @@ class Renew:
 
     custody: str
     lease: float
+    turn: float = 0.0  # how long the keeper waits, once it is alone, before it restarts anything
+
+
+@dataclass(frozen=True)
+class ReadTurn:
+    """Answered by the `turn` that a custody was last given, or 0 if it is over."""
+
+    custody: str
 
 
 @dataclass(frozen=True)

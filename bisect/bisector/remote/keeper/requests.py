@@ -9,7 +9,7 @@ from typing import Any, Callable  # that of collections.abc takes no [...] on Py
 from . import backups, disk, jobs, locks, logs, own_log, processes, readback, watchdog
 from . import messages as m
 from .copies import spawned_label
-from .custody import ARMED, OPEN, Custody, ended
+from .custody import ARMED, OPEN, Custody, ended, turn_of
 from .examine import examine
 from .files import MAX_SIZE
 from .layout import RECORD, custodies
@@ -42,6 +42,7 @@ def answer(request: Any, program: str, gone: Gone) -> object:
         m.Arm: lambda: _arm(request, program),
         m.Prove: lambda: _prove(request, gone),
         m.Renew: lambda: _renew(request),
+        m.ReadTurn: lambda: turn_of(request.custody),
         m.Do: lambda: _do(request, gone),
         m.Verify: lambda: _verify(request, gone),
         m.Keep: lambda: backups.keep(Custody(request.custody)),
@@ -55,6 +56,7 @@ def answer(request: Any, program: str, gone: Gone) -> object:
 def _renew(request: m.Renew) -> None:
     custody = Custody(request.custody)
     custody.renew(request.lease)
+    custody.set_turn(request.turn)
     watchdog.ensure(custody)
 
 

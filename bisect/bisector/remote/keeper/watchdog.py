@@ -14,9 +14,11 @@ import traceback
 from contextlib import suppress
 
 from . import clock, disk, locks, outputs, own_log
-from .custody import Custody
+from .actions import FILES
+from .custody import Custody, turn_of
 from .layout import RECORD
 from .messages import Refused, Restore, Restored
+from .perform import Performer
 from .restore import finish, hold, restore
 
 NEEDS_A_PERSON = 4
@@ -157,7 +159,28 @@ def watch(folder: str) -> int:
             time.sleep(0.1)
         if custody.has(RECORD) and custody.is_held:
             return NEEDS_A_PERSON
+        _await_turn(custody)
     return restore_alone(folder, may_wait=True)
+
+
+def _await_turn(custody: Custody) -> None:
+    """Puts the files back, and lets other replicas restart first while this one serves."""
+    turn = turn_of(custody.folder)
+    names = [undo.service for undo in custody.owed() if undo.service]
+    if not (turn and names) or custody.kept:
+        return
+    own_log.write(custody.folder, f"waiting {turn:.0f}s for the turn of this replica")
+    performer, until = Performer(custody, custody.context()), clock.uptime() + turn
+
+    def is_due() -> bool:
+        judged = (performer.copies(name) for name in names if custody.service(name).ready)
+        return not (custody.has(RECORD) and all(each.is_serving() for each in judged))
+
+    with suppress(OSError):  # the restore itself will meet it again, and say so
+        custody.end_lease()
+        restore(custody, Restore(custody.folder, only=FILES))
+        while (left := until - clock.uptime()) > 0 and not is_due():
+            time.sleep(min(left, 1.0))
 
 
 def restore_alone(folder: str, may_wait: bool, others_are_done: bool = False) -> int:
