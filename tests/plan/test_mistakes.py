@@ -83,7 +83,7 @@ CASES = [
     (RELATIVE + "gates: {abort_unless: §c}", "compares with the baseline"),
     ("checks: {a: {run: x}, b: {run: x}}\nguards: §a, b", "Put [ and ]"),
     # repro
-    ("§repro: {takes: 1s}", "`run` or `chat`"),
+    ("§repro: {takes: 1s}", "`run`, `chat` or `watch`"),
     (CHAT % "conversations: §0", "at least 1"),
     (CHAT % "fails_if: [§markup]", "Did you mean 'markup_leak'?"),
     (CHAT % "revisit: §30", "such as 30%"),

@@ -49,6 +49,11 @@ class Permission:
     ask: Ask | None
     asking: threading.Lock = field(default_factory=threading.Lock)
 
+    @property
+    def is_attended(self) -> bool:
+        """Whether someone may be asked, and has not said no."""
+        return self.ask is not None
+
 
 class Gatekeeper:
     """Holds a replica's loads and restarts to the permission, `max_down` and the other gates."""
@@ -148,7 +153,7 @@ class Gatekeeper:
         if level <= self.allow:
             return
         needs = f"Next comes {what}. That needs `{level}`, and only `{self.allow}` is allowed."
-        if self._permission.ask:
+        if self._permission.is_attended:
             if deployment and deployment.is_changed:  # nobody may be there to answer
                 raise Pause(f"Permission is needed for {what}.")
             with self._permission.asking:
@@ -157,7 +162,7 @@ class Gatekeeper:
                     return
                 self._journal.add(Waiting(f"Waiting for permission for {what}."))
                 ask = self._permission.ask  # which another replica may have been refused by
-                if ask and ask(f"{needs}\nAllow `{level}` for the rest of this run?"):
+                if ask is not None and ask(f"{needs}\nAllow `{level}` for the rest of this run?"):
                     self._permission.level = level
                     self._journal.add(Noted(f"`{level}` was allowed at the terminal."))
                     return

@@ -135,7 +135,8 @@ class Outages:
         if not self.is_limited or plan.is_owned or name not in self._names:
             return 0.0
         place = self._names.index(name) // plan.max_down
-        wait = STARTING_SECONDS + (1 + place) * turn_seconds(plan, self._state)
+        starting = sum(min(each.ready_within, STARTING_SECONDS) for each in plan.services.values())
+        wait = starting + (1 + place) * turn_seconds(plan, self._state)
         # A keeper on this machine sees at once that the controller is gone. Others see it later.
         is_here = {each: _is_local(plan.each[each]) for each in self._names}
         return wait + (plan.gates.lease if is_here[name] and not all(is_here.values()) else 0.0)

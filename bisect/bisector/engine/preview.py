@@ -12,6 +12,7 @@ from bisector.engine.applying import lasting_patch
 from bisector.engine.controller import Controller
 from bisector.engine.costs import problem
 from bisector.engine.outline import outline, warnings
+from bisector.engine.preview_replicas import about_replicas, about_traffic, side_by_side
 from bisector.engine.request import Request
 from bisector.hosts.fleet import Fleet
 from bisector.journal.codec import redacted, replay
@@ -27,6 +28,7 @@ from bisector.search.forecast import forecast
 from bisector.search.symptoms.lifetime import ENDURANCE
 from bisector.services.service import Service
 from bisector.targets.patch import Snapshot
+from bisector.targets.replicas import resolve
 from bisector.targets.resolved import ResolvedPlan
 from bisector.views.preview import Cost, NodePreview, Preview, ServicePreview
 
@@ -42,13 +44,14 @@ def preview(request: Request, controller: Controller) -> Preview:
         return tuple(map(redact, lines))
 
     with controller.fleet(plan) as fleet:
-        resolved = ResolvedPlan(plan, fleet, redact)
+        resolved = resolve(plan, fleet, redact)
         if request.invocation.keep and plan.change:
             lasting_patch(resolved, resolved.full(plan.change.toggles))
         restore = safe(_restore(plan, resolved, fleet))
         earlier = safe(_earlier_campaign(request, resolved, fleet, redact))
         opened = redacted(Opened(FORMAT, outline(plan, resolved), 0, "", {}), redact)
-    means, worst, basis = _scenarios(plan, resolved, State(opened, goal=request.goal))
+    state = State(opened, goal=request.goal)
+    means, worst, basis = _scenarios(plan, resolved, state)
     digest = request.digest(resolved, level)
     return Preview(
         outline=opened.outline,
@@ -76,6 +79,9 @@ def preview(request: Request, controller: Controller) -> Preview:
         digest=digest,
         approve=redact(request.command(digest)),
         earlier=earlier,
+        replicas=safe(about_replicas(plan, state, controller.token.clock)),
+        traffic=safe(about_traffic(plan)),
+        max_down=plan.max_down,
     )
 
 
@@ -195,9 +201,11 @@ def _restore(plan: Plan, resolved: ResolvedPlan, fleet: Fleet) -> Iterator[str]:
         yield service.manager.observes(service)
         if not service.manager.owned:
             yield from _unseen(plan, snapshot, service)
-    for host in sorted({*snapshot.locks, *(each.host for each in snapshot.commands.values())}):
+    every = [each.snapshot for each in resolved.replicas.values()]
+    hosts = {host for s in every for host in (*s.locks, *(c.host for c in s.commands.values()))}
+    for host in sorted(hosts):
         about = fleet.reader(host).about()
-        files = [file.path for file in snapshot.files if file.host == host]
+        files = list({file.path: None for s in every for file in s.files if file.host == host})
         if files:
             yield f"On {host}, the originals of {', '.join(files)} are saved in {about.custodies}."
         lease = show_duration(plan.gates.lease)
@@ -261,20 +269,24 @@ def _scenarios(
     elif False in needed:
         basis += " Every boot is counted as a restart, though some will need none."
 
-    def cost(boots: float, runs: float) -> Cost:
+    def cost(boots: float, runs: float, in_a_row: float | None = None) -> Cost:
         restarts = 0 if needed == {False} else boots
-        return Cost(restarts, restarts * restart, boots * restart + runs * run)
+        seconds = (boots * restart + runs * run) * (in_a_row / boots if in_a_row and boots else 1)
+        return Cost(restarts, restarts * restart, max(seconds, restarts * restart / plan.max_down))
 
     if plan.change:
         checks = [plan.checks[name] for stage in plan.change.stages.values() for name in stage]
         loads = sum(6 if check.needs_baseline else 1 for check in checks if check.level)
         return {"the change": cost(2, loads)}, cost(2, 3 * loads), basis
     assert plan.repro is not None
-    simulated = forecast(problem(resolved, state), plan.repro.load.attempts() or _ATTEMPTS)
+    idle = plan.flipped_replicas[side_by_side(plan) :]
+    simulated = forecast(problem(resolved, state, idle), plan.repro.load.attempts() or _ATTEMPTS)
     soak = plan.repro.soak
     soaks = [soak * each.mean_soaks for each in simulated.scenarios]
     means = {
-        each.name: cost(each.mean_restarts, each.mean_runs + soaked / max(run, 1e-3))
+        each.name: cost(
+            each.mean_restarts, each.mean_runs + soaked / max(run, 1e-3), each.mean_in_a_row
+        )
         for each, soaked in zip(simulated.scenarios, soaks, strict=True)
     }
     budget = plan.gates.budget
@@ -287,6 +299,11 @@ def _scenarios(
         f"{simulated.rate:.0%} of {simulated.attempts_per_run} attempts a run failing. "
         "The worst case is the budget."
     )
+    if plan.replica:
+        basis += (
+            f" The time in all is on the clock, with {side_by_side(plan)} searching side by side. "
+            "The restarts and the time down are summed over the replicas."
+        )
     if soak:
         basis += (
             f" Soaks of {show_duration(soak)} take about {show_duration(soaks[0])} of the expected "

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from bisector.journal.events import Amended, Began, CureTried, Ended, NodeFinished, Role
+from bisector.journal.events import SHARED, Amended, Began, CureTried, Ended, NodeFinished, Role
 from bisector.journal.outline import HypothesisOutline
 from bisector.journal.state import State
 from bisector.model.check_result import CheckResult
@@ -127,6 +127,15 @@ def causes(state: State) -> list[list[str]]:
     return sorted(map(sorted, state.verdict.causes)) if state.verdict else []
 
 
+def replicas(state: State) -> dict[str, str]:
+    """The word for each replica that the campaign has used."""
+    return {
+        name: "lost" if each.lost else state.habit(name)
+        for name, each in state.replicas.items()
+        if name not in ("", SHARED)
+    }
+
+
 def symptom(state: State) -> SymptomKind:
     """The kind of symptom that the search has taken the failure for."""
     return state.verdict.symptom if state.verdict else "rate"
@@ -148,7 +157,7 @@ def never_failed_with(state: State) -> list[str]:
     A second flip may end a failure that only shows once the first has ended an earlier one.
     """
     delays = {name for name, finding in toggles(state).items() if finding == "delays"}
-    boots = [boot for boot in state.real_boots() if any(run.judged for run in boot.runs)]
+    boots = [boot for boot in state.telling_boots() if any(run.judged for run in boot.runs)]
     failed = [boot.start.flips for boot in boots if any(run.failed for run in boot.runs)]
     clean = (
         sorted(flips)

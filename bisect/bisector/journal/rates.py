@@ -107,7 +107,7 @@ def tally(state: State, boots: Iterable[BootRecord]) -> Tally:
 
 def own_boots(state: State, toggles: Collection[str]) -> Tally:
     """The boots with just these toggles flipped, each at least as far as its boundary."""
-    alone = (b for b in state.real_boots() if b.runs and b.start.flips.keys() == set(toggles))
+    alone = (b for b in state.telling_boots() if b.runs and b.start.flips.keys() == set(toggles))
     return tally(state, (b for b in alone if all(_ends(state, b, [name]) for name in toggles)))
 
 
@@ -127,7 +127,8 @@ def configurations(state: State, trigger: str | None) -> list[Configuration]:
     groups: dict[frozenset[tuple[str, int]], list[BootRecord]] = {}
     for boot in state.boots.values():
         measured = boot.runs or any(read.role == "record" for read in boot.checks)
-        if measured and boot.start.trigger == trigger and not boot.is_hint:
+        is_telling = not boot.is_hint and (trigger or state.habit(boot.start.replica) == "ordinary")
+        if measured and boot.start.trigger == trigger and is_telling:
             groups.setdefault(frozenset(boot.start.flips.items()), []).append(boot)
     found = [
         Configuration(tuple(boots), boots[0].start.flips, trigger, symptom=findings.symptom(state))

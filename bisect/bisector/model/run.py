@@ -4,6 +4,8 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+TICKS_A_SECOND = 10  # where live traffic has no count of requests, each stands for an attempt
+
 
 @dataclass(frozen=True)
 class Run:

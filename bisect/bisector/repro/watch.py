@@ -8,14 +8,12 @@ from typing import ClassVar, Self
 from bisector.model.durations import show_duration
 from bisector.model.level import Level
 from bisector.model.place import Place
-from bisector.model.run import Run
+from bisector.model.run import TICKS_A_SECOND, Run
 from bisector.parsing import schema
 from bisector.parsing.field import Field
 from bisector.parsing.schema import Keys
 from bisector.remote.keeper.actions import Exec
 from bisector.repro.repro import Load, ReproContext
-
-TICKS_A_SECOND = 10  # with no `total`, each of these stands for an attempt
 
 
 @dataclass(frozen=True)

@@ -68,6 +68,8 @@ def print_dry_run(console: Console, preview: Preview) -> None:
         print_blocks(console, [Paragraph(styled(outline.question))])
     _bullets(console, "The campaign so far", preview.earlier)
     _table(console, "Hosts", {name: styled(where) for name, where in preview.hosts.items()})
+    _bullets(console, "Replicas", preview.replicas)
+    _bullets(console, "Live traffic", preview.traffic, "warning")
     _order(console, preview)
     for service in preview.services:
         print_heading(console, f"One restart of {service.name}, on {service.host}")

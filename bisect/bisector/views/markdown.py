@@ -104,11 +104,11 @@ def _grid(grid: d.Grid) -> list[str]:
         for row in (*grid.summaries, *grid.toggles)
     ]
     margin = max(len(name) for name, _ in rows)
-    width = max(map(len, grid.numbers)) + 1
+    width = max(len(cell) for _, cells in rows for cell in cells) + 1
     lines = []
     for start in range(0, len(grid.numbers), _GRID_BOOTS):
         for name, cells in rows:
             shown = cells[start : start + _GRID_BOOTS]
             lines.append(name.ljust(margin) + "".join(cell.rjust(width) for cell in shown))
         lines.append("")
-    return [*lines, *(f"{mark.glyph} {mark.meaning}" for mark in grid.legend)]
+    return [*lines, *(f"{mark.glyph} {d.harmless(mark.meaning)}" for mark in grid.legend)]

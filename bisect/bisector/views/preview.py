@@ -55,3 +55,6 @@ class Preview:
     digest: str
     approve: str  # the command
     earlier: tuple[str, ...] = ()  # what becomes of a campaign that the folder already holds
+    replicas: tuple[str, ...] = ()  # how they are used, a sentence each
+    traffic: tuple[str, ...] = ()  # what live traffic as the repro means for its users
+    max_down: int = 1

@@ -14,7 +14,7 @@ from bisector.journal import events as e
 from bisector.journal.state import State
 from bisector.views.document import harmless, say
 from bisector.views.printing import hanging, lines, print_lines, text
-from bisector.views.wording.narration import Entry, configuration, narrate
+from bisector.views.wording.narration import Entry, configuration, narrate, on_its_replica
 from bisector.views.wording.standing import Standing, standing
 
 _MOST_FLIPS_LOGGED = 30
@@ -66,7 +66,8 @@ class Progress:
             self._latest = None if state.ended else (standing(state), time.monotonic())
             self._print(at, entry)
         else:
-            self._print(at, entry or _beginning(event, state))
+            begun = None if entry else _beginning(event, state)
+            self._print(at, entry or (begun and on_its_replica(begun, event, state)))
 
     def _print(self, at: float, entry: Entry | None) -> None:
         if entry is None:

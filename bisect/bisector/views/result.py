@@ -38,6 +38,7 @@ def result(state: State) -> Json:
         "boundaries": findings.boundaries(state),
         "restarts": state.restarts,
         "reloads": state.reloads,
+        "replicas": findings.replicas(state),
         "restored": findings.is_restored(state),
         "unobserved": list(state.unobserved),
         "name": outline.name,
@@ -114,16 +115,17 @@ def _message(state: State) -> str:
 
 
 def _rate(state: State, seen: Configuration) -> Json:
-    low, high = seen.bounds
+    is_timed = state.outline.watches == "time"  # there are no attempts to have a rate among
+    low, high = (0.0, 1.0) if is_timed else seen.bounds
     return {
         "flips": {name: findings.value_at(state, name, at) for name, at in seen.flips.items()},
         "trigger": seen.trigger,
         "boots": len(seen.boots),
         "failed": seen.failed,
-        "total": seen.judged + seen.errors,
+        "total": 0 if is_timed else seen.judged + seen.errors,
         "errors": seen.errors,
         "seconds": round(seen.seconds, 3),
-        "rate": seen.rate,
+        "rate": None if is_timed else seen.rate,
         "low": low,
         "high": high,
         "metrics": {

@@ -12,6 +12,7 @@ from bisector.views.document import (
 )
 from bisector.views.wording import settings
 from bisector.views.wording.figures import UNVERIFIED, count
+from bisector.views.wording.replicas import replica_remarks
 from bisector.views.wording.verdict import search_answer, suspected
 
 
@@ -20,6 +21,7 @@ def answer(state: State) -> list[Paragraph | Verbatim]:
     said = _paragraphs(_change(state) if state.outline.change else search_answer(state))
     if state.change and not (state.change.accepted or _is_in_place(state)):
         said[1:1] = told("{}", state.change.detail) if state.change.detail else []
+    said += _paragraphs(replica_remarks(state))
     if findings.outcome(state) == "stopped":
         said = _stopped(state) + said + _paragraphs(_so_far(state))
     else:

@@ -75,7 +75,7 @@ class Evidence:
         self._unverified = set(findings.unverified(state))
         self._unmeasured = set(findings.unmeasured(state))
         self._boots: dict[str, list[BootRecord]] = defaultdict(list)
-        for boot in state.real_boots():
+        for boot in state.telling_boots():
             is_cured = cured(state, boot)
             for name in boot.start.flips.keys() - boot.not_applied if boot.runs else ():
                 # A boot in which the cause was ended says nothing of the other toggles.

@@ -17,6 +17,7 @@ TONES: dict[str, Tone] = {
     **dict.fromkeys(("fail", "failed", "rejected", "change_rejected"), "bad"),
     **dict.fromkeys(("cause", "confirmed", "needed", "suspect_found"), "notable"),
     **dict.fromkeys(("cleared", "refuted", "not_needed", "untested", "not_reached"), "quiet"),
+    "ordinary": "plain",
 }
 _SPELT_OUT = {"cleared": "no cure by itself"}
 UNVERIFIED = say(

@@ -43,12 +43,17 @@ def grid(state: State) -> list[Block]:
     summaries = [GridRow("result", "plain", [_result(boot, metric, usual) for boot in boots])]
     if set(purposes := list(map(_purpose, boots))) != {_BLANK}:
         summaries.append(GridRow("purpose", "plain", purposes))
+    places = _places(state)
+    if places:
+        marks = [places.get(boot.start.replica, _BLANK) for boot in boots]
+        summaries.insert(0, GridRow("replica", "plain", marks))
     toggles = [
         GridRow(name, _ROW_TONES.get(said, "plain"), [_flip(state, boot, name) for boot in boots])
         for name, said in ranked[:_MOST_TOGGLES]
     ]
     used = {mark for row in (*summaries, *toggles) for mark in row.marks}
     legend = [mark for mark in (*_LEGEND, _FLIPPED, _PART_WAY, _NO_EFFECT) if mark in used]
+    legend += [mark for name, mark in places.items() if mark in used and mark.glyph != name]
     numbers = [boot.id.rpartition("-")[2].lstrip("0") or "0" for boot in boots]
     blocks: list[Block] = [Grid(numbers, summaries, toggles, legend)]
     if len(boots) < len(every) or len(toggles) < len(ranked):
@@ -57,6 +62,16 @@ def grid(state: State) -> list[Block]:
             Paragraph(say(note, len(boots), len(every), len(toggles), len(ranked)), "note")
         )
     return blocks
+
+
+def _places(state: State) -> dict[str, Mark]:
+    """A mark for each replica: its name if all are short, and otherwise its number."""
+    names = list(findings.replicas(state))
+    are_short = all(len(name) <= 2 for name in names)
+    return {
+        name: Mark(name if are_short else str(number), "plain", f"replica {name}")
+        for number, name in enumerate(names)
+    }
 
 
 def _result(boot: BootRecord, metric: Metric | None, usual: list[float]) -> Mark:

@@ -56,7 +56,16 @@ def narrate(event: e.Event, state: State, kept: bool) -> Entry | None:
     """
     if kept and isinstance(event, e.Restored) and event.verified:
         return None  # it only tidied up, and the change stays
-    return _of_findings(event, state) or _of_custody(event, state)
+    entry = _of_findings(event, state) or _of_custody(event, state)
+    return entry and on_its_replica(entry, event, state)
+
+
+def on_its_replica(entry: Entry, event: e.Event, state: State) -> Entry:
+    """The line, led by the name of the replica that its event is about."""
+    boot = state.boots.get(getattr(event, "boot", None) or "")
+    name = boot.start.replica if boot else getattr(event, "replica", "")
+    lead = say("shared services") if name == e.SHARED else say("on `{}`", name)
+    return Entry(entry.subject, joined((lead, entry.text), ": ")) if name else entry
 
 
 def _of_findings(event: e.Event, state: State) -> Entry | None:
@@ -108,6 +117,11 @@ def _of_custody(event: e.Event, state: State) -> Entry | None:
         case e.Began():
             template = "`{}`, allowed up to `{}`"
             return Entry(event.command, say(template, state.outline.name, event.allow))
+        case e.ReplicasSet():
+            most = say("at most {} down at once", event.max_down)
+            return Entry("replicas", say("{}; {}", names(event.replicas, 8), most))
+        case e.ReplicaLost():
+            return Entry("lost", styled(f"the others go on. {event.message}", "warning"))
         case e.Kept(rollback=True):
             return Entry("rollback", say("the files as found are back"))
         case e.Kept():

@@ -9,6 +9,7 @@ from bisector.views.wording.chart import chart
 from bisector.views.wording.figures import headline
 from bisector.views.wording.grid import grid
 from bisector.views.wording.narration import timeline
+from bisector.views.wording.replicas import replica_table
 from bisector.views.wording.symptoms import symptom_words
 from bisector.views.wording.unknowns import unknowns
 
@@ -23,6 +24,7 @@ def report(state: State) -> Report:
         "The service": _service(state),
         "Cures tried": [*ending.cures(state, briefly=False)],
         "Stages": [*ending.stages(state, briefly=False)],
+        "Replicas": replica_table(state),
         "Hypotheses": seen.hypotheses(),
         symptom_words(state).scale.section: chart(state),
         "Boots against toggles": grid(state) if searched else [],

@@ -4,10 +4,10 @@ from statistics import fmean
 
 from bisector.journal.rates import INTERVAL, Tally
 from bisector.journal.state import BootRecord
-from bisector.model.run import Metric
+from bisector.model.run import TICKS_A_SECOND, Metric
 from bisector.search.history import Boot
 from bisector.views.document import Phrase, joined, say, styled
-from bisector.views.wording.figures import count, figure, percent, spread
+from bisector.views.wording.figures import count, duration, figure, percent, spread
 
 Extent = tuple[float, float, float]  # the low end, the figure itself and the high end
 
@@ -39,6 +39,32 @@ class RateScale:
             return [(), failed]
         interval = styled("({} to {})".format(*map(percent, tally.bounds)), "quiet")
         return [say("{} {}", percent(tally.rate), interval), failed]
+
+
+class FrequencyScale(RateScale):
+    """The errors of live traffic in a minute, where its requests are not counted."""
+
+    axis = "Failures a minute"
+    head = ("A minute", "Failed")
+    note = (
+        f"The line is a {INTERVAL:.0%} interval for the rate. Traffic changes with the time of "
+        "day, so the true uncertainty is wider. The verdict rests on whole boots, not on this "
+        "chart."
+    )
+
+    def tick(self, value: float) -> str:
+        return figure(value)
+
+    def extent(self, tally: Tally) -> Extent | None:
+        shares, ticks = super().extent(tally), 60 * TICKS_A_SECOND
+        return shares and (shares[0] * ticks, shares[1] * ticks, shares[2] * ticks)
+
+    def cells(self, tally: Tally) -> list[Phrase]:
+        failed = styled(f"{tally.failed:,} in {duration(tally.judged / TICKS_A_SECOND)}")
+        if (extent := self.extent(tally)) is None:
+            return [(), failed]
+        low, rate, high = map(figure, extent)
+        return [say("{} {}", rate, styled(f"({low} to {high})", "quiet")), failed]
 
 
 class LifetimeScale(RateScale):

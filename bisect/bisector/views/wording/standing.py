@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from bisector.journal import events as e
 from bisector.journal import findings
 from bisector.journal.rates import tally
-from bisector.journal.state import State
+from bisector.journal.state import BootRecord, State
 from bisector.model.durations import show_duration
 from bisector.views.document import Phrase, Table, joined, names, say, styled
 from bisector.views.wording import settings
-from bisector.views.wording.figures import count
+from bisector.views.wording.figures import count, word
 from bisector.views.wording.symptoms import symptom_words
 from bisector.views.wording.verdict import suspects
 
@@ -39,12 +39,11 @@ class Standing:
 def standing(state: State) -> Standing:
     """The progress panel's rows for a state."""
     causes = joined(map(names, findings.causes(state)), "; ")
+    label = "Putting back" if _is_restoring(state) else "Flipped"
+    flipped = [(label, names(state.flipped, 6) or say("nothing"))]
     rows = (
         ("Step", _step(state)),
-        (
-            "Putting back" if _is_restoring(state) else "Flipped",
-            names(state.flipped, 6) or say("nothing"),
-        ),
+        *([(f"  {name}", _replica(state, name)) for name in state.in_use] or flipped),
         ("Cause", causes),
         ("Fix", settings.action(state.outline, fix) if (fix := findings.fix(state)) else ()),
         ("Suspects", suspects(state, 4)),
@@ -53,7 +52,24 @@ def standing(state: State) -> Standing:
     return Standing(rows, state.restarts, state.elapsed, state.waiting is not None, state.began)
 
 
+def _replica(state: State, name: str) -> Phrase:
+    """What one replica is doing, and what is flipped on it."""
+    own, habit = state.replica(name), state.habit(name)
+    if own.lost:
+        doing = word("lost")
+    elif own.waiting:
+        doing = say("{}: {}", styled("waiting", "warning"), own.waiting)
+    elif own.is_restoring:
+        doing = say("restoring")
+    else:
+        doing = _boot(state, state.boots.get(own.boot or "")) or say("idle")
+    flipped = say("{} flipped", names(own.flipped, 2)) if own.flipped else ()
+    return joined((doing, flipped, word(habit) if habit != "ordinary" else ()), "; ")
+
+
 def _is_restoring(state: State) -> bool:
+    if state.in_use:  # each has a row that says so
+        return state.began.command == "restore"
     for _, event in reversed(state.timeline):
         if isinstance(event, e.Restoring | e.Restored | e.BootStarted | e.Sampled | e.Began):
             began = isinstance(event, e.Began) and event.command == "restore"
@@ -66,17 +82,16 @@ def _step(state: State) -> Phrase:
         return say("{}: {}", styled("waiting", "warning"), state.waiting)
     if _is_restoring(state):
         return say("restoring")
-    nodes = state.outline.nodes
+    nodes, boot = state.outline.nodes, () if state.in_use else _boot(state, state.last_boot)
     # Audits run side by side, so one may still be running when another has finished.
     node = state.node or next((name for name in nodes if name not in state.finished), None)
     if node not in nodes or state.began.command != "run":
-        return joined((styled(state.began.command), _boot(state)), ": ")
+        return joined((styled(state.began.command), boot), ": ")
     place = f"{node} ({nodes.index(node) + 1} of {len(nodes)})"
-    return joined((styled(place), _boot(state)), ": ")
+    return joined((styled(place), boot), ": ")
 
 
-def _boot(state: State) -> Phrase:
-    boot = state.last_boot
+def _boot(state: State, boot: BootRecord | None) -> Phrase:
     if boot is None or boot.status != "live":
         return ()
     start = boot.start

@@ -6,11 +6,11 @@ from statistics import median
 from bisector.journal import findings
 from bisector.journal.rates import INTERVAL, Tally
 from bisector.journal.state import State
-from bisector.model.run import Metric, Run
+from bisector.model.run import TICKS_A_SECOND, Metric, Run
 from bisector.search.moves import Ratio
 from bisector.views.document import Phrase, say, styled
 from bisector.views.wording.figures import count, duration, inverse, percent, spread, times
-from bisector.views.wording.scales import LifetimeScale, MetricScale, RateScale
+from bisector.views.wording.scales import FrequencyScale, LifetimeScale, MetricScale, RateScale
 
 
 class RateWords:
@@ -67,6 +67,35 @@ class RateWords:
         if not tally.rate:
             return styled(failed, "good")
         return say("{} ({})", styled(failed, "bad"), percent(tally.rate))
+
+
+class TrafficWords(RateWords):
+    """The words for errors among the requests of live traffic."""
+
+    def what_is_left(self, cure: Tally, as_found: Tally) -> str:
+        # The boots as found ran at other times of day, so no share of their rate is given.
+        watched = f", in {duration(cure.seconds)} of live traffic"
+        bound = f": the rate was under {percent(cure.bounds[1])}, at {percent(INTERVAL)}"
+        return watched if cure.failed or not cure.judged else watched + bound
+
+    def _figures(self, tally: Tally) -> Phrase:
+        return super()._figures(tally) if tally.judged or tally.errors else say("no traffic")
+
+
+class TimedTrafficWords(TrafficWords):
+    """The same, where the requests are not counted."""
+
+    scale = FrequencyScale()
+
+    def what_is_left(self, cure: Tally, as_found: Tally) -> str:
+        return ""
+
+    def _figures(self, tally: Tally) -> Phrase:
+        if not tally.judged:
+            return styled("nothing judged", "warning")
+        failed = count(tally.failed, "failure") if tally.failed else "no failure"
+        watched = duration(tally.judged / TICKS_A_SECOND)
+        return say("{} in {}", styled(failed, "bad" if tally.failed else "good"), watched)
 
 
 class BurstWords(RateWords):
@@ -172,6 +201,10 @@ def symptom_words(state: State) -> RateWords:
     """The words for the campaign's kind of symptom."""
     if state.outline.metric:
         return MetricWords(state.outline.metric)
+    if state.outline.watches == "time":
+        return TimedTrafficWords()
+    if state.outline.watches and findings.symptom(state) == "rate":
+        return TrafficWords()
     kinds = {"bursts": BurstWords, "starts": StartWords, "lifetime": LifetimeWords}
     return kinds.get(findings.symptom(state), RateWords)()
 

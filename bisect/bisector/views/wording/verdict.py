@@ -133,7 +133,11 @@ def _members(state: State) -> Phrase:
 
 
 def _proof(state: State) -> Phrase:
-    drawn = count(sum(boot.start.wager is not None for boot in state.real_boots()), "boot")
+    # One that another replica's answer cut short was not needed, and tells nothing.
+    made = (
+        b for b in state.real_boots() if b.runs or b.status != "interrupted" or not state.in_use
+    )
+    drawn = count(sum(boot.start.wager is not None for boot in made), "boot")
     confidence = percent(state.outline.confidence)
     return say("Confirmed at {}, blind, on {} drawn by lot.", confidence, drawn)
 
@@ -163,7 +167,7 @@ def _beyond_the_boundary(state: State, name: str) -> Phrase:
     values = state.outline.toggles[name].values
     there, company = at_position(state, name, len(values) - 1), ""
     if not there.runs:
-        boots = (b for b in state.real_boots() if b.start.flips.get(name) == len(values) - 1)
+        boots = (b for b in state.telling_boots() if b.start.flips.get(name) == len(values) - 1)
         there = tally(state, (boot for boot in boots if boot.runs and name not in boot.not_applied))
         company = ", only beside other flips" if there.runs else ""
     saw = symptom_words(state).seen_over(there) if there.runs else "nothing was measured"
