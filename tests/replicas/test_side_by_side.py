@@ -28,9 +28,11 @@ def test_the_cause_is_found_applied_and_rolled_back_with_one_down_at_a_time(farm
     assert (outages.most, outages.ever) == (1, {"a", "b", "c"})
     assert result["replicas"] == dict.fromkeys("abc", "ordinary")
     restores = sum(each["restarts"] for each in three.events("Restored"))
-    assert three.bisect("status", "--json").result["restarts"] == (
-        len(three.events("Restarted")) + restores
-    ) == sum(each.starts() - 1 for each in three.replicas.values())
+    assert (
+        three.bisect("status", "--json").result["restarts"]
+        == (len(three.events("Restarted")) + restores)
+        == sum(each.starts() - 1 for each in three.replicas.values())
+    )
 
 
 def test_a_drained_replica_counts_as_down_until_it_is_back(farm):

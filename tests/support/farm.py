@@ -48,7 +48,9 @@ class Farm:
         self.first = first = self.replicas["a"]
         self.plan, self.service, self.campaign = first.plan, first.service, first.campaign
         self.run, self.bisect, self.events = first.run, first.bisect, first.events
-        self.plan["replicas"] = {n: {"port": r.port, "dir": r.dir} for n, r in self.replicas.items()}
+        self.plan["replicas"] = {
+            n: {"port": r.port, "dir": r.dir} for n, r in self.replicas.items()
+        }
         self.plan["toggles"] = {"cache": key("cache", "off"), "workers": key("workers", 1)}
         self.plan["search"]["confidence"] = 0.8
         self.service["dir"] = self.plan["repro"]["dir"] = "${{ replica.dir }}"
@@ -72,7 +74,9 @@ class Farm:
     def fails_if(self, condition):
         """The condition may also read `replica`, which is its name."""
         client = f"{self.first.machine.python} -S client.py ${{{{ replica.port }}}}"
-        self.plan["repro"]["run"] = f'''{client} "(lambda replica: {condition})('${{{{ replica.name }}}}')"'''
+        self.plan["repro"]["run"] = (
+            f'''{client} "(lambda replica: {condition})('${{{{ replica.name }}}}')"'''
+        )
 
     def drains(self):
         self.service |= {"drain": "touch drained", "undrain": "rm -f drained"}

@@ -42,6 +42,8 @@ class LeaseIndex:
 
 @dataclass(frozen=True)
 class _File:
+    """The file as replicas have it. A single index has no `replicas`."""
+
     format: int
     replicas: Mapping[str, LeaseIndex] = field(default_factory=dict)
 
