@@ -1,6 +1,6 @@
 """Mixes awkward services with kills of controller and keeper, and checks every claim of a restore.
 
-python -m benchmarks.mishaps [COUNT] [FIRST_SEED] [AT_ONCE]
+python -m benchmarks.mishaps [COUNT] [FIRST_SEED] [AT_ONCE] [--replicas]
 
 tests/support/mishaps.py says what a trial is. The folder of one that fails is kept.
 """
@@ -13,16 +13,17 @@ import tempfile
 import traceback
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
-from tests.support.mishaps import Trial
+from tests.support.mishaps import Trial, TrialOnReplicas
 
 
-def one_trial(seed):
+def one_trial(kind, seed):
     """Returns the trial's facts, and the name of its failure if it has one."""
     folder = Path(tempfile.mkdtemp(prefix=f"bisect-mishap-{seed}-"))
     os.environ.update(BISECT_STATE_DIR=str(folder / "keeper"), OMP_NUM_THREADS="1")
-    trial = Trial(seed, folder, ssh_share=0.05)
+    trial = kind(seed, folder, ssh_share=0.05)
     try:
         with trial:
             trial.run()
@@ -33,10 +34,10 @@ def one_trial(seed):
     return trial.facts, None
 
 
-def main(count=2000, first=1000, at_once=8):
+def main(kind, count=2000, first=1000, at_once=8):
     facts, failures = Counter(), Counter()
     with ProcessPoolExecutor(at_once, multiprocessing.get_context("spawn")) as pool:
-        trials = pool.map(one_trial, range(first, first + count))
+        trials = pool.map(partial(one_trial, kind), range(first, first + count))
         for number, (seen, failure) in enumerate(trials, 1):
             facts.update(set(seen))
             failures.update([failure] if failure else [])
@@ -48,4 +49,5 @@ def main(count=2000, first=1000, at_once=8):
 
 
 if __name__ == "__main__":
-    sys.exit(main(*map(int, sys.argv[1:])))
+    numbers = [int(word) for word in sys.argv[1:] if word != "--replicas"]
+    sys.exit(main(TrialOnReplicas if "--replicas" in sys.argv else Trial, *numbers))

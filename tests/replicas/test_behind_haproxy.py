@@ -122,7 +122,9 @@ class Site:
             self.answers[self._ask(("127.0.0.1", self.port), size)] += 1
 
     def out(self):
-        rows = csv.DictReader(self._talk(self._near("east", "admin.sock"), "show stat\n").split("\n"))
+        rows = csv.DictReader(
+            self._talk(self._near("east", "admin.sock"), "show stat\n").split("\n")
+        )
         drained = {row["svname"] for row in rows if row["status"] in ("DRAIN", "MAINT")}
         return {name for name in PLACES if name in drained or not self.limit(name)}
 
@@ -137,7 +139,9 @@ class Site:
         return [path.read_text() for path in paths]
 
     def custodies(self):
-        return [each for box in self.boxes.values() for each in box.custodies.glob("*/custody.json")]
+        return [
+            each for box in self.boxes.values() for each in box.custodies.glob("*/custody.json")
+        ]
 
     def assert_as_found(self):
         assert self.files() == [NGINX.format(name=name) for name in PLACES]
@@ -162,9 +166,12 @@ class Site:
             "replicas": {name: {"box": host} for name, host in PLACES.items()},
             "services": {
                 "web": {
-                    **{"host": "${{ replica.box }}", "dir": "/srv/${{ replica.name }}"},
-                    **{"systemd": "web-${{ replica.name }}", "ready": ["up"]},
-                    **{"drain": f"{tell} drain; sleep 0.2", "undrain": f"{tell} ready"},
+                    "host": "${{ replica.box }}",
+                    "dir": "/srv/${{ replica.name }}",
+                    "systemd": "web-${{ replica.name }}",
+                    "ready": ["up"],
+                    "drain": f"{tell} drain; sleep 0.2",
+                    "undrain": f"{tell} ready",
                 }
             },
             "checks": {
@@ -204,7 +211,9 @@ def test_the_cause_is_found_from_counters_and_one_replica_at_most_is_ever_out(
 
     result = bisect("resume", "--json", cwd=tmp_path).exits(0).result
     assert (result["fix"], result["restored"]) == (["body_size"], True)
-    assert {boot["replica"] for boot in events(campaign, "BootStarted") if boot["flips"]} == {*PLACES}
+    assert {boot["replica"] for boot in events(campaign, "BootStarted") if boot["flips"]} == {
+        *PLACES
+    }
     site.assert_as_found()
 
     bisect("apply", cwd=tmp_path).exits(0)

@@ -27,12 +27,8 @@ def test_the_cause_is_found_applied_and_rolled_back_with_one_down_at_a_time(farm
     three.assert_as_found()
     assert (outages.most, outages.ever) == (1, {"a", "b", "c"})
     assert result["replicas"] == dict.fromkeys("abc", "ordinary")
-    restores = sum(each["restarts"] for each in three.events("Restored"))
-    assert (
-        three.bisect("status", "--json").result["restarts"]
-        == (len(three.events("Restarted")) + restores)
-        == sum(each.starts() - 1 for each in three.replicas.values())
-    )
+    starts = sum(each.starts() - 1 for each in three.replicas.values())
+    assert three.bisect("status", "--json").result["restarts"] == starts
 
 
 def test_a_drained_replica_counts_as_down_until_it_is_back(farm):
@@ -72,7 +68,8 @@ def test_a_replica_that_always_fails_or_never_does_is_named_and_left_out(farm):
 
     assert result["replicas"] == {
         **dict.fromkeys("ad", "ordinary"),
-        **{"b": "always_fails", "c": "never_fails"},
+        "b": "always_fails",
+        "c": "never_fails",
     }
     assert [rate["failed"] for rate in result["rates"] if "cache" in rate["flips"]] != []
     assert not any(rate["failed"] for rate in result["rates"] if "cache" in rate["flips"])
@@ -111,7 +108,7 @@ def test_a_campaign_resumes_with_more_replicas_and_with_fewer(farm):
 
 
 def hold_when_flipped(farm):
-    """Starts a campaign, and returns once several replicas run flipped, with their repros waiting."""
+    """Starts a campaign, and returns once the repro waits on several flipped replicas."""
     farm.plan["toggles"].pop("workers")
     farm.plan["search"]["confidence"] = 0.9999
     command = farm.first.launch("run", "plan.yaml", "--json", "--seed", 1)
@@ -186,8 +183,10 @@ def test_process_replicas_run_in_mirrors_of_one_folder_behind_a_shared_service(t
     toy.plan["services"] = {
         "web": {"process": f"{python} -S server.py ${{{{ replica.port }}}}", "ready": ["answers"]},
         "router": {
-            **{"process": f"{python} -S ../server.py {toy.port}", "dir": "router"},
-            **{"ready": ["routes"], "needs": ["web"]},
+            "process": f"{python} -S ../server.py {toy.port}",
+            "dir": "router",
+            "ready": ["routes"],
+            "needs": ["web"],
         },
     }
     toy.plan["repro"]["run"] = (

@@ -39,7 +39,7 @@ class Outages:
 class Farm:
     """Each replica has a folder of its own. The first one's `plan` and commands are the farm's."""
 
-    def __init__(self, folder, count, manager=Commands, quirks=lambda: {}):
+    def __init__(self, folder, count, manager=Commands, quirks=dict):
         self._stack, self.replicas = ExitStack(), {}
         for name in NAMES[:count]:
             port = self._stack.enter_context(held_port())

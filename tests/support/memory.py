@@ -198,6 +198,7 @@ class World:
             self.custody, self._originals, self._owed = request.custody, dict(self.files), set()
             self._orders = {undo.name: undo.order for undo in request.undos}
             self._reverts = {}
+            self._undrains = {u.name: u.steps for u in request.undos if "undrain" in u.name}
             return None
         if request.custody != self.custody:
             if isinstance(request, m.Restore | m.Release):
@@ -230,7 +231,7 @@ class World:
                 self._owed.add(action.undo)
                 self._reverts |= {action.undo: action.steps} if action.steps else {}
             case a.Settle():
-                for step in self._reverts.pop(action.undo, ()):
+                for step in self._reverts.pop(action.undo, self._undrains.get(action.undo, ())):
                     self._execute(step)
             case a.Halt():
                 self.running = None

@@ -1,4 +1,4 @@
-"""One seeded trial: awkward services on one or two hosts, and kills of controller and keeper.
+"""One seeded trial: awkward services or replicas, and kills of controller and keeper.
 
 An observer that does not use bisect checks two things. Whenever bisect says that all is restored,
 it is. And since nobody else does any damage, `bisect restore` always gets there.
@@ -16,6 +16,7 @@ from bisector.remote.keeper import processes
 from bisector.views.result import result
 from tests.support import crashing
 from tests.support.awkward import ON_THIS_MACHINE
+from tests.support.farm import Farm
 from tests.support.machine import ThisMachine
 from tests.support.ports import held_port
 from tests.support.sshd import Sshd
@@ -111,7 +112,7 @@ class Trial:
     def command(self, arguments, is_killed=False):
         """Runs one command, checks whatever it claims, and returns its exit code."""
         rng, crash, timer = self.rng, crashing.Crash(), None
-        most = _WRITES[len(self.services)] if arguments == RUN else 15
+        most = self._writes(arguments)
         earlier = set(self.web.home.glob("trap-*"))
         if is_killed and rng.random() < 0.7:
             crash = crashing.Crash(rng.randint(1, most), everyone=rng.random() < 0.4)
@@ -130,6 +131,9 @@ class Trial:
             self.facts.append("not as found when the controller ended")
         self._check_claims(done.code in (0, 1, 3), f"{arguments[0]} exited with {done.code}")
         return done.code
+
+    def _writes(self, arguments):
+        return _WRITES[len(self.services)] if arguments == RUN else 15
 
     def _kill(self, earlier, whom):
         """`whom` picks among the command's processes: the controller first, then its keepers."""
@@ -176,3 +180,37 @@ class Trial:
 
     def _story(self, when):
         return f"{when}: {self._faults()}\n{self.facts}\n{crashing.log_of(self.web)[-6000:]}"
+
+
+class TrialOnReplicas(Trial):
+    """The same on two to four replicas, each with quirks of its own. Some may be behind SSH."""
+
+    def _build(self):
+        rng = self.rng
+        count, manager = rng.choice([2, 3, 4]), rng.choice(ON_THIS_MACHINE)
+        farm = self._stack.enter_context(Farm(self.folder, count, manager, lambda: _quirks(rng)))
+        self.web, self.services = farm.first, list(farm.replicas.values())
+        farm.service["ready_within"] = "3s"
+        if rng.random() < 0.5:
+            farm.drains()
+        farm.plan["toggles"] = {
+            "cache": key("cache", "off"),
+            "mode": {"env": "TOY_MODE", "to": 1},
+            "flag": {"apply": "touch knobs/flag", "revert": "sleep 0.2; rm -f knobs/flag"},
+        }
+        max_down = rng.randint(1, count)
+        farm.plan["gates"] = {"budget": {"restarts": 2 * count}, "lease": "5s"}
+        farm.plan["gates"]["max_down"] = max_down
+        farm.plan["repro"] |= {"run": _REPRO, "on_no_start": "failed"}
+        if self._over_ssh:
+            sshd = Sshd(self.folder / "sshd", self._stack.enter_context(held_port()))
+            login = {**self._stack.enter_context(sshd).host(), "client": "openssh"}
+            farm.plan["hosts"], farm.service["host"] = {"far": login}, "${{ replica.box }}"
+            for name, its in farm.plan["replicas"].items():
+                its["box"] = "far" if name == "b" else "local"
+        self.facts += [manager.__name__, f"{count} replicas", *["over SSH"] * self._over_ssh]
+        self.facts += ["held to max_down"] * (max_down < count)
+        self.facts += [quirk for each in self.services for quirk in each.quirks]
+
+    def _writes(self, arguments):
+        return (60 if arguments == RUN else 15) * len(self.services)
