@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.box import Box
+from tests.support.docker import Engine
 from tests.support.machine import ThisMachine, python38
 from tests.support.ports import held_port
 from tests.support.sshd import Sshd
@@ -15,7 +16,7 @@ from tests.support.toy import Toy
 
 TESTS = Path(__file__).parent
 SLOW_FOLDERS = {"remote", "servers", "shipped"}
-SLOW_FIXTURES = {"sshd", "box", "browser"}
+SLOW_FIXTURES = {"sshd", "box", "browser", "docker"}
 SLOW_SECONDS = 900  # the limit of a slow test; pyproject.toml has that of the others
 
 
@@ -122,3 +123,22 @@ def sshd(tmp_path, port, stack):
 @pytest.fixture
 def box(tmp_path, stack):
     return stack.enter_context(Box(tmp_path / "box"))
+
+
+@pytest.fixture(scope="session")
+def docker_engine(tmp_path_factory):
+    """One engine for all the workers of a run, which also share its images."""
+    own = tmp_path_factory.getbasetemp()
+    with Engine((own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "docker") as engine:
+        yield engine
+
+
+@pytest.fixture
+def docker(docker_engine, stack, monkeypatch):
+    """The engine. From here on, the test and all that it starts are on the engine's network."""
+    for name in [name for name in os.environ if name.startswith(("DOCKER_", "COMPOSE_"))]:
+        monkeypatch.delenv(name)
+    for name, value in docker_engine.env.items():
+        monkeypatch.setenv(name, value)
+    stack.enter_context(docker_engine.namespaces.network())
+    return docker_engine

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.awkward import ON_THIS_MACHINE, Systemd
+from tests.support.awkward import ON_THIS_MACHINE, Compose, Systemd
 from tests.support.machine import ThisMachine
 
 
@@ -11,6 +11,9 @@ def awkward(request, tmp_path, port, stack):
     def start(manager, name="toy", home=None, **quirks):
         if manager in ON_THIS_MACHINE:
             service = manager(tmp_path / name, port(), ThisMachine(), home, **quirks)
+        elif manager is Compose:
+            docker = request.getfixturevalue("docker")
+            service = manager(tmp_path / name, port(), ThisMachine(), docker, **quirks)
         else:
             box = request.getfixturevalue("box")
             service = manager(box.root / "srv/toy", 8000, box, tmp_path / "home", **quirks)
@@ -19,7 +22,7 @@ def awkward(request, tmp_path, port, stack):
     return start
 
 
-@pytest.fixture(params=[*ON_THIS_MACHINE, Systemd], ids=lambda kind: kind.__name__)
+@pytest.fixture(params=[*ON_THIS_MACHINE, Systemd, Compose], ids=lambda kind: kind.__name__)
 def manager(request):
     """Every kind of manager. A new one joins the conformance suite by being listed here."""
     return request.param

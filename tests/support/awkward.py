@@ -2,6 +2,7 @@
 
 import fcntl
 import json
+import os
 import socket
 
 from tests.support.toy import CONF, Toy, key
@@ -124,6 +125,37 @@ class Systemd(Awkward):
         lines += forking if self.quirks.get("detaches") else ["KillMode=process"]
         self.machine.add_unit("toy", "\n".join(lines))
         eventually(self.running)
+
+
+class Compose(Commands):
+    """A container, with the toy's folder mounted."""
+
+    def __init__(self, folder, port, machine, docker, **quirks):
+        self._docker = docker
+        super().__init__(folder, port, machine, **quirks)
+
+    def manage(self):
+        del self.service["commands"], self.service["log"]
+        self.service["compose"] = {"service": "toy"}
+
+    def start(self):
+        command = f"python3 -S awkward.py {self.port}"
+        toy = {
+            "image": self._docker.python_image(),
+            "command": f"sh -c '{command}; sleep 600'" if self.quirks.get("detaches") else command,
+            "init": True,
+            "network_mode": "host",
+            "working_dir": "/srv",
+            "volumes": [".:/srv"],
+            "stop_grace_period": "1500ms",
+        }
+        project = {"name": f"toy-{os.urandom(4).hex()}", "services": {"toy": toy}}
+        (self.folder / "compose.yaml").write_text(json.dumps(project))
+        self._docker("compose", "up", "--detach", cwd=self.folder)
+        eventually(self.running)
+
+    def stop(self):
+        self._docker("compose", "down", "--timeout", 0, cwd=self.folder)
 
 
 ON_THIS_MACHINE = (Commands, CommandsWithRunCheck, RestartCommand, Process)

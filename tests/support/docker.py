@@ -106,5 +106,9 @@ class Engine:
             "redis-server",
             "redis-cli",
             files={"/usr/local/bin/docker-entrypoint.sh": _REDIS_ENTRY_POINT},
-            settings=['ENTRYPOINT ["docker-entrypoint.sh"]', 'CMD ["redis-server"]', "WORKDIR /data"],
+            settings=[
+                'ENTRYPOINT ["docker-entrypoint.sh"]',
+                'CMD ["redis-server"]',
+                "WORKDIR /data",
+            ],
         )

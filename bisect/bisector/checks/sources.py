@@ -17,6 +17,7 @@ from bisector.checks.spec import (
     Reading,
 )
 from bisector.model.command import Command
+from bisector.model.container import Inside
 from bisector.model.place import Place
 from bisector.parsing import schema
 from bisector.parsing.field import MISSING, Field
@@ -33,21 +34,26 @@ class RunSource(CheckSource):
 
     keys: ClassVar[Keys] = {
         "run": schema.command("Source: a command's output and exit code."),
+        "inside": schema.text("With `run`, the service in whose container the command runs."),
         **READINGS,
     }
     expects = ("exit", *TEXT_EXPECTATIONS)
 
     command: Command
+    inside: Inside | None = None  # set once the services have been read
 
     @classmethod
     def read(cls, entry: Field, context: CheckContext) -> Self:
         return cls(entry["run"].command() or MISSING)
 
     def describe(self) -> str:
-        return str(self.command)
+        return (
+            f"{self.command} (inside {self.inside.service})" if self.inside else str(self.command)
+        )
 
     def request(self, place: Place, timeout: float | None) -> Exec:
-        return replace(self.command, timeout=timeout or self.command.timeout).at(place)
+        program = replace(self.command, timeout=timeout or self.command.timeout).at(place)
+        return self.inside.enter(program) if self.inside else program
 
 
 @dataclass(frozen=True)

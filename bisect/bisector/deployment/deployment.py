@@ -366,6 +366,7 @@ class Deployment:
         except Declined as refusal:
             if refusal.reason != "failed":
                 raise
+            self.observer.instance(service)  # raises if it is the manager that is away
             why = str(refusal)
         # A copy that is late might yet come up, after a stop command has missed it.
         late = [undos.kill(service)] if why and starting else []
@@ -399,6 +400,9 @@ class Deployment:
         for name, service in self.plan.services.items():
             self.observer.follow_log(service)
             now = self.observer.instance(service)
+            if now.container != self.instances[name].container:
+                self.mark_down([name])
+                raise Stop("edited", f"Someone else removed or replaced the container of {name}.")
             if now.alive is False or now.id != self.instances[name].id:
                 dead[name] = "crashed"
             elif now.alive is None and self.observer.wait_until_ready(service, BLIP):

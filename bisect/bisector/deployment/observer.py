@@ -118,8 +118,11 @@ class Observer:
         while True:
             why = self.failing(names, service, limit=service.ready_within)
             # Asked after the checks: something else may be answering on its port.
-            if started and ((now := self.instance(service)).alive is False or now.id != started.id):
-                return "it is not running"
+            if started:
+                now = self.instance(service)
+                if now.alive is False or now.id != started.id:
+                    return "it is not running"
+                why = why or now.unready or None
             waited = token.clock.now() - began
             if why is None or waited >= seconds:
                 return why

@@ -17,6 +17,7 @@ from bisector.model.level import Activation
 from bisector.plan.plan import Plan
 from bisector.remote.keeper.messages import ProcessSeen
 from bisector.remote.keeper.processes import WRAPPERS
+from bisector.services.container import ContainerManager
 from bisector.toggles.toggle import Delivery, shown
 
 if TYPE_CHECKING:
@@ -34,7 +35,10 @@ def undelivered_flips(deployment: Deployment) -> dict[str, str]:
             (toggle, delivery) for toggle, to, delivery in deployment.patch.deliveries if to == name
         ]
         host, pid = service.place.host, deployment.instances[name].pid
-        if mine and pid is None:
+        tree: Sequence[ProcessSeen] = ()
+        if mine and isinstance(service.manager, ContainerManager):
+            tree = service.manager.processes(fleet.reader(host), [each.name for _, each in mine])
+        elif mine and pid is None:
             # The server may have left its start command's session, and a helper stayed. So judge
             # only a process that is named, or a value that all of them were given.
             pid = fleet.reader(host).spawned(deployment.lease.custodies[host], name)
@@ -42,7 +46,7 @@ def undelivered_flips(deployment: Deployment) -> dict[str, str]:
             mine = [(toggle, each) for toggle, each in mine if each.command or each.name in told]
         if mine and pid:
             tree = fleet.reader(host).tree(pid, [each.name for _, each in mine])
-            lacking |= {toggle: why for toggle, each in mine if (why := undelivered(each, tree))}
+        lacking |= {toggle: why for toggle, each in mine if (why := undelivered(each, tree))}
     return lacking
 
 

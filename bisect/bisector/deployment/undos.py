@@ -24,6 +24,7 @@ from bisector.remote.keeper.actions import (
     Undo,
     Watched,
 )
+from bisector.services.container import ContainerManager
 from bisector.services.service import Service
 from bisector.targets.patch import Patch, Snapshot
 
@@ -99,7 +100,7 @@ def restart_steps(
 ) -> RestartSteps:
     """The steps that restart a service on a boot's patch or, with none, for the restore."""
     name, ready = service.name, probes(plan, service, service.ready)
-    manager = patch.started(service).manager if patch else service.manager
+    manager = snapshot.manager(service, patch)
     flipped = tuple(each.name for _, to, each in patch.deliveries if to == name) if patch else ()
     start = manager.start(service, ready, patch.env.get(name, {}) if patch else {})
     told = (replace(s, flipped=flipped) if isinstance(s, Launch) else s for s in start)
@@ -176,6 +177,7 @@ def _on_running(plan: Plan, service: Service, undo: Undo) -> Undo:
 
 def _watched(plan: Plan, snapshot: Snapshot, service: Service) -> Watched:
     delivered = snapshot.deliveries.get(service.name, ())
+    manager = snapshot.manager(service)
     return Watched(
         service.name,
         service.place.dir,
@@ -191,6 +193,7 @@ def _watched(plan: Plan, snapshot: Snapshot, service: Service) -> Watched:
             for name in service.stopped
             if not (probes(plan, service, [name]) and is_plain(plan.checks[name]))
         ),
+        manager.comparison() if isinstance(manager, ContainerManager) else None,
     )
 
 

@@ -1,5 +1,6 @@
 """A command that is a list of words, as Compose, Kubernetes and /proc have it."""
 
+import re
 import shlex
 from collections.abc import Sequence
 
@@ -14,6 +15,8 @@ from bisector.editing.script.words import command_words, is_flag
 from bisector.editing.script.wrappers import unwrap
 from bisector.editing.servers import server_named
 
+_SETS_UP = re.compile(r"entry[-_]?point[^/]*$", re.IGNORECASE)
+
 
 class Argv(LaunchEditor):
     """Edits the flags in a list of literal words, also inside the text of a `sh -c`.
@@ -25,6 +28,7 @@ class Argv(LaunchEditor):
 
     def __init__(self, words: Sequence[str], command: str | None = None, entry_point: str = ""):
         self._command = command
+        self.words_as_given = tuple(words)
         headless = entry_point or not words or words[0].startswith("-")
         self._head = [server_named(entry_point).name or "program"] if headless else []
         super().__init__(Document(shlex.join([*self._head, *words]), errors="surrogatepass"))
@@ -44,6 +48,28 @@ class Argv(LaunchEditor):
         if call is None or is_flag(call.program):
             raise EditError("the command runs no program.")
         return Editor([CommandLine(document, written, call, _Inherited())], self._command)
+
+
+class ContainerCommand(Argv):
+    """A container's entry point and command, edited as the one list that they are run as.
+
+    An entry point that only sets things up, as those of official images do, is passed over.
+    """
+
+    def __init__(self, entrypoint: Sequence[str], command: Sequence[str], image: str) -> None:
+        sets_up = bool(command and len(entrypoint) == 1 and _SETS_UP.search(entrypoint[0]))
+        self._passed = tuple(entrypoint) if sets_up else ()
+        self._entrypoint = tuple(entrypoint[len(self._passed) :])
+        has_no_program = sets_up and command[0].startswith("-")
+        super().__init__([*self._entrypoint, *command], entry_point=image if has_no_program else "")
+
+    def edited_parts(self, splices: Sequence[Splice]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """The entry point and command after these edits. A word added between is a command's."""
+        words = self.edited(splices)
+        border = len(shlex.join([*self._head, *self._entrypoint])) if self._entrypoint else 0
+        command_length = len(self.words_as_given) - len(self._entrypoint)
+        count = len(self.edited([s for s in splices if s.start < border])) - command_length
+        return (*self._passed, *words[:count]), tuple(words[count:])
 
 
 class _Inherited:

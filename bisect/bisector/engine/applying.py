@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from bisector.deployment.deployment import Deployment
 from bisector.deployment.readback import restore_proofs
+from bisector.editing.document import EditError
 from bisector.engine.controller import Controller, ended_by
 from bisector.engine.drift import changed_targets
 from bisector.engine.recovery import recover
@@ -121,9 +122,7 @@ def _patch_to_apply(plan: Plan, fleet: Fleet, journal: Journal, nearest: bool) -
             "or make the change in the report by hand."
         )
     flips = {n: ends[n].passes if n in ends else at for n, at in resolved.full(names).items()}
-    each = resolved.replicas.items()
-    patches = {name: lasting_patch(its, flips) for name, its in each}
-    return {name: its.snapshot for name, its in each}, patches, flips
+    return *lasting(resolved, flips), flips
 
 
 def holds_a_change(folder: Folder) -> bool:
@@ -131,6 +130,22 @@ def holds_a_change(folder: Folder) -> bool:
     with suppress(UsageError, OSError):
         return read_state(folder.journal).kept is not None
     return False
+
+
+def lasting(resolved: ResolvedPlan, flips: Flips) -> tuple[dict[str, Snapshot], dict[str, Patch]]:
+    """Each replica's snapshot and patch, for keeping these flips. Raises UsageError."""
+    snapshots, patches, owners = {}, {}, dict[object, str]()
+    for name, its in resolved.replicas.items():
+        patches[name] = patch = lasting_patch(its, flips)
+        snapshots[name] = its.snapshot_with(patch)
+        for file in patch.files if patch.containers else ():
+            owner = owners.setdefault((its.plan.hosts[file.host].machine, file.path), name)
+            if owner != name:
+                raise UsageError(
+                    f"The change cannot be kept: {file.path} defines both {owner} and {name}, and "
+                    "only one replica's lease can hold a file. Make the change by hand."
+                )
+    return snapshots, patches
 
 
 def lasting_patch(resolved: ResolvedPlan, flips: Flips) -> Patch:
@@ -151,7 +166,10 @@ def lasting_patch(resolved: ResolvedPlan, flips: Flips) -> Patch:
             f"There is no file to keep {name} in, so the next start would lose it. "
             "Set it where the service is started, or give the service a `launch` script."
         )
-    return patch
+    try:
+        return resolved.in_files(patch)
+    except EditError as error:
+        raise UsageError(f"The change cannot be kept: {error} Make it by hand.") from None
 
 
 def _patch_to_roll_back(plan: Plan, fleet: Fleet, journal: Journal) -> _Switch:

@@ -28,8 +28,12 @@ def _contents(resolved: ResolvedPlan) -> dict[str, bytes | None]:
 
 
 def target_hashes(resolved: ResolvedPlan) -> dict[str, str | None]:
-    """A hash of each file that a toggle may edit, and of each work tree's revisions."""
+    """A hash of each file that a toggle may edit, each container, and each tree's revisions."""
     found = {name: digest(data) for name, data in _contents(resolved).items()}
+    for replica, its in resolved.replicas.items():
+        for name, container in its.snapshot.containers.items():  # these names have no host
+            where = f" of {replica}" if replica else ""
+            found[f"The container {name}{where}"] = container.fingerprint
     for each in (toggle for its in resolved.replicas.values() for toggle in its.toggles.values()):
         for tree in each.trees:
             revisions = [(each.found, each.flipped) for each in each.settings if each.tree]
@@ -42,7 +46,11 @@ def target_hashes(resolved: ResolvedPlan) -> dict[str, str | None]:
 def target_files(state: State) -> dict[FileId, str | None]:
     """The hash as found of each target file."""
     named = ((name.partition(":"), found) for name, found in state.opened.files.items())
-    return {FileId(host, path): found for (host, _, path), found in named if _REVISIONS not in path}
+    return {
+        FileId(host, path): found
+        for (host, _, path), found in named
+        if path and _REVISIONS not in path
+    }
 
 
 def locks_on(state: State, plan: Plan, fleet: Fleet) -> list[str]:

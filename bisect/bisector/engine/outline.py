@@ -105,6 +105,7 @@ def warnings(resolved: ResolvedPlan) -> list[str]:
             for name, service in plan.services.items()
             if plan.repro and plan.repro.on_no_start == "failed" and not service.manager.owned
         ),
+        *(warning for each in resolved.snapshot.containers.values() for warning in each.warnings),
         *(f"{t.position}: {t.name} would change nothing." for t in idle),
         *(
             f"{each.toggle.position}: {name}: {setting.warning}"

@@ -42,15 +42,15 @@ def run(request: Request, controller: Controller) -> Ran:
             ):
                 return _print_again(request, opener, journal, controller)
             resolved, amended = opener.resolved, opener.amendment()
+            snapshots = {name: each.snapshot for name, each in resolved.replicas.items()}
             if invocation.keep and plan.change:  # one that cannot be kept is refused early
-                applying.lasting_patch(resolved, resolved.full(plan.change.toggles))
+                snapshots, _ = applying.lasting(resolved, resolved.full(plan.change.toggles))
             allow, budget = request.allowed(resolved), plan.gates.budget
             journal = opener.open()
         except (Stop, NotAsFound) as error:
             return Ran(opener.turn_away(error, e.Began("run")))
         began = e.Began("run", str(allow), budget.restarts, budget.time, request.seed)
         ask = None if request.approval else controller.ask
-        snapshots = {name: each.snapshot for name, each in resolved.replicas.items()}
         replicas = Replicas(plan, snapshots, journal, opener.fleet, controller, began, ask)
         with replicas.command():
             approved = replace(invocation, allow=str(allow))
@@ -70,7 +70,7 @@ def _work(request: Request, resolved: ResolvedPlan, replicas: Replicas) -> None:
     replicas.persist(Scheduler(resolved, replicas).run)
     if request.must_keep(state):
         flips = resolved.full(findings.fix(state) or ())
-        patches = {name: each.patch(flips) for name, each in resolved.replicas.items()}
+        _, patches = applying.lasting(resolved, flips)
         replicas.persist(lambda: applying.keep(replicas, flips, patches))
 
 

@@ -26,6 +26,7 @@ from bisector.plan.sections.checks import audit_checks, check_counters, read_che
 from bisector.plan.sections.gates import read_gates
 from bisector.plan.sections.hosts import read_checkpoints, read_hosts
 from bisector.plan.sections.hypotheses import read_hypotheses
+from bisector.plan.sections.inside import moved_inside
 from bisector.plan.sections.replicas import (
     Mentions,
     check_repro,
@@ -122,6 +123,7 @@ def _read(
     checks = read_checks(top, kinds.sources, hosts, repro)
     check_counters(top["repro"]["watch"], checks)
     services = read_services(top, kinds.managers, hosts, checks)
+    checks, repro = moved_inside(top, services, checks, repro)
     is_own = own("services", mentions.service) if replica else services
     shared = {name: service for name, service in services.items() if name not in is_own}
     services = {name: service for name, service in services.items() if name in is_own}

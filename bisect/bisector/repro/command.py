@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import ClassVar, Self
 
 from bisector.model.command import Command
+from bisector.model.container import Inside
 from bisector.model.place import Place
 from bisector.model.template import Template
 from bisector.parsing import schema
@@ -20,18 +21,22 @@ class CommandLoad(Load):
 
     keys: ClassVar[Keys] = {
         "run": schema.command("A command that tries to make the failure happen."),
+        "inside": schema.text("With `run`, the service in whose container the command runs."),
     }
 
     run: Template
+    inside: Inside | None = None  # set once the services have been read
 
     @classmethod
     def read(cls, entry: Field, context: ReproContext) -> Self:
         return cls((entry["run"].command() or MISSING).template)
 
     def describe(self) -> str:
-        return self.run.shown().strip()
+        where = f" (inside {self.inside.service})" if self.inside else ""
+        return self.run.shown().strip() + where
 
     def program(
         self, place: Place, variables: Mapping[str, str], seed: int, timeout: float
     ) -> Exec:
-        return Command(self.run.bind(variables), timeout).at(place, {"BISECT_SEED": str(seed)})
+        program = Command(self.run.bind(variables), timeout).at(place, {"BISECT_SEED": str(seed)})
+        return self.inside.enter(program) if self.inside else program

@@ -24,6 +24,8 @@ class Instance:
     alive: bool | None = None  # None: this manager cannot tell
     id: str = ""
     pid: int | None = None
+    unready: str = ""  # why its manager does not call it ready
+    container: str = ""  # the id of its container, which a crash does not change
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class ServiceContext:
     name: str  # the service's
     host: HostSpec
     timeout: float | None  # the plan's limit on its commands
+    dir: str = "."  # the service's folder
 
 
 class Manager(Kind, ABC):
@@ -151,6 +154,7 @@ MANAGERS = Registry[Manager](
         "systemd": "bisector.services.systemd:Systemd",
         "commands": "bisector.services.commands:Commands",
         "process": "bisector.services.process:Process",
+        "compose": "bisector.services.compose:Compose",
     },
 )
 

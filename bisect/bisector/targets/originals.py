@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+import shlex
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
@@ -9,11 +10,13 @@ from functools import partial
 from bisector.editing.document import Document, EditError
 from bisector.editing.unit.files import Unit, UnitFile
 from bisector.hosts.fleet import Fleet
+from bisector.model.container import Container
 from bisector.model.errors import Declined
 from bisector.model.place import Place
 from bisector.model.template import Template
 from bisector.plan.plan import Plan
 from bisector.remote.keeper.actions import Exec
+from bisector.services.container import ContainerManager
 from bisector.toggles.toggle import FileId, Target
 
 
@@ -31,6 +34,8 @@ class HostOriginals:
         self._environment: dict[tuple[Target, str], str | None] = {}
         self._peeked: dict[tuple[str, str], tuple[FileId, Document | None]] = {}
         self._units: dict[str, Unit | None] = {}
+        self._images: dict[tuple[str | None, str], str] = {}
+        self.containers: dict[str, Container] = {}  # by service
         self.files: dict[FileId, bytes | None] = {}
         self.latest: FileId | None = None  # the file that an EditError is about
 
@@ -78,6 +83,26 @@ class HostOriginals:
         manager = self._plan.services[target.service].manager if target.service else None
         return manager.command_line() if manager else None
 
+    def survey_containers(self) -> None:
+        """Reads each service's container. Raises HostError if one could not be brought back."""
+        for name, service in self._plan.services.items():
+            if isinstance(service.manager, ContainerManager):
+                reader = self._fleet.reader(service.place.host)
+                self.containers[name] = service.manager.survey(reader)
+
+    def container(self, target: Target) -> Container | None:
+        """The service's container, if its manager runs one."""
+        return self.containers.get(target.service or "")
+
+    def image_id(self, target: Target, image: str) -> str:
+        """The id of an image on the container's host. Empty if it has yet to be fetched."""
+        if (target.service, image) not in self._images:
+            service = self._plan.services[str(target.service)]
+            assert isinstance(service.manager, ContainerManager)
+            reader = self._fleet.reader(service.place.host)
+            self._images[target.service, image] = service.manager.image_id(reader, image)
+        return self._images[target.service, image]
+
     def unit(self, target: Target, file: FileId | None = None) -> Unit | None:
         """The service's unit, or the one in `file`. Raises EditError if systemd reads another."""
         unit = self.loaded_unit(target)
@@ -113,6 +138,10 @@ class HostOriginals:
     def texts(self) -> list[str]:
         """Everything that was read, for the secrets in it."""
         peeked = [document.text for _, document in self._peeked.values() if document]
+        for each in self.containers.values():
+            peeked += [f"{name}={shlex.quote(value)}" for name, value in each.environment.items()]
+            words = each.entrypoint + each.command
+            peeked += [shlex.join(words), *words]
         return [*(self.document(file).text for file in self.files), *peeked]
 
     def _unit_file(self, place: Place, path: str) -> UnitFile | None:
@@ -124,6 +153,10 @@ class HostOriginals:
         if "/" not in program and not program.endswith(".sh"):
             return None  # it is looked for along a PATH that is not known here
         place, unit = target.place, self.loaded_unit(target)
+        if container := self.container(target):
+            if not (mounted := container.on_host(program)):
+                return None
+            program = mounted
         if unit:
             folders = [unit.value(each).lstrip("-") for each in unit.in_force("WorkingDirectory")]
             place = Place(place.host, folders[-1] if folders else "/")
@@ -134,6 +167,8 @@ class HostOriginals:
 
     def environment(self, target: Target, name: str) -> str | None:
         """A variable's value in the running service, or else in the keeper."""
+        if container := self.container(target):
+            return container.environment.get(name)
         if (target, name) not in self._environment:
             reader = self._fleet.reader(target.place.host)
             manager = self._plan.services[target.service].manager if target.service else None

@@ -3,16 +3,19 @@
 import difflib
 import hashlib
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from bisector.editing.document import Document
+from bisector.model.container import Container, ContainerEdit
 from bisector.model.level import Activation
 from bisector.model.secrets import may_hold_secret
 from bisector.model.template import Template
 from bisector.remote.keeper.actions import Exec
 from bisector.remote.keeper.disk import digest
-from bisector.services.service import Environment, Service
+from bisector.services.container import ContainerManager, ContainerRestart
+from bisector.services.service import Environment, Manager, Service
+from bisector.targets.containers import described
 from bisector.toggles.toggle import Delivery, FileId, Reversible
 
 
@@ -29,6 +32,7 @@ class Patch:
     trees: tuple[FileId, ...] = ()  # folders that a checkout has rewritten
     starts: Mapping[str, Template] = field(default_factory=dict)  # by service: its edited `process`
     early_files: Mapping[FileId, bytes | None] | None = None  # without the `at_once` flips
+    containers: Mapping[str, ContainerEdit] = field(default_factory=dict)  # by service
 
     def started(self, service: Service) -> Service:
         """The service with the command that starts it in this boot."""
@@ -51,6 +55,27 @@ class Snapshot:
     computed: Mapping[str, tuple[str, ...]]  # and those of them that are expansions as found
     links: Mapping[tuple[str, str], FileId]  # where each path leads, by host and path
     at_once: Mapping[str, frozenset[str]]  # the `commands` that act on running services, and those
+    containers: Mapping[str, Container] = field(default_factory=dict)  # by service
+    images: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # that its full flips name
+
+    def manager(self, service: Service, patch: Patch | None = None) -> Manager:
+        """The service's manager, made to start it on a patch or, with none, as found."""
+        if not isinstance(service.manager, ContainerManager):
+            return (patch.started(service) if patch else service).manager
+
+        def paths(files: Iterable[FileId]) -> tuple[str, ...]:
+            return tuple(file.path for file in files if file.host == service.place.host)
+
+        restart = ContainerRestart(self.containers[service.name], paths(self.files))
+        if patch:
+            restart = replace(
+                restart,
+                edit=patch.containers.get(service.name, ContainerEdit()),
+                written=paths(patch.files),
+                has_commands=bool(patch.commands),
+                images=self.images.get(service.name, ()),
+            )
+        return service.manager.for_restart(restart)
 
     def early(self, patch: Patch) -> Patch:
         """The part of a patch that is in place before a restart or a reload."""
@@ -77,7 +102,7 @@ def _lines(data: bytes | None) -> list[str]:
 
 
 def diff_of(snapshot: Snapshot, patch: Patch) -> str:
-    """A unified diff of the files that `patch` changes."""
+    """A unified diff of the files and containers that `patch` changes."""
     lines: list[str] = []
     for file, data in sorted(patch.files.items()):
         before, after = _lines(snapshot.files[file]), _lines(data)
@@ -86,6 +111,10 @@ def diff_of(snapshot: Snapshot, patch: Patch) -> str:
         if any(may_hold_secret(line) for line in diff if line.startswith(" ")):
             diff = _diff(file.path, before, after, context=0)
         lines += diff
+    for name, edit in patch.containers.items():
+        if not edit.is_in_files:
+            before, after = described(snapshot.containers[name], edit)
+            lines += _diff(f"the container of {name}", before, after, context=0)
     return "".join(f"{line}\n" for line in lines)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 
-from bisector.editing.document import EditError, Splice, overlap
+from bisector.editing.document import Document, EditError, Splice, overlap
 from bisector.editing.unit.files import Unit
 from bisector.hosts.fleet import Fleet
 from bisector.journal.redaction import Redactor
@@ -15,9 +15,11 @@ from bisector.model.level import Activation
 from bisector.model.secrets import is_secret
 from bisector.plan.plan import Plan
 from bisector.search.history import Flips
+from bisector.services.container import ContainerManager
+from bisector.targets.containers import container_edit
 from bisector.targets.originals import HostOriginals
 from bisector.targets.patch import Patch, Snapshot, within
-from bisector.targets.unread import check_read
+from bisector.targets.unread import check_read, check_seen_running
 from bisector.toggles.ladder import ladder
 from bisector.toggles.launch import edited_command
 from bisector.toggles.toggle import (
@@ -88,6 +90,7 @@ class ResolvedPlan:
         self.toggles: dict[str, ResolvedToggle] = {}  # triggers too
         locks = service_locks(plan, fleet)
         _refuse_if_locked(fleet, locks)
+        self._originals.survey_containers()
         everything = {**plan.toggles, **plan.triggers}
         names = everything if only is None else only
         mistakes = [self._take(everything[name], values.get(name)) for name in names]
@@ -110,6 +113,8 @@ class ResolvedPlan:
                 c.effect(originals, c.to if value is None else value) for c in toggle.changes
             )
             settings = tuple(map(self._if_read, toggle.changes, settings, effects))
+            for change, effect in zip(toggle.changes, effects, strict=True):
+                check_seen_running(originals.container(change.target), toggle, effect)
             _check_distinct(toggle, settings)
             if value is not None:
                 settings = tuple(replace(each, flipped=shown(value)) for each in settings)
@@ -133,9 +138,12 @@ class ResolvedPlan:
         commands: dict[str, Reversible] = {}
         at_once: dict[str, frozenset[str]] = {}
         delivered: dict[str, list[Delivery]] = defaultdict(list)
+        images: dict[str, tuple[str, ...]] = defaultdict(tuple)
         for name, resolved in self.toggles.items():
             if name not in self.plan.triggers:
                 patch = self.patch({name: resolved.steps})
+                for service, edit in patch.containers.items():
+                    images[service] += (edit.image,) if edit.image else ()
                 commands.update(patch.commands)
                 if resolved.toggle.takes_effect == Activation.at_once:
                     at_once |= dict.fromkeys(patch.commands, resolved.toggle.services)
@@ -156,6 +164,8 @@ class ResolvedPlan:
             {service: tuple(self._computed(service)) for service in delivered},
             self._originals.links,
             at_once,
+            self._originals.containers,
+            dict(images),
         )
 
     def _computed(self, service: str) -> Iterator[str]:
@@ -193,8 +203,8 @@ class ResolvedPlan:
                     effects = tuple(change.effect(self._originals, value) for change in changes)
             for index, (change, effect) in enumerate(zip(changes, effects, strict=True)):
                 service = change.target.service
-                if effect.by_manager:
-                    handed[change.target] += [effect] if effect.splices else []
+                if effect.by_manager or effect.image:
+                    handed[change.target] += [effect] if effect.splices or effect.image else []
                 elif effect.file and effect.splices:
                     splices[effect.file] += effect.splices
                 if effect.env:
@@ -223,6 +233,41 @@ class ResolvedPlan:
         if len(early) < len(chosen):
             patch = replace(patch, early_files=self.patch({n: flips[n] for n in early}).files)
         return _hand_to_managers(self.plan, self._originals, patch, handed, splices)
+
+    def in_files(self, patch: Patch) -> Patch:
+        """The patch with each container's edit written into the files that define it.
+
+        Raises EditError if one cannot be. `snapshot_with` has those files as found.
+        """
+        files = dict(patch.files)
+        for name, edit in patch.containers.items():
+            service = self.plan.services[name]
+            assert isinstance(service.manager, ContainerManager)
+            found = self._originals.containers[name]
+            ids = {path: self._originals.locate(service.place, path) for path in found.files}
+            documents = {
+                path: Document.decode(files.get(file) or self._originals.files[file] or b"")
+                for path, file in ids.items()
+            }
+            edited = service.manager.edited_files(documents, found, edit)
+            files |= {ids[path]: data for path, data in edited.items()}
+        containers = {n: replace(edit, is_in_files=True) for n, edit in patch.containers.items()}
+        return replace(patch, files=files, containers=containers)
+
+    def snapshot_with(self, patch: Patch) -> Snapshot:
+        """The snapshot, with those files of a patch that no toggle edits in place."""
+        more = {f: self._originals.files[f] for f in patch.files if f not in self.snapshot.files}
+        locks = {
+            host: (*names, *(file.path for file in more if file.host == host))
+            for host, names in self.snapshot.locks.items()
+        }
+        reads = {
+            name: files.union(more if name in patch.containers else ())
+            for name, files in self.snapshot.reads.items()
+        }
+        return replace(
+            self.snapshot, files={**self.snapshot.files, **more}, locks=locks, reads=reads
+        )
 
 
 def _check_distinct(toggle: Toggle, settings: Iterable[Setting]) -> None:
@@ -257,12 +302,17 @@ def _hand_to_managers(
     effects: Mapping[Target, Sequence[Effect]],
     in_place: Mapping[FileId, Sequence[Splice]],
 ) -> Patch:
-    """Puts `effects` and each service's variables into a drop-in, or into its start command.
+    """Puts `effects` and each service's variables into a drop-in, a start command or a container.
 
     `in_place` are the boot's other edits. A drop-in repeats those that it would otherwise hide.
     """
     files, env = dict(patch.files), dict(patch.env)
     starts, drop_ins = {}, {}
+    containers = {}
+    for name, container in originals.containers.items():
+        own = [each for target, mine in effects.items() if target.service == name for each in mine]
+        if own or name in env:
+            containers[name] = container_edit(container, own, env.pop(name, {}))
     for target, mine in effects.items():
         if mine and (command := originals.command(target)):
             splices = [splice for effect in mine for splice in effect.splices]
@@ -277,7 +327,7 @@ def _hand_to_managers(
             added = (variables + drop_ins.get(name, "")).encode(errors="surrogateescape")
             found = originals.files[file]  # an earlier fix may have left one
             files[file] = found + b"\n" + added if found else added
-    return replace(patch, files=files, env=env, starts=starts)
+    return replace(patch, files=files, env=env, starts=starts, containers=containers)
 
 
 def _drop_in(

@@ -6,9 +6,11 @@ from collections.abc import Iterator
 
 from bisector.editing.document import Document, EditError, spliced
 from bisector.editing.unit.files import Unit, is_unit
+from bisector.model.container import Container
+from bisector.model.level import Activation
 from bisector.services.service import Service
 from bisector.targets.originals import HostOriginals
-from bisector.toggles.toggle import Effect, FileId, Target
+from bisector.toggles.toggle import Effect, FileId, Target, Toggle
 
 _COPIES = re.compile(r"\b(?:cp|install|rsync|ln|envsubst|sed|make)\b")
 _COMMENT = re.compile(r"\s*(?:#(?!SBATCH|PBS|BSUB|!|include|define|if|pragma|undef).*)?")
@@ -28,6 +30,9 @@ def check_read(
     unit = originals.loaded_unit(target)
     if unit and unit.files and is_unit(document):
         return _check_unit(target, unit, effect)
+    container = originals.container(target)
+    if container and not _reaches(container, file.path):
+        return f"{file.path} is not mounted in {service.name}. Check that the service reads it."
     if other := _namesake(originals, target, unit, file):
         said = f"{service.name} is started with {other}, and this is another file"
         if target.launch and originals.peek(target.place, target.launch.file)[0] == file:
@@ -36,6 +41,24 @@ def check_read(
     if _only_comments(document, effect):
         return "it changes only a comment, which the service may not read."
     return None
+
+
+def _reaches(container: Container, path: str) -> bool:
+    """Whether a file is mounted, or may be one of those that define the container."""
+    is_mounted = any(
+        f"{path}/".startswith(f"{at.rstrip('/')}/") for at in container.mounts.values()
+    )
+    return is_mounted or path in container.files or "env" in posixpath.basename(path)
+
+
+def check_seen_running(container: Container | None, toggle: Toggle, effect: Effect) -> None:
+    """Raises EditError if a container that is not restarted would never see the edit."""
+    is_alone = container and effect.file and effect.file.path in container.mounts.values()
+    if is_alone and toggle.takes_effect < Activation.restart:
+        raise EditError(
+            "this file is mounted by itself, so the running container keeps the old one when it is "
+            "replaced. Mount its folder instead, or remove `takes_effect`."
+        )
 
 
 def _check_unit(target: Target, unit: Unit, effect: Effect) -> str | None:

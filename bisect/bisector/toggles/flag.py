@@ -42,8 +42,8 @@ class FlagChange(Change):
 
     keys: ClassVar[Keys] = {
         "flag": schema.text(
-            "A flag of the server's command: in `launch`, a unit's ExecStart or a `process` "
-            "command. With neither `to` nor `remove`, it is added bare."
+            "A flag of the server's command: in `launch`, a unit's ExecStart, a container or "
+            "a `process` command. With neither `to` nor `remove`, it is added bare."
         ),
         "key": KEY,
         "to": TO,
@@ -123,7 +123,9 @@ class FlagChange(Change):
     def _open(self, originals: Originals) -> EditableLaunch:
         launch = open_launch(originals, self.target)
         if script := self._script_given_it(launch):
-            self._check_passed_on(script, launch.editor.runs)
+            program, container = launch.editor.runs, originals.container(self.target)
+            file = container.on_host(program) if container else None
+            self._check_passed_on(script, program, file or program)
         return launch
 
     def _script_given_it(self, launch: EditableLaunch) -> Document | None:
@@ -134,7 +136,7 @@ class FlagChange(Change):
             return None
         return launch.originals.script(self.target, editor.runs)
 
-    def _check_passed_on(self, script: Document, program: str) -> None:
+    def _check_passed_on(self, script: Document, program: str, file: str) -> None:
         if not _READS_ARGUMENTS.search(script.text):
             reason = "which does not pass on its arguments"
         elif _sets_flag(script, self.flag):
@@ -143,7 +145,7 @@ class FlagChange(Change):
             return
         raise EditError(
             f"the command runs the script {program}, {reason}. "
-            f"Give {self.target.service} `launch: {{file: {program}}}`."
+            f"Give {self.target.service} `launch: {{file: {file}}}`."
         )
 
     def _doubt(self, launch: EditableLaunch) -> str | None:

@@ -1,4 +1,4 @@
-"""Opens the place where a service's start is written: a script, a unit or a command."""
+"""Opens the place where a service's start is written: a script, unit, command or container."""
 
 import re
 from collections.abc import Sequence
@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING
 from bisector.editing.document import Document, EditError, Splice, spliced
 from bisector.editing.script.launch import LaunchEditor, LaunchScript
 from bisector.editing.unit.files import Unit, is_unit
+from bisector.model.container import Container
 from bisector.model.template import REFERENCE, Template
 from bisector.toggles.toggle import Delivery, Effect, FileId, Originals, Target
 
 if TYPE_CHECKING:
+    from bisector.editing.argv import ContainerCommand
     from bisector.editing.unit.launch import UnitLaunch
 
 
@@ -61,11 +63,19 @@ def open_launch(originals: Originals, target: Target) -> EditableLaunch:
         document = Document(REFERENCE.sub(_stand_in, command.text))
         file = FileId(target.place.host, f"the command of {target.service}")
         return EditableLaunch(_script(document, None), originals, target, file)
+    if container := originals.container(target):
+        file = FileId(target.place.host, f"the command of {target.service}")
+        return EditableLaunch(container_command(container), originals, target, file)
     if unit := originals.unit(target):
         return EditableLaunch(_unit(unit, None), originals, target)
     raise EditError(
         f"the command line of {target.service} is not known. Give it `launch: {{file: SCRIPT}}`."
     )
+
+
+def container_command(container: Container) -> "ContainerCommand":
+    """The editor of a container's entry point and command."""
+    return _container_command(container.entrypoint, container.command, container.image)
 
 
 def edited_command(command: Template, splices: Sequence[Splice]) -> Template:
@@ -83,6 +93,15 @@ def _stand_in(reference: re.Match[str]) -> str:
 @lru_cache(maxsize=32)
 def _script(document: Document, command: str | None) -> LaunchScript:
     return LaunchScript(document, command)
+
+
+@lru_cache(maxsize=32)
+def _container_command(
+    entrypoint: tuple[str, ...], command: tuple[str, ...], image: str
+) -> "ContainerCommand":
+    from bisector.editing.argv import ContainerCommand  # it loads tree-sitter
+
+    return ContainerCommand(entrypoint, command, image)
 
 
 @lru_cache(maxsize=32)

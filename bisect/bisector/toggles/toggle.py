@@ -8,6 +8,7 @@ from typing import ClassVar, Protocol, Self
 from bisector.editing.config.tree import Key
 from bisector.editing.document import Document, Splice
 from bisector.editing.unit.files import Unit
+from bisector.model.container import Container
 from bisector.model.errors import Position
 from bisector.model.level import Activation, Level
 from bisector.model.place import Place
@@ -65,6 +66,12 @@ class Originals(Protocol):
 
     def unit(self, target: Target, file: FileId | None = None) -> Unit | None:
         """The service's unit as systemd has it. With another manager, the one in `file`."""
+
+    def container(self, target: Target) -> Container | None:
+        """The service's container, if its manager runs one."""
+
+    def image_id(self, target: Target, image: str) -> str:
+        """The id of an image on the container's host. Empty if it has yet to be fetched."""
 
     def script(self, target: Target, program: str) -> Document | None:
         """The shell script that the service's command runs, if that is what `program` names."""
@@ -124,11 +131,12 @@ class Effect:
     variables: Mapping[str, str] = field(default_factory=dict)  # for the repro
     delivery: Delivery | None = None
     by_manager: bool = False  # `file` stays as it is: a drop-in or the next start has the edit
+    image: str | None = None  # for the target's container
 
     @property
     def changes_nothing(self) -> bool:
         """Whether the target already has this value."""
-        return not (self.splices or self.env or self.commands or self.variables)
+        return not (self.splices or self.env or self.commands or self.variables or self.image)
 
 
 @dataclass(frozen=True)
@@ -140,6 +148,7 @@ class ToggleContext:
     timeout: float | None  # the plan's limit on its commands
     knows_command: bool  # the service's manager has its command line
     repro_value: Callable[[str, Spot, Field], str]  # reads a new value for a variable of the repro
+    is_container: bool = False  # the service's manager runs it in one
 
 
 # Keys that several kinds take. With those of PLACE, the plan may move the change's `target.place`.
@@ -213,6 +222,7 @@ TOGGLES = Registry[Change](
         "flag": "bisector.toggles.flag:FlagChange",
         "key": "bisector.toggles.key:KeyChange",
         "find": "bisector.toggles.text:TextChange",
+        "image": "bisector.toggles.image:ImageChange",
         "apply": "bisector.toggles.commands:CommandChange",
         "git": "bisector.toggles.git:GitChange",
         "var": "bisector.toggles.variable:VariableChange",

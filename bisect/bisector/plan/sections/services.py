@@ -65,7 +65,7 @@ def _service(
         entry["drain"].warn(f"Nothing puts {entry.key} back into traffic. Add `undrain`.")
     kind = kinds.pick(entry, f"The service {entry.key}") or kinds.stand_in
     manager: Manager = kinds.read(
-        kind, entry, ServiceContext(entry.key, hosts[place.host], timeout)
+        kind, entry, ServiceContext(entry.key, hosts[place.host], timeout, place.dir)
     )
     return Service(
         entry.key,

@@ -14,6 +14,7 @@ from bisector.plan.sections.hosts import Hosts, read_place
 from bisector.plan.sections.repro import read_repro_value
 from bisector.registry import Kinds
 from bisector.repro.repro import Repro
+from bisector.services.container import ContainerManager
 from bisector.services.service import Service
 from bisector.toggles.toggle import Change, Group, Target, Toggle, ToggleContext
 
@@ -136,7 +137,8 @@ class ToggleReader:
         service = self.services.get(target.service or "")
         knows_command = service is not None and service.manager.knows_command
         repro_value = partial(read_repro_value, self.plan, self.repro, is_trigger=True)
-        context = ToggleContext(toggle, target, timeout, knows_command, repro_value)
+        is_container = service is not None and isinstance(service.manager, ContainerManager)
+        context = ToggleContext(toggle, target, timeout, knows_command, repro_value, is_container)
         change: Change = self.kinds.read(kind, part, context)
         return change
 

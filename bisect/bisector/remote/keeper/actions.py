@@ -224,6 +224,7 @@ class Watched:
     flags: tuple[str, ...] = ()
     computed: tuple[str, ...] = ()  # those of either that a script works out anew at each start
     unjudged: tuple[str, ...] = ()  # sentences on the checks that a keeper cannot judge
+    container: Exec | None = None  # prints which container runs, as containers.py reads it
 
     @property
     def patience(self) -> float:

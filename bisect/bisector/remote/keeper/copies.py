@@ -22,7 +22,7 @@ from .processes import Entry, Job
 from .readback import Portrait
 from .sockets import Listener
 
-_VOUCHED = "vouched"  # the copy that runs was started on the settings as found
+VOUCHED = "vouched"  # the copy that runs was started on the settings as found
 UNTOUCHED = "untouched"  # and no file has been written since
 _MAY_BE_A_LIST = ("PATH", "FLAGS", "OPTS", "OPTIONS", "ARGS", "PRELOAD")
 
@@ -41,6 +41,7 @@ class History:
     start: int = 0  # and when its start did
     vouched_at: int = 0
     vouched: list[Entry] = field(default_factory=list)  # the copy that runs as found
+    vouched_copy: str = ""  # the same, where it is a container
     old: list[Entry] = field(default_factory=list)  # processes that this restart must end
     old_sockets: list[int] = field(default_factory=list)  # the host's listeners as it began
     old_ended: bool = False  # in this restart, the old copy's processes or socket were seen to go
@@ -168,13 +169,13 @@ class Copies:
             history.vouched = belonging if server else []
         history.vouched_at = clock.ticks()
         self.save()
-        for mark in (_VOUCHED, UNTOUCHED):
+        for mark in (VOUCHED, UNTOUCHED):
             disk.mark(self._custody.path(f"{mark}-{self.service.name}"))
 
     def runs_as_found(self) -> bool:
         """True if the copy that was vouched for still serves, and cannot have met a flip."""
         history, name = self.history, self.service.name
-        if not self._custody.has(f"{_VOUCHED}-{name}"):
+        if not self._custody.has(f"{VOUCHED}-{name}"):
             return False
         is_same = bool(history.vouched) and processes.alive(history.vouched) == history.vouched
         if not self._custody.has(f"{UNTOUCHED}-{name}"):
@@ -350,7 +351,7 @@ def not_stopped(message: str) -> Refused:
 
 def doubt(custody: Custody, name: str) -> None:
     """Withdraws the record that a service runs as found, so that the restore will restart it."""
-    disk.unmark(custody.path(f"{_VOUCHED}-{name}"))
+    disk.unmark(custody.path(f"{VOUCHED}-{name}"))
 
 
 def _history_file(custody: Custody, name: str) -> str:

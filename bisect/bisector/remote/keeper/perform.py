@@ -7,6 +7,7 @@ from typing import Any
 
 from . import actions as a
 from . import copies, jobs, lifecycle, own_log, wire
+from .containers import Containers
 from .custody import Custody
 from .lifecycle import Restart
 from .messages import Refused
@@ -38,7 +39,9 @@ class Performer:
 
     def copies(self, name: str) -> copies.Copies:
         """The copies of this service, as the custody knows them."""
-        return copies.Copies(self._custody, self._custody.service(name), self._context)
+        service = self._custody.service(name)
+        kind = Containers if service.container else copies.Copies
+        return kind(self._custody, service, self._context)
 
     def perform(self, action: a.Action) -> None:
         """Carries out one action. Raises Refused or OSError if it fails."""

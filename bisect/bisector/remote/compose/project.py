@@ -1,0 +1,120 @@
+"""Runs Compose on one service, with the files that its container was started with."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import shutil
+import subprocess
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from .docker import STANDARD_INPUT, Container, Json, Refusal, complaint, run
+
+UP = ("up", "--detach", "--no-deps", "--no-build", "--pull", "never")
+
+
+class Replacing(NamedTuple):
+    """A value of an override that takes the place of the files' own, and is not merged with it."""
+
+    value: Any
+
+
+def yaml_of(value: Any) -> str:
+    """An override as Compose reads it. Text stays text: nothing in it is filled in."""
+    if isinstance(value, Replacing):
+        return f"!override {yaml_of(value.value)}"
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{json.dumps(k)}: {yaml_of(v)}" for k, v in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(yaml_of, value)) + "]"
+    # YAML has no surrogate pairs, in which JSON writes the rarer characters.
+    pieces = json.dumps(value, ensure_ascii=False).replace("$", "$$")
+    return "".join(char if char.isprintable() else f"\\U{ord(char):08x}" for char in pieces)
+
+
+def literal(text: str) -> str:
+    """A value that `docker compose config` printed, as the container gets it."""
+    return text.replace("$$", "$")
+
+
+@dataclass(frozen=True)
+class Project:
+    """How Compose is called for one service."""
+
+    program: list[str]
+    name: str
+    service: str
+    folder: str
+    files: list[str]
+    env_files: list[str]
+    profiles: list[str]
+
+    @classmethod
+    def of(cls, container: Container) -> Project:
+        """The project as the container's labels have it."""
+        project = cls(
+            _program(),
+            container.label("project"),
+            container.label("service"),
+            container.label("project.working_dir"),
+            container.paths("project.config_files"),
+            container.paths("project.environment_file"),
+            [],
+        )
+        # No label has the profiles. They only choose services, and no other service is touched.
+        is_whole = project.run("config", "--quiet").returncode == 0
+        return project if is_whole else replace(project, profiles=["*"])
+
+    def run(self, *words: str, override: str = "") -> subprocess.CompletedProcess[str]:
+        """Runs a command of Compose on the service. `override` is one more file's text."""
+        argv = [*self.program, "--ansi=never", f"--project-name={self.name}"]
+        argv += [f"--project-directory={self.folder}"]
+        argv += [f"--file={path}" for path in (*self.files, *[STANDARD_INPUT] * bool(override))]
+        argv += [f"--env-file={path}" for path in self.env_files]
+        argv += [f"--profile={name}" for name in self.profiles]
+        return run([*argv, *words, self.service], override)
+
+    def output(self, *words: str, override: str = "") -> str:
+        """What that command prints. Raises Refusal if it fails."""
+        done = self.run(*words, override=override)
+        if done.returncode:
+            raise Refusal(f"`docker compose {words[0]}` failed: {complaint(done)}")
+        return done.stdout
+
+    def override(self, changes: Json, **sections: Json) -> str:
+        """The text of an override file with these changes of the service."""
+        return yaml_of({"services": {self.service: changes}, **sections})
+
+    def model(self, override: str = "") -> Json:
+        """The project as its files now have it, merged and filled in."""
+        return dict(json.loads(self.output("config", "--format=json", override=override)))
+
+    def settings(self, model: Json) -> Json:
+        """The service's own part of a model."""
+        return dict(model["services"][self.service])
+
+    def image_name(self, model: Json) -> str:
+        """The image that a model gives the service. Compose names one that it builds."""
+        return str(self.settings(model).get("image") or f"{self.name}-{self.service}")
+
+    def digests(self) -> dict[str, str]:
+        """A hash of each file that Compose is known to read, by its real path."""
+        found = {}
+        for path in (*self.files, *(self.env_files or [os.path.join(self.folder, ".env")])):
+            data = b""
+            if os.path.isfile(path):
+                with open(path, "rb") as file:
+                    data = file.read()
+            found[os.path.realpath(path)] = hashlib.sha256(data).hexdigest()
+        return found
+
+
+def _program() -> list[str]:
+    for program in (["docker", "compose"], ["docker-compose"]):
+        if shutil.which(program[0]):
+            done = run([*program, "version", "--short"])
+            if done.returncode == 0 and not done.stdout.lstrip("v").startswith("1."):
+                return program
+    raise Refusal("Docker Compose 2 or later is not installed. Install its plugin for `docker`.")

@@ -1,0 +1,62 @@
+"""Gathers a boot's flips of a container into one edit, and shows that as a diff."""
+
+import shlex
+from collections.abc import Sequence
+
+from bisector.model.container import Container, ContainerEdit
+from bisector.services.service import Environment
+from bisector.toggles.launch import container_command
+from bisector.toggles.toggle import Effect
+
+
+def container_edit(found: Container, effects: Sequence[Effect], env: Environment) -> ContainerEdit:
+    """What these effects and variables come to."""
+    image = next((effect.image for effect in effects if effect.image), None)
+    splices = [splice for effect in effects for splice in effect.splices]
+    if not splices:
+        return ContainerEdit(image, environment=env)
+    entrypoint, command = container_command(found).edited_parts(splices)
+    if entrypoint == found.entrypoint:
+        return ContainerEdit(image, None, command, env)
+    # A new entry point drops the image's command, so that is given again.
+    return ContainerEdit(image, entrypoint, command, env)
+
+
+def described(found: Container, edit: ContainerEdit) -> tuple[list[str], list[str]]:
+    """The container before and after, as lines to compare. No other variables are among them."""
+    before = ContainerEdit(
+        found.image,
+        found.entrypoint,
+        found.command,
+        {name: found.environment.get(name) for name in edit.environment},
+    )
+    after = ContainerEdit(
+        edit.image or found.image,
+        found.entrypoint if edit.entrypoint is None else edit.entrypoint,
+        found.command if edit.command is None else edit.command,
+        edit.environment,
+    )
+    return _lines(before), _lines(after)
+
+
+def _lines(edit: ContainerEdit) -> list[str]:
+    return [
+        f"image: {edit.image}",
+        *(f"entrypoint: {part}" for part in _by_flag(edit.entrypoint or ())),
+        *(f"command: {part}" for part in _by_flag(edit.command or ())),
+        *(
+            f"environment: {k}={shlex.quote(v)}"
+            for k, v in edit.environment.items()
+            if v is not None
+        ),
+    ]
+
+
+def _by_flag(words: Sequence[str]) -> list[str]:
+    """Each flag with its value, which is how the redactor knows a secret."""
+    parts: list[list[str]] = []
+    for word in words:
+        if word.startswith("-") or not parts:
+            parts.append([])
+        parts[-1].append(word)
+    return [line.strip() for part in parts for line in shlex.join(part).splitlines()]
