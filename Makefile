@@ -6,7 +6,7 @@ PYTEST := $(BIN)/pytest -n 3 --dist worksteal
 # The tests start bisect hundreds of times, and it would be compiled each time.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-slow python38 lint schemas wheel-test llama
+.PHONY: demo test test-slow python38 compose lint schemas wheel-test llama
 
 demo: $(VENV)/.run
 	$(BIN)/bisect run plans/dsv4_corruption.yaml
@@ -22,6 +22,12 @@ python38: .cache/python38/bin/python3.8
 
 .cache/python38/bin/python3.8:
 	micromamba create --yes --quiet --prefix $(CURDIR)/.cache/python38 --channel conda-forge python=3.8
+
+# Docker Compose, which Debian has only in version 1. The slow tests look here, and then on PATH.
+compose: .cache/compose/bin/docker-compose
+
+.cache/compose/bin/docker-compose:
+	micromamba create --yes --quiet --prefix $(CURDIR)/.cache/compose --channel conda-forge docker-compose
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .

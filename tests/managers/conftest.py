@@ -2,6 +2,7 @@ import pytest
 
 from tests.support.awkward import ON_THIS_MACHINE, Compose, Systemd
 from tests.support.machine import ThisMachine
+from tests.support.project import Project
 
 
 @pytest.fixture
@@ -26,3 +27,8 @@ def awkward(request, tmp_path, port, stack):
 def manager(request):
     """Every kind of manager. A new one joins the conformance suite by being listed here."""
     return request.param
+
+
+@pytest.fixture
+def project(docker, tmp_path, stack):
+    return stack.enter_context(Project(tmp_path / "cache", docker))

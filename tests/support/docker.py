@@ -97,6 +97,13 @@ class Engine:
 
         return self._once(name, make)
 
+    def redis_release(self, tag, *settings):
+        """Redis as its official image has it, with a volume for its data."""
+        name = f"images.example/redis:{tag}"
+        return self.variant(
+            name, self.redis_image(), "VOLUME /data", f"ENV RELEASE={tag}", *settings
+        )
+
     def python_image(self):
         return self.image("images.example/python:3", "bash", python=True)
 

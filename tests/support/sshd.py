@@ -33,7 +33,7 @@ def client_entry(alias, folder, port, user, **more):
 
 
 class Sshd:
-    def __init__(self, folder, port, extra=""):
+    def __init__(self, folder, port, extra="", env=None):
         self.folder, self.port = folder, port
         self._program = program("sshd")
         folder.mkdir()
@@ -42,11 +42,12 @@ class Sshd:
         make_key(folder / "id")
         (folder / "known_hosts").write_text(f"the-host {self.host_key}\n")
         state = os.environ.get("BISECT_STATE_DIR", folder / "keeper")
+        more = "".join(f" {name}={value}" for name, value in (env or {}).items())
         (folder / "sshd_config").write_text(
             f"{extra}\nListenAddress 127.0.0.1:{port}\nHostKey {folder}/host_key\n"
             f"HostKey {folder}/host_key_ecdsa\nAuthorizedKeysFile {folder}/id.pub\nPidFile none\n"
             "StrictModes no\nUsePAM no\nAuthenticationMethods publickey\n"
-            f"PermitUserRC no\nSetEnv HOME={folder} BISECT_STATE_DIR={state}\n"
+            f"PermitUserRC no\nSetEnv HOME={folder} BISECT_STATE_DIR={state}{more}\n"
             "Subsystem sftp internal-sftp\n"
         )
 

@@ -17,6 +17,9 @@ from bisector.model.errors import UsageError
     metavar="FILE",
     help="A copy of SOURCE that worked. Each difference becomes a toggle.",
 )
+@click.option(
+    "--service", metavar="NAME", help="Which service of a Compose file.  [default: the likeliest]"
+)
 @click.option("--ssh", metavar="DEST", help="The host that SOURCE is on, as typed after ssh.")
 @click.option(
     "--ssh-config",
@@ -42,6 +45,7 @@ from bisector.model.errors import UsageError
 def init(
     source: str | None,
     good: str | None,
+    service: str | None,
     ssh: str | None,
     ssh_config: str | None,
     sudo: bool,
@@ -52,12 +56,12 @@ def init(
 ) -> None:
     """Write a first plan for SOURCE.
 
-    SOURCE is a launch script, a systemd unit (its file or its name) or a config file. It is only
-    read. Without one, the plan is a skeleton. For SGLang, vLLM and llama.cpp the plan also has
-    their usual suspects and a repro. No file is ever overwritten.
+    SOURCE is a launch script, a systemd unit (its file or its name), a Compose file or a config
+    file. It is only read. Without one, the plan is a skeleton. For SGLang, vLLM and llama.cpp the
+    plan also has their usual suspects and a repro. No file is ever overwritten.
     """
     if example is not None:
-        if any((source, good, ssh, ssh_config, sudo, profile, release, output)):
+        if any((source, good, service, ssh, ssh_config, sudo, profile, release, output)):
             raise UsageError("--example copies a finished plan. Give it alone.")
         _copy(example)
         return
@@ -65,6 +69,8 @@ def init(
         raise UsageError("--good needs the copy that fails, as in: bisect init BAD --good GOOD")
     if (profile or release) and not source:
         raise UsageError("--profile and --release describe a server. Give its script or unit too.")
+    if service and not source:
+        raise UsageError("--service picks one of a Compose file's. Give that file too.")
     if ssh_config and not ssh:
         raise UsageError("--ssh-config has no use without --ssh. Add --ssh DEST.")
 
@@ -75,7 +81,7 @@ def init(
 
     output = output or Path("bisect.yaml")
     host = HostSpec(ssh or LOCAL, "." if ssh else os.getcwd(), ssh, ssh_config, sudo)
-    created = create_plan(output, source, good, host, choose_profiles(profile, release))
+    created = create_plan(output, source, good, host, choose_profiles(profile, release), service)
     draft = created.draft
     count = len(draft.toggles)
     name = shlex.quote(click.format_filename(output))

@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, ClassVar, Self
 
 from bisector.editing.document import Document
@@ -22,6 +22,12 @@ from bisector.services.container import ContainerManager, ContainerRestart
 from bisector.services.service import Environment, Instance, Service, ServiceContext
 
 _PULL_TIMEOUT = 3600.0  # the image of an LLM server has tens of gigabytes
+_INSPECT = (
+    "docker",
+    "container",
+    "inspect",
+    '--format={"Id": "{{.Id}}", "State": {{json .State}}}',
+)
 
 
 @dataclass(frozen=True)
@@ -49,6 +55,7 @@ class Compose(ContainerManager):
     project: str = ""
     timeout: float | None = None
     restart: ContainerRestart | None = None
+    _latest: list[str] = field(default_factory=list, compare=False, repr=False)  # container seen
 
     @classmethod
     def read(cls, entry: Field, context: ServiceContext) -> Self:
@@ -159,18 +166,37 @@ class Compose(ContainerManager):
 
     def alive(self) -> tuple[Probe, ...]:
         name = f"the container of {self.service} is healthy"
-        return (Probe(name, self._program("state", name), matches='"runs": true, "unready": ""'),)
+        return (Probe(name, self._program("healthy", name)),)
 
     def instance(self, reader: Reader, custody: str | None) -> Instance:
-        seen = json.loads(self._ask(reader, "state"))
-        copy = f"{seen['container']} {seen['started']}"
-        return Instance(seen["runs"], copy, unready=seen["unready"], container=seen["container"])
+        # This is asked after every run, and one call of the client is five times as fast.
+        for known in list(self._latest):
+            seen = reader.examine(Exec((*_INSPECT, known), "/", timeout=60.0))
+            if seen.code == 0 and (instance := _instance(json.loads(seen.text))).alive:
+                return instance
+        instance = _instance(json.loads(self._ask(reader, "state")))
+        self._latest[:] = filter(None, [instance.container])
+        return instance
 
     def log(self, custody: str | None) -> Exec:
         return self._program("log", f"the log of {self.service}")
 
     def log_gap(self) -> Exec:
         return self._program("gap", f"the gaps in the log of {self.service}", name=self.name)
+
+
+def _instance(shown: Mapping[str, Any]) -> Instance:
+    if not shown:
+        return Instance(False)
+    state = shown["State"]
+    health = (state.get("Health") or {}).get("Status", "none")
+    unready = "" if health in ("healthy", "none") else f"its health check says {health}"
+    return Instance(
+        state["Running"] and not state["Restarting"],
+        f"{shown['Id']} {state['StartedAt']}",
+        unready="it is paused" if state["Paused"] else unready,
+        container=shown["Id"],
+    )
 
 
 def _name(text: str) -> str:

@@ -33,14 +33,19 @@ class Created:
 
 
 def create_plan(
-    output: Path, source: str | None, good: str | None, host: HostSpec, choice: ProfileChoice
+    output: Path,
+    source: str | None,
+    good: str | None,
+    host: HostSpec,
+    choice: ProfileChoice,
+    service: str | None = None,
 ) -> Created:
     """Drafts a plan for `source` and writes it. With no source, it is a skeleton."""
     if os.path.lexists(output):
         raise UsageError(f"{output} exists already. Name another file with --output.")
     if source and host.ssh:
         host = _with_working_client(host)
-    draft = _read(source, good, host, choice) if source else _skeleton()
+    draft = _read(source, good, host, choice, service) if source else _skeleton()
     names = (f"{output.stem}.requests{number or ''}.jsonl" for number in count())
     requests = next(path for path in map(output.with_name, names) if not os.path.lexists(path))
     text = plan_text(
@@ -71,11 +76,13 @@ def _skeleton() -> Draft:
     )
 
 
-def _read(source: str, good: str | None, host: HostSpec, choice: ProfileChoice) -> Draft:
+def _read(
+    source: str, good: str | None, host: HostSpec, choice: ProfileChoice, service: str | None
+) -> Draft:
     with closing(Link(host)) as link:
         machine = Machine(Reader(link), host.dir)
         good_copy = _good_copy(machine, good, host) if good else None
-        return draft_from(machine, source, good_copy, choice)
+        return draft_from(machine, source, good_copy, choice, service)
 
 
 def _good_copy(machine: Machine, path: str, host: HostSpec) -> File:

@@ -1,8 +1,9 @@
-"""Drafts a plan from a script, a unit or a config file, and from the files that it names."""
+"""Drafts a plan from a script, a unit, a Compose file or a config file, and those that it names."""
 
 import posixpath
 import re
 import shlex
+from collections.abc import Mapping
 from dataclasses import replace
 
 from bisector.editing.config.file import ConfigFile
@@ -13,16 +14,17 @@ from bisector.editing.unit.files import is_unit
 from bisector.editing.unit.launch import UnitLaunch
 from bisector.model.errors import UsageError
 from bisector.parsing.limits import safe_name
-from bisector.plan.starter import risks, scripts, switches, units
+from bisector.plan.starter import compose, risks, scripts, switches, units
 from bisector.plan.starter.command import ServerCommand
 from bisector.plan.starter.comparison import Comparison
+from bisector.plan.starter.compose import ComposeService, ServiceCommand
 from bisector.plan.starter.daemons import Daemon, daemon_named, ready_check
-from bisector.plan.starter.draft import Draft, Offer
+from bisector.plan.starter.draft import Draft, Form, Offer
 from bisector.plan.starter.endpoint import Endpoint
 from bisector.plan.starter.machine import File, Machine
-from bisector.plan.starter.placeholders import unfilled
+from bisector.plan.starter.placeholders import VALUE, unfilled
 from bisector.plan.starter.profile import Profile, ProfileChoice
-from bisector.plan.starter.suspects import Suspects, find_release
+from bisector.plan.starter.suspects import Suspects, find_release, release_in_tag
 from bisector.plan.starter.units import FoundUnit
 
 _CONFIG_PATH = re.compile(
@@ -41,13 +43,29 @@ _SHORT_PORT = re.compile(
 )
 
 
-def draft_from(machine: Machine, source: str, good: File | None, choice: ProfileChoice) -> Draft:
-    """Drafts a plan for a source. With `good`, the toggles are the differences from that copy."""
+def draft_from(
+    machine: Machine,
+    source: str,
+    good: File | None,
+    choice: ProfileChoice,
+    service: str | None = None,
+) -> Draft:
+    """Drafts a plan for a source. With `good`, the toggles are the differences from that copy.
+
+    `service` picks one of a Compose file's.
+    """
     file, unit = _find(machine, source)
     name = safe_name(unit.name if unit else file.name.strip(".").split(".")[0] or "service")
     draft = Draft(name, source, file.folder)
     drafter = _Drafter(machine, draft)
-    if unit:
+    if services := [] if unit else compose.services_in(machine, file):
+        chosen = compose.choose(services, service, choice)
+        if services[1:] and service is None:
+            draft.remarks.append(f"{chosen.name} is taken for the server; --service names another.")
+        drafter.compose(file, chosen)
+    elif service is not None:
+        raise UsageError(f"{source} is not a Compose file, so --service has no use. Remove it.")
+    elif unit:
         unit = drafter.as_loaded(unit)
         file = unit.file
         drafter.unit(unit)
@@ -103,6 +121,7 @@ class _Drafter:
         self._server: Daemon | None = None
         self._pinned: set[str] = set()
         self._configs: set[str] = set()
+        self._service: ComposeService | None = None
 
     def as_loaded(self, unit: FoundUnit) -> FoundUnit:
         """The unit that systemd runs, which an edit of a mere copy would never reach."""
@@ -126,7 +145,7 @@ class _Drafter:
         self._pinned |= risks.pinned(file.document.text)
         self._managed_by(unit)
         if script:
-            self._launch(script, unit)
+            self._launch(script, unit.variables)
         else:
             self._exec_start(unit)
         self._environment_of(unit)
@@ -134,7 +153,7 @@ class _Drafter:
 
     def script(self, file: File) -> None:
         draft, unit = self._draft, units.running(self._machine, file)
-        self._launch(file, unit)
+        self._launch(file, unit.variables if unit else {})
         start = scripts.run_line(file, folder=draft.folder)
         if unit:
             self._managed_by(unit)
@@ -144,6 +163,30 @@ class _Drafter:
             draft.manager_doubt = "give the command that stops the server, under `stop`"
         else:
             self._started_by_bisect(start)
+
+    def compose(self, file: File, service: ComposeService) -> None:
+        draft, found, self._service = self._draft, service.container, service
+        draft.name = safe_name(service.name)
+        draft.manager = {"compose": {"service": service.name, "file": file.name}}
+        self._pinned |= risks.pinned(file.document.text)
+        try:
+            self._take(ServiceCommand(service))
+        except EditError as refusal:
+            draft.remarks.append(f"{file.name}: {refusal.message}")
+        command = self._command
+        path = found.on_host(command.runs) if command and command.runs.endswith(".sh") else None
+        if path and (script := self._machine.read_if_text(path)):
+            draft.offers.clear()
+            self._launch(script, found.environment)
+        self._server = self._server or daemon_named(posixpath.basename(found.image))
+        taken = {offer.label for offer in draft.offers}
+        own = {name: value for name, value in found.environment.items() if name not in taken}
+        draft.offers += switches.in_environment(own)
+        draft.offers.append(Offer("image", {"image": VALUE}, withheld="give another release's"))
+        named = map(found.on_host, _CONFIG_PATH.findall(" ".join(found.entrypoint + found.command)))
+        for path in dict.fromkeys([*filter(None, named), *found.mounts.values()]):
+            if _CONFIG_PATH.search(path) and (config := self._machine.read_if_text(path)):
+                self._settings_of(config)
 
     def config(self, file: File) -> None:
         draft = self._draft
@@ -171,28 +214,42 @@ class _Drafter:
                 "has no use. Give the server's launch script or unit, and name its --profile."
             )
         else:
-            draft.ready = ready_check(self._server, draft.port)
+            draft.ready = self._ready_check()
             if self._server is None:
                 draft.ready_doubt = "make `answers` a real request; it assumes HTTP, and a /health"
         draft.offers[:] = map(self._unless_pinned, draft.offers)
+
+    def _ready_check(self) -> Form | None:
+        service, server, port = self._service, self._server, self._draft.port
+        if service is None:
+            return ready_check(server, port)
+        if server and server.ping:  # the image has that client, and the host may not
+            return {**(ready_check(server, port) or {}), "inside": self._draft.name}
+        published = iter((service.ports or {}).values())
+        return ready_check(server, service.published(port) or next(published, ""))
 
     def _profiled(
         self, profile: Profile, command: ServerCommand, choice: ProfileChoice, with_suspects: bool
     ) -> None:
         draft = self._draft
         path = command.literal(command.setting(profile.settings.get("config", ())) or "")
+        path = path and (self._service.container.on_host(path) if self._service else path)
         file = self._machine.read_if_text(posixpath.join(draft.folder, path)) if path else None
         if file and (config := self._parsed(file)):
             self._settings_of(file)
             named = (entry for entry in reversed(settings(config)) if entry.value != "false")
             command.from_config = {entry.path[0].replace("_", "-"): entry.value for entry in named}
-        endpoint = Endpoint.of(profile, command)
+        endpoint = Endpoint.of(profile, command, self._service)
         endpoint.add_to(draft, profile.conversations)
         draft.remarks += [
             text for flag, text in profile.cautions.items() if command.present([flag])
         ]
         if with_suspects:
-            known = choice.release or find_release(profile, command, self._machine, draft.folder)
+            known = choice.release or (
+                release_in_tag(profile, self._service.container.image)
+                if self._service
+                else find_release(profile, command, self._machine, draft.folder)
+            )
             Suspects(profile, command, endpoint, known).add_to(draft)
 
     def _unless_pinned(self, offer: Offer) -> Offer:
@@ -209,17 +266,13 @@ class _Drafter:
         self._draft.manager = {"process": command}
         self._draft.manager_doubt = "if the server already runs, say what manages it, or stop it"
 
-    def _launch(self, file: File, unit: FoundUnit | None) -> None:
+    def _launch(self, file: File, variables: Mapping[str, str]) -> None:
         draft, path = self._draft, file.seen_from(self._draft.folder)
         draft.validate = scripts.run_line(file, "-n", folder=draft.folder)
         self._pinned |= risks.pinned(file.document.text)
         try:
             picked_by = scripts.guess_command(file.document)
-            self._take(
-                ServerCommand(
-                    LaunchScript(file.document, picked_by), unit.variables if unit else {}
-                )
-            )
+            self._take(ServerCommand(LaunchScript(file.document, picked_by), variables))
         except EditError as refusal:
             draft.remarks.append(f"{path}:{refusal.line or 1}: {refusal.message}")
         else:

@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 
 from bisector.plan.starter.command import ServerCommand
+from bisector.plan.starter.compose import ComposeService
 from bisector.plan.starter.draft import Draft, Form, Value, fits_a_plan
 from bisector.plan.starter.placeholders import VALUE
 from bisector.plan.starter.profile import Profile
@@ -27,8 +28,13 @@ class Endpoint:
     doubts: tuple[str, ...]  # what the user must fill in
 
     @classmethod
-    def of(cls, profile: Profile, command: ServerCommand) -> "Endpoint":
-        """The endpoint as the launch sets it, or else by the profile's defaults."""
+    def of(
+        cls, profile: Profile, command: ServerCommand, service: ComposeService | None
+    ) -> "Endpoint":
+        """The endpoint as the launch sets it, or else by the profile's defaults.
+
+        `service` is the container that it runs in, if it runs in one.
+        """
 
         def given(setting: str) -> str | None:
             return command.setting(profile.settings.get(setting, ()))
@@ -39,6 +45,11 @@ class Endpoint:
         port = literal("port") if given("port") else str(profile.default_port)
         doubts = [] if port.isdigit() else ["check the port, which the launch does not spell out"]
         port = command.published(port if port.isdigit() else str(profile.default_port))
+        if service and not service.published(port):
+            doubts.append(
+                f"publish port {port} of {service.name}, or give an address that leads to it"
+            )
+        port = (service and service.published(port)) or port
         address = literal("address")
         if address in _ANY_ADDRESS or not re.fullmatch(r"[\w.:-]+", address):
             address = "127.0.0.1"

@@ -29,6 +29,16 @@ _HYPOTHESES = {
 }
 
 
+def _tagged(profile: Profile, text: str) -> list[str]:
+    pattern = rf"{re.escape(profile.package)}[\w-]*:(?:[a-z-]+-)?[vb]?(\d+(?:\.\d+)*)"
+    return re.findall(pattern, text) if profile.package else []
+
+
+def release_in_tag(profile: Profile, image: str) -> Version | None:
+    """The release that an image's name gives, if it gives one."""
+    return next(map(release, _tagged(profile, image)), None)
+
+
 def find_release(
     profile: Profile, command: ServerCommand, machine: Machine, folder: str
 ) -> Version | None:
@@ -36,9 +46,7 @@ def find_release(
     package = re.escape(profile.package)
     if not package:
         return None
-    seen = re.findall(
-        rf"{package}[\w-]*:(?:[a-z-]+-)?[vb]?(\d+(?:\.\d+)*)", " ".join(command.words)
-    )
+    seen = _tagged(profile, " ".join(command.words))
     program = command.program
     if not seen and program:
         activated = [command.literal(path) for path in _ACTIVATES.findall(command.text)]

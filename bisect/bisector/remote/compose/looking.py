@@ -21,17 +21,14 @@ done
 
 
 def state(container: Container | None) -> Json:
-    """Which copy of the service this is, and how it does."""
-    if container is None:
-        return {"container": "", "started": "", "runs": False, "unready": ""}
-    health = (container.state.get("Health") or {}).get("Status", "healthy")
-    unready = "" if health in ("healthy", "none") else f"its health check says {health}"
-    return {
-        "container": container.id,
-        "started": container.state["StartedAt"],
-        "runs": container.runs,
-        "unready": "it is paused" if container.state["Paused"] else unready,
-    }
+    """Which container this is, and its state as `docker inspect` has it."""
+    return {"Id": container.id, "State": container.state} if container else {}
+
+
+def is_healthy(container: Container) -> bool:
+    """Whether it runs, and passes its health check if it has one."""
+    health = (container.state.get("Health") or {}).get("Status", "none")
+    return container.runs and health in ("healthy", "none")
 
 
 def _logs(container: Container) -> list[str]:

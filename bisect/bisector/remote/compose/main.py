@@ -26,6 +26,8 @@ def main() -> int:
     try:
         if request["do"] == "exec":
             return _execute(request)
+        if request["do"] == "healthy":
+            return int(not looking.is_healthy(_address(request).container(_BLIP)))
         if request["do"] == "log":
             return looking.print_log(_address(request).container(_BLIP))
         answer = _restart(request) if "found" in request else _look(request)

@@ -52,8 +52,8 @@ class Project:
     profiles: list[str]
 
     @classmethod
-    def of(cls, container: Container) -> Project:
-        """The project as the container's labels have it."""
+    def of(cls, container: Container) -> tuple[Project, Json]:
+        """The project as the container's labels have it, and its `model`."""
         project = cls(
             _program(),
             container.label("project"),
@@ -63,9 +63,12 @@ class Project:
             container.paths("project.environment_file"),
             [],
         )
-        # No label has the profiles. They only choose services, and no other service is touched.
-        is_whole = project.run("config", "--quiet").returncode == 0
-        return project if is_whole else replace(project, profiles=["*"])
+        try:
+            return project, project.model()
+        except Refusal:
+            # No label has the profiles. They only choose services, and no other one is touched.
+            project = replace(project, profiles=["*"])
+            return project, project.model()
 
     def run(self, *words: str, override: str = "") -> subprocess.CompletedProcess[str]:
         """Runs a command of Compose on the service. `override` is one more file's text."""

@@ -74,10 +74,16 @@ class Restart:
 
     def stop(self) -> None:
         """Stops the container, and leaves it there, for its volumes."""
-        if any(each.state["Running"] for each in self._found.containers(_ENGINE_STARTS_WITHIN)):
-            self._project.run("stop")  # which runs its hooks, but needs files that can be read
-            if left := [each.id for each in self._found.containers() if each.state["Running"]]:
-                docker.docker("stop", *left)
+        found = self._found
+        running = [c.id for c in found.containers(_ENGINE_STARTS_WITHIN) if c.state["Running"]]
+        # Only Compose knows of these, but it needs files that can be read.
+        is_told = (
+            "stop_grace_period" not in found.settings or "StopTimeout" in found.shown["Config"]
+        )
+        if running and ("pre_stop" in found.settings or not is_told):
+            self._project.run("stop")
+        if running:
+            docker.docker("stop", *running)
 
     def start(self) -> None:
         """Makes a new container, with the volumes of the old one, and starts it."""

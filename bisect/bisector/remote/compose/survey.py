@@ -69,8 +69,8 @@ def survey(address: Address) -> Json:
         raise Refusal(f"{container.name} was started from {files}. Name that under `file`.")
     if not container.paths("project.config_files"):
         raise Refusal(f"{container.name} was not started from a file. Run `docker compose up -d`.")
-    project = Project.of(container)
-    found = Found(project, container.shown, project.model(), project.digests())
+    project, model = Project.of(container)
+    found = Found(project, container.shown, model, project.digests())
     _refuse_unsupported(found)
     has_moved = (docker.image(found.image_name) or {}).get("Id") != container.image_id
     if differences := list(_differences(found, has_moved)):
