@@ -112,18 +112,19 @@ def test_someone_elses_deployment_is_not_taken_back(project, docker):
     project.up()
     command = project.held(lambda: project.try_flips("zone"))
     project.edit("compose.yaml", docker.redis_release("4"), docker.redis_release("5"))
-    project.up()
-    ran = command.wait().exits(4)
+    command.process.send_signal(signal.SIGSTOP)  # or it would race with Compose
+    theirs = project.up().id
+    ran = command.end(signal.SIGCONT).exits(4)
 
     assert "does not run as it was found: it runs the image" in ran.said
-    assert project.sh("echo $RELEASE $TZ") == "5 Europe/Oslo"
+    assert (project.id, project.sh("echo $RELEASE $TZ")) == (theirs, "5 Europe/Oslo")
 
 
 def test_an_image_that_cannot_be_fetched_stops_no_container(project, port):
     project.plan["toggles"]["older"] = {"image": f"127.0.0.1:{port()}/redis:0"}
     before = project.up().docker.inspect(project.container)["State"]
 
-    ran = project.try_flips("zone").wait().exits(3)
+    ran = project.run().exits(3)
 
     assert "the host lacks" in ran.said
     assert "could not be fetched" in ran.said
@@ -173,6 +174,7 @@ def test_a_flip_that_the_entry_point_undoes_is_seen(project):
     project.plan["repro"]["run"] = "true"
     project.compose("up", "--detach")
 
+    project.plan["toggles"]["limit"]["flag"] = "--new"
     assert "the command runs the script /start.sh" in project.run("--dry-run").exits(2).said
     del project.plan["toggles"]["limit"]
     assert "the process has TZ Asia/Tokyo" in project.try_flips("zone").wait().said
@@ -207,7 +209,7 @@ def test_two_services_of_one_project_are_held_by_two_campaigns(project, docker):
     project.plan["toggles"] = {"zone": {"env": "TZ", "to": "B"}}
     project.plan["repro"]["run"] = 'test "$TZ" = B'
 
-    assert "holds" in project.bisect(*second).exits(3).said
+    assert "the Compose service redis of" in project.bisect(*second).exits(3).said
     project.service["compose"]["service"] = "other"
     result = project.bisect(*second).exits(0).result
     assert (result["failed"], result["total"], project.sh("echo $TZ")) == (0, 1, "UTC")

@@ -138,7 +138,7 @@ class Project:
         }
 
     def launch(self, *arguments):
-        self.write("plan.yaml", json.dumps(self.plan, indent=1))
+        self.write("plan.yaml", json.dumps(self.plan, indent=1, ensure_ascii=False))
         self._commands.append(Running(*arguments, cwd=self.folder))
         return self._commands[-1]
 

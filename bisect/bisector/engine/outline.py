@@ -87,6 +87,14 @@ def _setting(toggle: Toggle, setting: Setting) -> SettingOutline:
     return SettingOutline(setting.label, found, flipped, setting.is_name)
 
 
+def container_warnings(resolved: ResolvedPlan) -> list[str]:
+    """What a person should know before any container is replaced, even for one boot by hand."""
+    found = (
+        each for its in resolved.replicas.values() for each in its.snapshot.containers.values()
+    )
+    return [warning for each in found for warning in each.warnings]
+
+
 def warnings(resolved: ResolvedPlan) -> list[str]:
     """What a person should know before a run, for the dry run and the campaign's start."""
     plan = resolved.plan
@@ -105,7 +113,7 @@ def warnings(resolved: ResolvedPlan) -> list[str]:
             for name, service in plan.services.items()
             if plan.repro and plan.repro.on_no_start == "failed" and not service.manager.owned
         ),
-        *(warning for each in resolved.snapshot.containers.values() for warning in each.warnings),
+        *container_warnings(resolved),
         *(f"{t.position}: {t.name} would change nothing." for t in idle),
         *(
             f"{each.toggle.position}: {name}: {setting.warning}"

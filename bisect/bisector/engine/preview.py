@@ -8,7 +8,7 @@ from bisector.deployment import undos
 from bisector.deployment.readback import restore_proofs
 from bisector.engine import costs
 from bisector.engine.amending import Changes
-from bisector.engine.applying import lasting_patch
+from bisector.engine.applying import lasting
 from bisector.engine.controller import Controller
 from bisector.engine.costs import problem
 from bisector.engine.outline import outline, warnings
@@ -46,7 +46,7 @@ def preview(request: Request, controller: Controller) -> Preview:
     with controller.fleet(plan) as fleet:
         resolved = resolve(plan, fleet, redact)
         if request.invocation.keep and plan.change:
-            lasting_patch(resolved, resolved.full(plan.change.toggles))
+            lasting(resolved, resolved.full(plan.change.toggles))
         restore = safe(_restore(plan, resolved, fleet))
         earlier = safe(_earlier_campaign(request, resolved, fleet, redact))
         opened = redacted(Opened(FORMAT, outline(plan, resolved), 0, "", {}), redact)

@@ -8,7 +8,7 @@ from itertools import combinations
 
 from bisector.engine.controller import Controller
 from bisector.engine.opening import Opener
-from bisector.engine.outline import toggle_outline
+from bisector.engine.outline import container_warnings, toggle_outline
 from bisector.engine.replicas import Replicas
 from bisector.engine.request import Invocation, Request, stored_invocation
 from bisector.engine.stages import Scheduler
@@ -72,6 +72,8 @@ def try_flips(request: Request, options: TryOptions, controller: Controller) -> 
             opener.record(amended, _for_resuming(request) if is_new or amended else None)
             if given := [resolved.plan.toggles[n] for n in choice.flips if n not in plan.toggles]:
                 journal.add(e.ValuesGiven({t.name: toggle_outline(t, resolved) for t in given}))
+            for warning in container_warnings(resolved):
+                journal.add(e.Noted(warning, warning=True))
             replicas.persist(work.prepare)
             replicas.persist(work.make)
         return Tried(journal.state, work.id, choice.names)

@@ -88,7 +88,11 @@ class Restart:
     def start(self) -> None:
         """Makes a new container, with the volumes of the old one, and starts it."""
         found, old = self._found, self._only_container()
-        project, override = self._source(old)
+        if old and not self._boot and self._is_someone_elses(old):
+            # Going back could undo an upgrade, under data that it has already migrated.
+            docker.docker("start", old.id)
+            return
+        project, override = self._source()
         volumes = found.anonymous_volumes
         if volumes and not (old and volumes.items() <= old.volumes.items()):
             self._attach(volumes)
@@ -103,7 +107,7 @@ class Restart:
                 docker.docker("rm", "--force", each.id)
         return next(iter(containers), None)
 
-    def _source(self, old: Container | None) -> tuple[Project, str]:
+    def _source(self) -> tuple[Project, str]:
         """The files to start from, and the text of one more."""
         found, project = self._found, self._project
         if self._boot:
@@ -112,8 +116,6 @@ class Restart:
             # Even an empty override shows that the container is ours.
             is_marked = project.settings(model) != found.settings and not self._may_edit_project
             return project, project.override(changes) if changes or is_marked else ""
-        if old and self._is_someone_elses(old):
-            return project, ""  # going back could undo an upgrade, under data that it has migrated
         with suppress(Refusal):
             if project.settings(project.model()) == found.settings:
                 pin = self._pin(found.model)
