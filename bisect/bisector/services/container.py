@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from posixpath import basename
 from typing import Self
 
 from bisector.editing.document import Document
@@ -23,6 +24,7 @@ code=$?
 [ $code != 1 ] || code=201
 exit $code
 """
+_INITS = ("docker-init", "tini", "tini-static", "dumb-init")
 _APART = "\0\0bisect\0\0"
 _PROCESSES = r"""
 for process in /proc/[0-9]*; do
@@ -85,7 +87,7 @@ class ContainerManager(Manager):
         )
 
     def processes(self, reader: Reader, variables: Sequence[str]) -> list[ProcessSeen]:
-        """The container's first process and its descendants. None if it has no shell."""
+        """What the container has started, but for its init. Nothing, if it has no shell."""
         listing = Exec(("sh", "-c", _PROCESSES), timeout=30.0, label="list its processes")
         seen = reader.examine(self.execute(listing), keep=16 << 20)
         parts = seen.text.split(_APART) if not seen.cut else []
@@ -99,4 +101,4 @@ class ContainerManager(Manager):
                 is_whole = pairs and all(equals for _, equals, _ in pairs)
                 env = {name: value for name, _, value in pairs if name in variables}
                 found.append(ProcessSeen(tuple(argv.split("\0")[:-1]), env if is_whole else None))
-        return found
+        return [each for each in found if each.argv and basename(each.argv[0]) not in _INITS]
