@@ -31,6 +31,10 @@ class Rivals:
     toggles: Ints  # [rival, cause, member], padded with NOBODY
     effect: Ints  # [rival]: the level once all its causes are ended
 
+    def only(self, rows: Bools | Ints) -> "Rivals":
+        """Some of them, with the weights that they have among all."""
+        return Rivals(self.weights[rows], self.toggles[rows], self.effect[rows])
+
 
 class Belief:
     """The chance of each explanation, given the evidence."""

@@ -1,15 +1,15 @@
 """Choosing the flips that teach most: the mutual information between explanation and outcome."""
 
 from collections import Counter
-from collections.abc import Iterable
-from functools import cached_property
+from collections.abc import Callable, Iterable
+from functools import cached_property, partial
 
 import numpy as np
 
 from bisector.search.belief import Rivals
 from bisector.search.evidence import Evidence
-from bisector.search.explanations import NOBODY
-from bisector.search.groups import WORTH_A_REPLICA, Groups
+from bisector.search.explanations import NOBODY, padded
+from bisector.search.groups import WORTH_A_REPLICA, FurtherInformation, NearerCure
 from bisector.search.history import Flips, pending
 from bisector.search.maths import Bools, Floats, Ints, entropy, information, stream
 from bisector.search.moves import Start, Wait
@@ -21,6 +21,9 @@ _OBSTACLE_WORTH = 0.6  # a bit about what wastes boots, against a bit about the 
 _STALE = 0.75
 _WORTHLESS = 0.002  # bits
 _SHUFFLES = 3
+
+Score = Callable[[Bools], Floats]
+"""[design]: the bits that each of some designs is worth."""
 
 
 class Designer:
@@ -39,7 +42,6 @@ class Designer:
             self._clashes[seen.index[name], self._indices(blockers)] = True
         self._clashes |= self._clashes.T
         self._pending = seen.matrix([boot.flips for boot in pending(seen.history)]) > 0
-        self._groups: Groups | None = None
 
     def allows(self, flips: Flips) -> bool:
         """Whether these flips keep to `max_flips` and `conflicts`, and are not known to fail."""
@@ -62,23 +64,26 @@ class Designer:
 
         While boots are pending it is the one that adds most to them, or else `Wait`.
         """
-        return self._start(*self._climb(rivals, channel, self._usable), rivals, channel)
+        score = self._information_on(rivals, channel)
+        return self._start(*self._climb(rivals, score, self._usable), rivals, score)
 
     def halving(self, chances: Floats, rivals: Rivals, channel: Floats) -> Start | Wait | None:
         """A boot of the likeliest toggles: as many as give it an even chance of being clean."""
         if self._pending.size:
-            return self.best(rivals, channel)
+            score: Score = NearerCure(rivals, self._pending, self._usable & (chances > 0))
+            return self._start(*self._climb(rivals, score, self._usable), rivals, score)
+        score = self._information_on(rivals, channel)
         order = np.argsort(-chances, kind="stable")
         designs = self._prefixes(order[self._usable[order] & (chances[order] > 0)])
         cured = (rivals.weights * (rivals.effect == CURED)) @ self._ended(designs, rivals).all(1)
         # Flipping nothing cures only where the failure is gone, which is no part of the bet.
         even = (cured[0] + rivals.weights @ (rivals.toggles[:, 0, 0] != NOBODY)) / 2
         design = designs[:, np.abs(cured - even).argmin()]
-        gain = float(self._gains(design[:, None], rivals, channel)[0])
-        return self._start(design, gain, rivals, channel) if design.any() else None
+        gain = float(self._gains(design[:, None], score)[0])
+        return self._start(design, gain, rivals, score) if design.any() else None
 
     def _start(
-        self, design: Bools, gain: float, rivals: Rivals, channel: Floats
+        self, design: Bools, gain: float, rivals: Rivals, score: Score
     ) -> Start | Wait | None:
         if self._pending.size and gain < WORTH_A_REPLICA:
             return Wait()
@@ -90,9 +95,9 @@ class Designer:
             # The gain was reckoned without that company, which may take it all away.
             if not self.allows(flips) or sum(b.flips == flips for b in self._seen.history) > 1:
                 return None
-        return Start(self._with_retries(flips), self._fallback(flips, rivals, channel))
+        return Start(self._with_retries(flips), self._fallback(flips, rivals, score))
 
-    def _fallback(self, flips: Flips, rivals: Rivals, channel: Floats) -> Flips:
+    def _fallback(self, flips: Flips, rivals: Rivals, score: Score) -> Flips:
         """The most telling part of a boot that has started before."""
         started = [boot.applied for boot in self._seen.history if boot.runs and boot.applied]
         foreseen = not any(flips.items() <= known.items() for known in started)
@@ -100,7 +105,7 @@ class Designer:
             return {}
         within = (self._seen.matrix(started) == self._seen.steps[:, None]) & self._usable[:, None]
         promise = np.minimum(self._blame(rivals), 0.2) @ within
-        options = [self._climb(rivals, channel, within[:, i]) for i in np.argsort(-promise)[:2]]
+        options = [self._climb(rivals, score, within[:, i]) for i in np.argsort(-promise)[:2]]
         return self._flips(max(options, key=lambda option: option[1])[0])
 
     def _with_retries(self, flips: Flips) -> Flips:
@@ -112,7 +117,7 @@ class Designer:
                 flips = more
         return flips
 
-    def _climb(self, rivals: Rivals, channel: Floats, within: Bools) -> tuple[Bools, float]:
+    def _climb(self, rivals: Rivals, score: Score, within: Bools) -> tuple[Bools, float]:
         blame = self._blame(rivals)
         order = np.argsort(-blame, kind="stable")
         order = order[within[order] & (blame[order] > 0)]
@@ -129,7 +134,7 @@ class Designer:
         designs = np.hstack([*starts, np.arange(len(within))[:, None] == order])
         best, gain = designs[:, 0], -1.0
         for _ in range(_CLIMBS):
-            gains = self._gains(designs, rivals, channel)
+            gains = self._gains(designs, score)
             if gains.max() < gain + 1e-3 * abs(gain):
                 break
             best, gain = designs[:, gains.argmax()], float(gains.max())
@@ -165,13 +170,12 @@ class Designer:
 
     def _ended(self, designs: Bools, rivals: Rivals) -> Bools:
         """[rival, cause, design]: the design flips a member of that cause."""
-        return np.asarray(_padded(designs)[rivals.toggles].any(2))
+        return np.asarray(padded(designs)[rivals.toggles].any(2))
 
-    def _gains(self, designs: Bools, rivals: Rivals, channel: Floats) -> Floats:
-        tells = self._further_information if self._pending.size else self._information
-        gains = tells(designs, rivals, channel)
+    def _gains(self, designs: Bools, score: Score) -> Floats:
+        gains = score(designs)
         obstacles = (each for each in self._obstacles.all if each.guesses.size)
-        struck = [each.strikes(_padded(designs)) for each in obstacles]
+        struck = [each.strikes(padded(designs)) for each in obstacles]
         if struck:
             waste = np.any(struck, axis=0).mean(0)
             lesson = entropy(np.column_stack([waste, 1 - waste])) * min(gains.max() * 2, 1)
@@ -180,7 +184,12 @@ class Designer:
         repeats = designs.T.astype(np.float32) @ (2 * tried - 1) == tried.sum(0)
         return np.asarray(gains * np.where(repeats, worth, 1).prod(1))
 
-    def _information(self, designs: Bools, rivals: Rivals, channel: Floats) -> Floats:
+    def _information_on(self, rivals: Rivals, channel: Floats) -> Score:
+        if self._pending.size:
+            return FurtherInformation(rivals, self._pending, channel)
+        return partial(self._information, rivals, channel)
+
+    def _information(self, rivals: Rivals, channel: Floats, designs: Bools) -> Floats:
         """[design]: the bits that it tells about the rivals."""
         ended = self._ended(designs, rivals)
         touched, done = rivals.weights @ ended.any(1), ended.all(1)
@@ -190,12 +199,6 @@ class Designer:
         mixes[:, SHARED] = np.maximum(touched - mixes.sum(1), 0)
         mixes[:, FULL] = np.maximum(1 - touched, 0)
         return information(mixes, channel)
-
-    def _further_information(self, designs: Bools, rivals: Rivals, channel: Floats) -> Floats:
-        """[design]: the bits that it tells among rivals that agree on every pending boot."""
-        if self._groups is None or self._groups.rivals is not rivals:
-            self._groups = Groups(rivals, _padded(self._pending), channel)
-        return self._groups.information(_padded(designs))
 
     @cached_property
     def _staleness(self) -> tuple[Floats, Floats]:
@@ -215,9 +218,3 @@ class Designer:
 
     def _flips(self, design: Bools) -> Flips:
         return {self._seen.names[i]: int(self._seen.steps[i]) for i in np.flatnonzero(design)}
-
-
-def _padded(designs: Bools) -> Bools:
-    """With a row that is always flipped, and a last one that never is."""
-    count = designs.shape[1]
-    return np.vstack([designs, np.ones(count, dtype=bool), np.zeros(count, dtype=bool)])

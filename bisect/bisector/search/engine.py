@@ -119,7 +119,7 @@ class Search:
             _, complete = Bet.from_wager(boot.wager).rule.read(boot.runs, self.problem.metric)
             if not complete or symptom.is_too_young(boot):
                 return True
-        elif before.stopping_rule(boot.applied).wants_more(boot):
+        elif not _is_overtaken(self.problem, boot, others) and before.stopping_rule(boot.applied).wants_more(boot, pending(others)):
             return True
         return cure_wants_more(before, boot, pending(others), seconds_left)
 
@@ -166,6 +166,12 @@ class Search:
 
 def _latest(history: Sequence[Boot], replica: str) -> Boot:
     return next(boot for boot in reversed(history) if boot.replica == replica)
+
+
+def _is_overtaken(problem: Problem, boot: Boot, others: Sequence[Boot]) -> bool:
+    """Whether it was started to look for a cure, and one that it lacks or holds is now on trial."""
+    later = [each for each in others if each.id > boot.id]
+    return problem.goal == "fix" and len(boot.flips) > 1 and bool(later and later[-1].wager)
 
 
 def _shown_elsewhere(before: Analysis, boot: Boot, others: Sequence[Boot]) -> list[Boot]:

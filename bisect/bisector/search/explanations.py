@@ -180,3 +180,9 @@ def _log_total(cuts: Cuts, size: int) -> float:
     for _ in range(size - 1):
         ending_at = priors * np.concatenate([[0], ending_at.cumsum()[:-1]])
     return math.log(max(ending_at.sum(), 1e-300))
+
+
+def padded(designs: Bools) -> Bools:
+    """[toggle, design], with a row that is always flipped, and a last one that never is."""
+    count = designs.shape[1]
+    return np.vstack([designs, np.ones(count, dtype=bool), np.zeros(count, dtype=bool)])

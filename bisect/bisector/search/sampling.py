@@ -1,5 +1,7 @@
 """How long to run the repro on one boot, when no bet fixes that."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from bisector.search.belief import Belief
@@ -44,8 +46,8 @@ class StoppingRule:
         )
         self._partial_cure = odds[SHARED] > 0.1
 
-    def wants_more(self, boot: Boot) -> bool:
-        """Whether to run the repro on this boot once more."""
+    def wants_more(self, boot: Boot, beside: Sequence[Boot] = ()) -> bool:
+        """Whether to run the repro on this boot once more. Those `beside` it are live too."""
         symptom, runs = self._seen.symptom, len(boot.runs)
         errors = self._seen.masking.error_excess([boot]) if boot.applied else 0
         if symptom.is_exhausted(boot) or errors > 2 * CLEARLY:
@@ -55,7 +57,10 @@ class StoppingRule:
         if symptom.has_enough(boot, self._rate) or boot.runs[-1].fatal:
             return False
         cells = self._typical * symptom.likelihood(boot)
-        if self._is_comparing(boot, cells.sum(1)) or self._is_odd(boot, errors, cells.sum(1)):
+        # A flipped boot that is clean so far is a cure in sight, which the belief has not seen.
+        is_hopeful = any(each.flips and each.judged and not symptom.shows(each) for each in beside)
+        is_comparing = not is_hopeful and self._is_comparing(boot, cells.sum(1))
+        if is_comparing or self._is_odd(boot, errors, cells.sum(1)):
             return True
 
         # Look far enough ahead for a failure to have a fair chance, however small a run is.
@@ -66,7 +71,7 @@ class StoppingRule:
         fits = np.maximum(outcomes.sum(1), TINY)
         bits = information(fits * self._odds / (fits @ self._odds), outcomes / fits[:, None])
         elsewhere = 0.7 * ahead / (self._seen.problem.restart_in_runs + runs + ahead)
-        return bool(bits * self._care > min(elsewhere, 0.06))
+        return bool(bits * (1 if is_hopeful else self._care) > min(elsewhere, 0.06))
 
     def _is_comparing(self, boot: Boot, fits: Floats) -> bool:
         """Whether more runs are needed to tell the boot's rate from half of the rate as found."""

@@ -44,6 +44,7 @@ _TOO_CLOSE = 50  # failures left in a passing arm, after which more are not wort
 # of 0.6% with 20 attempts a run, and 2% with one, more than 99 times in 100.
 _QUIET_ATTEMPTS, _QUIET_RUNS = 200, 50
 _BASELINE_FAILURES = 20  # pins the rate to about a quarter of itself
+_BASELINE_TOGETHER = 12  # on all replicas. None can start a boot until the last has finished
 _BURSTS_MISSED = 4  # a boot that should have had this many bursts, and has had none, is clean
 _LONG_LOOKS, _LONG_LOOK = 4, 12  # boots, and the runs of each
 _BASELINE_RUNS = 6  # fewer could all lie within one burst
@@ -119,8 +120,11 @@ class Rate(Symptom):
         if self.is_exhausted(boot):
             return False
         if boot.failed:
-            together = tuple(run for each in (*shown, boot) for run in each.runs)
-            return self.baseline_wants_more(replace(boot, runs=together, replica=""))
+            # Each of the others will have had about as many runs by the time that it stops.
+            together = [*shown, boot]
+            runs = len(boot.runs) * len({each.replica for each in together})
+            mean = sum(each.failed for each in together) / sum(len(each.runs) for each in together)
+            return runs * mean < _BASELINE_TOGETHER and self.baseline_wants_more(boot)
         is_short = self.is_too_young(boot) or self.expected([boot], shown) < OVERDUE
         # The search waits for the boots that were found running, and not for a second look.
         return is_short or (not boot.found and self.baseline_wants_more(boot))
