@@ -50,6 +50,10 @@ def _half_silent(world, count, rng):
     return silent + _alike(world, count - len(silent), rng)
 
 
+def _one_fails(world, count, rng):
+    return [(world, "always_fails"), *[(replace(world, rate=0), "never_fails")] * (count - 1)]
+
+
 def _daily(world, count, rng):
     start, lag = rng.uniform(0, DAY), rng.uniform(-DAY / 4, DAY / 4)
     daily = Daily(world.causes, spread=SPREAD, start=start, lag=lag, night=0.15)
@@ -83,18 +87,21 @@ class ReplicaRow:
 
 
 _FIX, _CAUSES, _NO_CAUSE = GOAL_ROWS[0], GOAL_ROWS[3], PLAIN_ROWS[6]
-_TARGETS = {4: (6, 6, 6, 6, 9, 12), 8: (4.5, 4.5, 4.5, 4.5, 6, 7.5)}
+_GOALS = (_FIX, *GOAL_ROWS[3:6])
+_TARGETS = {4: (6, 6, 9, 12), 8: (4.5, 4.5, 6, 7.5)}
 REPLICA_ROWS = (
     *(
         ReplicaRow(row, replicas, target)
         for replicas, targets in _TARGETS.items()
-        for row, target in zip(GOAL_ROWS, targets, strict=False)
+        for row, target in zip(_GOALS, targets, strict=True)
     ),
     ReplicaRow(_CAUSES, 4, None, "one bad replica", _one_bad),
     ReplicaRow(_CAUSES, 4, None, "half never fail", _half_silent),
-    ReplicaRow(_NO_CAUSE, 4, None, "half never fail", _half_silent),
     ReplicaRow(_FIX, 1, None, "live traffic", _daily),
     ReplicaRow(_FIX, 4, None, "live traffic", _daily),
     ReplicaRow(_NO_CAUSE, 1, None, "live traffic", _daily),
     ReplicaRow(_NO_CAUSE, 4, None, "live traffic", _daily),
+    ReplicaRow(_NO_CAUSE, 4, None, "one replica fails", _one_fails),
+    ReplicaRow(GOAL_ROWS[2], 4, 6),
+    ReplicaRow(GOAL_ROWS[2], 8, 4.5),
 )

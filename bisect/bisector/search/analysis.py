@@ -25,6 +25,7 @@ from bisector.search.symptoms.symptom import REDUCED
 
 TAKE_UP, DROP, FINISH = 0.85, 0.3, 0.99  # beliefs in a claim
 _FIRST_CURE = 0.92  # given that some toggle is a cure, the belief in one that starts its bet
+_FIRST_CURE_BESIDE = 0.72  # the same while boots are pending, when the other choice is to wait
 SEEN_TO_REDUCE = 0.7
 # Beliefs that no flip moves a replica: at which it draws no lot, and at which it is left alone.
 _DOUBTED, _UNMOVED = 0.25, 0.9
@@ -96,6 +97,12 @@ class Analysis:
         chances = self.belief.unmoved if self.has_shown and self.seen.unproven else {}
         return [replica for replica, chance in chances.items() if chance >= _UNMOVED]
 
+    @cached_property
+    def is_side_by_side(self) -> bool:
+        """Whether three or more replicas share a search that starts from nothing."""
+        is_fresh = not (self.problem.revision or self.is_of_remainder)
+        return is_fresh and sum(map(self.baselines.is_fit, self.problem.replicas)) > 2
+
     def is_doubted(self, replica: str) -> bool:
         """Whether the replica may well fail whatever is flipped."""
         return replica in self.seen.unproven and self.belief.unmoved[replica] > _DOUBTED
@@ -162,7 +169,8 @@ class Analysis:
         claims, last = self.belief.claims, self.last_bet
         # Boots part-way along a toggle say little about the claim, so it may sag while they run.
         narrowing = any(at < self.steps(name) for name, at in self.history[-1].flips.items())
-        bar, cure_bar = (0.5, 0.5) if narrowing else (TAKE_UP, _FIRST_CURE)
+        first_cure = _FIRST_CURE_BESIDE if self.pending else _FIRST_CURE
+        bar, cure_bar = (0.5, 0.5) if narrowing else (TAKE_UP, first_cure)
         under_way = last.causes if last and claims.get(last.causes, 0) >= DROP else None
         # What several parts have won together does not count for one of them alone.
         is_joint = last and under_way and len(last.contrasts) > 1
@@ -235,6 +243,8 @@ class Analysis:
     def cleared(self) -> Bools:
         """[toggle]: the failure has shown with it fully flipped."""
         flipped = self.seen.positions == self.seen.steps[:, None]
+        if self.seen.unproven and self.belief.chance_of("causes") > 0.5:
+            return np.asarray(self.seen.against_each(flipped) < _CLEARED)
         return np.asarray(flipped @ self.seen.against < _CLEARED)
 
     @cached_property

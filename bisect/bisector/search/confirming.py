@@ -82,7 +82,7 @@ class Confirmation:
             # A lot that does not start would lose its bet.
             if not at.obstacles.fewer_is_safe and all(boot.flips != flips for boot in at.history):
                 return Start(flips)
-        if check := self.check_of(replica):
+        if at.is_doubted(replica) and (check := self.check_of(replica)):
             return check
         if any(self.owed.values()):
             owed = at.hopes.owed(self.contrasts)
@@ -107,7 +107,7 @@ class Confirmation:
         """A boot of the cure with no bet, for a replica that may fail whatever is flipped."""
         flips = dict(self.contrasts[0].passes)
         tries = sum(b.replica == replica and b.flips == flips for b in self._at.history)
-        return Start(flips) if self._at.is_doubted(replica) and tries < 2 else None
+        return Start(flips) if tries < 2 else None
 
     def _may_be_fading(self, contrast: Contrast) -> bool:
         """Whether a faint failure may be left at the passing end of a boundary."""

@@ -20,7 +20,8 @@ _CLIMBS = 12
 _OBSTACLE_WORTH = 0.6  # a bit about what wastes boots, against a bit about the cause
 _STALE = 0.75
 _WORTHLESS = 0.002  # bits
-_SHUFFLES = 3
+_SHUFFLES = 3  # random orders of the toggles that a climb starts from, beside pending boots
+_BEYOND_THE_CURE = 0.25  # a bit about the rest of the cause, against a bit towards one cure
 
 Score = Callable[[Bools], Floats]
 """[design]: the bits that each of some designs is worth."""
@@ -69,10 +70,14 @@ class Designer:
 
     def halving(self, chances: Floats, rivals: Rivals, channel: Floats) -> Start | Wait | None:
         """A boot of the likeliest toggles: as many as give it an even chance of being clean."""
-        if self._pending.size:
-            score: Score = NearerCure(rivals, self._pending, self._usable & (chances > 0))
-            return self._start(*self._climb(rivals, score, self._usable), rivals, score)
         score = self._information_on(rivals, channel)
+        if self._pending.size:  # the likeliest toggles are taken, so halves must cut across them
+            nearer = NearerCure(rivals, self._pending, self._usable & (chances > 0))
+
+            def both(designs: Bools) -> Floats:
+                return nearer(designs) + _BEYOND_THE_CURE * score(designs)
+
+            return self._start(*self._climb(rivals, both, self._usable), rivals, both)
         order = np.argsort(-chances, kind="stable")
         designs = self._prefixes(order[self._usable[order] & (chances[order] > 0)])
         cured = (rivals.weights * (rivals.effect == CURED)) @ self._ended(designs, rivals).all(1)

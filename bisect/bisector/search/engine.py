@@ -119,7 +119,9 @@ class Search:
             _, complete = Bet.from_wager(boot.wager).rule.read(boot.runs, self.problem.metric)
             if not complete or symptom.is_too_young(boot):
                 return True
-        elif not _is_overtaken(self.problem, boot, others) and before.stopping_rule(boot.applied).wants_more(boot, pending(others)):
+        elif not _is_overtaken(self.problem, boot, others) and before.stopping_rule(
+            boot.applied
+        ).wants_more(boot, pending(others)):
             return True
         return cure_wants_more(before, boot, pending(others), seconds_left)
 

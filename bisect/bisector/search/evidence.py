@@ -175,10 +175,21 @@ class Evidence:
         """[boot]: the log chance, at most 0, that a cured boot would look like this one."""
         cured = self.looks[CURED]
         logs: Floats = np.log(cured / np.maximum(cured, self.looks[:CURED].max(0)))
-        for own in self.unproven.values():
-            flipped = own & self.positions.any(0)
-            logs[flipped] *= _UNPROVEN / min(logs[flipped].sum(), _UNPROVEN)
+        for own in self._doubtful:
+            logs[own] = np.maximum(logs[own], _UNPROVEN)
         return logs
+
+    def against_each(self, flipped: Bools) -> Floats:
+        """[toggle]: `against` over the boots that flip it, with little from any unproven replica."""
+        logs: Floats = flipped @ self.against
+        for own in self._doubtful:
+            logs += np.maximum(_UNPROVEN - flipped[:, own] @ self.against[own], 0)
+        return logs
+
+    @cached_property
+    def _doubtful(self) -> list[Bools]:
+        """The boots of each unproven replica, once another one has looked cured."""
+        return list(self.unproven.values()) if self.unproven and self._cured_ids else []
 
     @cached_property
     def _fitted(self) -> tuple[Ints, Floats, Floats]:

@@ -9,11 +9,13 @@ import numpy as np
 
 from bisector.search.maths import stream
 from bisector.search.problem import Candidate, Problem
+from bisector.search.replica_world import ReplicaCampaign, ReplicaSimulator
 from bisector.search.symptoms import symptom_of
-from bisector.search.world import World, simulate
+from bisector.search.world import SimulatedCampaign, World, simulate
 
 # For each scenario. They keep a dry run to a few seconds, and the same on every machine.
 _CAMPAIGNS, _BOOTS, _FEWEST_BOOTS = 5, 120, 40
+_MOST_REPLICAS = 16  # further ones would only wait
 _SCENARIOS = (("one cause", 1), ("two toggles together", 2), ("no toggle matters", 0))
 
 
@@ -27,6 +29,7 @@ class Scenario:
     mean_runs: float
     mean_soaks: float  # boots that take a whole `soak`
     mean_in_a_row: float  # the time on the clock, in boots of the mean length
+    mean_seconds: float  # the same, at the problem's own costs and without soaks
 
 
 @dataclass(frozen=True)
@@ -38,14 +41,17 @@ class Forecast:
     attempts_per_run: int
 
 
-def forecast(problem: Problem, attempts_per_run: int = 20) -> Forecast:
-    """The mean cost of reaching the problem's goal, in a few scenarios. Runs leave out soaks."""
+def forecast(problem: Problem, attempts_per_run: int = 20, max_down: int | None = None) -> Forecast:
+    """The mean cost of reaching the problem's goal, in a few scenarios. Runs leave out soaks.
+
+    The problem's replicas are taken to be alike, and `max_down` of them may restart at once.
+    """
     symptom = symptom_of(problem, ())
     rate, attempts = symptom.assumed_run(attempts_per_run)
     problem = replace(problem, metric=None, soak=0.0)
     suspects = [each for each in problem.candidates if not each.last_resort] or problem.candidates
     scenarios = tuple(
-        _scenario(name, problem, partial(_world, suspects, size, rate, attempts))
+        _scenario(name, problem, partial(_world, suspects, size, rate, attempts), max_down)
         for name, size in _SCENARIOS
         if size <= len(suspects)
     )
@@ -54,20 +60,41 @@ def forecast(problem: Problem, attempts_per_run: int = 20) -> Forecast:
     return Forecast(scenarios, rate, attempts)
 
 
-def _scenario(name: str, problem: Problem, world: Callable[[int], World]) -> Scenario:
+def _scenario(
+    name: str, problem: Problem, world: Callable[[int], World], max_down: int | None
+) -> Scenario:
     """Campaigns within an allowance of boots. One that is cut short is finished by estimate."""
     allowance = max(_BOOTS / (1 + len(problem.candidates) / 100), _FEWEST_BOOTS)
     restarts: list[int] = []
     runs: list[int] = []
     clean: list[float] = []
+    in_a_row: list[float] = []
+    seconds: list[float] = []
+    replicas = problem.replicas[:_MOST_REPLICAS]
+    if len(replicas) > 1:
+        allowance /= 2  # choosing a boot beside others takes twice as long
     while len(restarts) < _CAMPAIGNS and sum(restarts) < allowance * 0.8:
         seed = len(restarts)
-        played = simulate(replace(problem, seed=seed), world(seed), allowance)
+        seeded = replace(problem, seed=seed, replicas=replicas)
+        played: SimulatedCampaign | ReplicaCampaign
+        if len(replicas) > 1:
+            worlds = dict.fromkeys(replicas, world(seed))
+            played = ReplicaSimulator(seeded, worlds, max_down).play(most_boots=allowance)
+            length, clock = played.in_a_row, played.seconds
+        else:
+            played = simulate(replace(seeded, replicas=()), world(seed), allowance)
+            length = played.restarts
+            clock = length * problem.restart_seconds + played.seconds_under_load
         left = played.verdict.boots_left
+        whole = 1 + left / max(played.restarts, 1)
+        in_a_row.append(length * whole)
+        seconds.append(clock * whole)
         restarts.append(played.restarts + left)
         runs.append(round(played.runs * (1 + left / len(played.history))))
         clean.append(sum(not boot.failed for boot in played.history) + left / 2)
-    return Scenario(name, len(runs), fmean(restarts), fmean(runs), fmean(clean), fmean(restarts))
+    return Scenario(
+        name, len(runs), fmean(restarts), fmean(runs), fmean(clean), fmean(in_a_row), fmean(seconds)
+    )
 
 
 def _world(

@@ -11,7 +11,7 @@ from bisector.search.explanations import padded
 from bisector.search.maths import TINY, Bools, Floats, Ints, information
 from bisector.search.symptoms.symptom import CURED, FULL, REDUCED, SHARED
 
-WORTH_A_REPLICA = 0.3  # bits. For less, a replica is left idle
+WORTH_A_REPLICA = 0.08  # bits. For less, a replica is left idle
 _LEVELS = [FULL, SHARED, REDUCED, CURED]
 
 
@@ -64,6 +64,8 @@ class NearerCure:
 
     def __call__(self, designs: Bools) -> Floats:
         """[design]: by how many bits it shortens that way, on average."""
+        if not len(self._rows):
+            return np.zeros(designs.shape[1])
         clean = self._sums(np.asarray(padded(designs)[self._rivals.toggles[:, 0]].any(1)))
         failing = self._all[0] - clean[0], self._all[1] - clean[1]
         return self._to_go(*self._all) - self._to_go(*clean) - self._to_go(*failing)

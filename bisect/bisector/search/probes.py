@@ -16,11 +16,17 @@ from bisector.search.symptoms.symptom import CURED, FULL, SHARED
 from bisector.search.verdict import SEEN_TO_WORSEN
 
 _DRIFT_BOOTS = 6  # where the symptom drifts, as found is measured again after this many
+_ALL_FAILED = 3  # boots with flips
 _MOST_PAIRS = 400  # more are thinned out before a boot is designed for them
 _WORTH_PAIRING = 0.2  # the share of them that a boot must bring together
 
 
-def flip_the_untried(at: Analysis) -> Start | None:
+def flip_widely(at: Analysis, replica: str) -> Start | None:
+    """Flip as many toggles as may be: first of all, unless several replicas share the search."""
+    return _flip_all_if_none_cures(at, replica) if at.is_side_by_side else _flip_the_untried(at)
+
+
+def _flip_the_untried(at: Analysis) -> Start | None:
     """Flip all the toggles that no boot has: that may settle "none of them matters" at once.
 
     It is the first boot after each amendment. Later it is made only if no boot has been as wide.
@@ -30,6 +36,20 @@ def flip_the_untried(at: Analysis) -> Start | None:
     move = at.designer.widest(at.weights * ~at.seen.matrix([boot.flips for boot in tried]).any(1))
     widest = max((len(boot.flips) for boot in at.since_amendment), default=0)
     return move if len(move.flips) > widest else None
+
+
+def _flip_all_if_none_cures(at: Analysis, replica: str) -> Start | None:
+    """Flip everything, once several boots side by side have all shown the failure.
+
+    Until then halves tell more. A second replica may repeat it, since one may fail regardless.
+    """
+    flipped = [boot for boot in at.seen.boots if boot.applied]
+    if sum(map(at.symptom.shows, flipped)) < _ALL_FAILED or any(map(at.seen.looks_cured, flipped)):
+        return None
+    move = at.designer.widest(at.weights)
+    made = [boot.replica for boot in at.history if len(boot.flips) >= len(move.flips)]
+    is_open = len(made) == 1 and replica not in made and at.belief.chance_of("causes") > 0.02
+    return move if is_open or not made else None
 
 
 def find_company(at: Analysis) -> Start | None:

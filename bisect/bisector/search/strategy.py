@@ -43,9 +43,7 @@ def _search(at: Analysis, seconds_left: float, replica: str) -> Start | Wait | V
     if move := repeat_bet(at):
         return move
     has_its_cure = at.problem.goal == "fix" and at.claim
-    # Side by side, the first boots flip each toggle between them, and tell more than one of all.
-    is_shared = sum(map(at.baselines.is_fit, at.problem.replicas)) > 2 and at.belief.chance_of("causes") > 0.4
-    if not (has_its_cure or is_shared) and (move := probes.flip_the_untried(at)):
+    if not has_its_cure and (move := probes.flip_widely(at, replica)):
         return move
     if step := probes.find_company(at) or _try_suspect(at):
         return step
@@ -53,17 +51,17 @@ def _search(at: Analysis, seconds_left: float, replica: str) -> Start | Wait | V
         claim = Confirmation(at, at.claim, seconds_left)
         if claim.is_done:
             is_enough = claim.unendured or (at.problem.goal == "fix" and not claim.is_rejected)
-            tidying = None if is_enough else _tidy_up(at, claim, replica)
+            tidying = None if is_enough else _tidy_up_on(at, claim, replica)
             return (
                 tidying
-                or claim.check_of(replica)
+                or (claim.check_of(replica) if at.is_doubted(replica) else None)
                 or verdict(at, "cause_found", claim, complete=not is_enough)
             )
         if claim.is_possible:
             move = claim.next_boot(replica)
             # While the last bets are pending, a free replica may as well do what comes after them.
             is_free = isinstance(move, Wait) and at.problem.goal == "causes"
-            return (_tidy_up(at, claim, replica) if is_free else None) or move
+            return (_tidy_up_on(at, claim, replica) if is_free else None) or move
         note = "The likeliest causes cannot be flipped as they would have to be to confirm them."
         return best_verdict(at, seconds_left, note)
     if at.partial and not probes.uncleared(at, (at.partial.toggles,)).any():
@@ -212,13 +210,18 @@ def _if_warm(at: Analysis) -> str:
     return "If it only shows once the service is warm, set `min_attempts` or `soak` above that."
 
 
-def _tidy_up(at: Analysis, confirmed: Confirmation, replica: str) -> Start | Wait | None:
+def _tidy_up_on(at: Analysis, confirmed: Confirmation, replica: str) -> Start | Wait | None:
+    """Tidies up, but not on a replica that has never been cured: a failure there clears nothing."""
+    move, unproven = _tidy_up(at, confirmed), at.seen.unproven
+    if not (isinstance(move, Start) and replica in unproven):
+        return move
+    if any(each not in unproven for each in filter(at.is_usable, at.problem.replicas)):
+        return Wait()
+    return confirmed.check_of(replica)
+
+
+def _tidy_up(at: Analysis, confirmed: Confirmation) -> Start | Wait | None:
     """A confirmed toggle may be only part of the cause, and another may be seen to reduce."""
-    if replica and replica in at.seen.unproven and any(
-        each not in at.seen.unproven for each in filter(at.is_usable, at.problem.replicas)
-    ):
-        # A failure here would clear nothing, so it is left to a replica that has been cured.
-        return _tidy_up(at, confirmed, "") and Wait()
     in_doubt = (
         at.belief.chance_of("causes") - at.belief.claims.get(confirmed.causes, 0) > 1 - FINISH
     )

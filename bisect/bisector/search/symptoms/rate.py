@@ -44,6 +44,7 @@ _TOO_CLOSE = 50  # failures left in a passing arm, after which more are not wort
 # of 0.6% with 20 attempts a run, and 2% with one, more than 99 times in 100.
 _QUIET_ATTEMPTS, _QUIET_RUNS = 200, 50
 _BASELINE_FAILURES = 20  # pins the rate to about a quarter of itself
+_WATCHED_FAILURES = 8  # under live traffic it will have moved by more than that soon enough
 _BASELINE_TOGETHER = 12  # on all replicas. None can start a boot until the last has finished
 _BURSTS_MISSED = 4  # a boot that should have had this many bursts, and has had none, is clean
 _LONG_LOOKS, _LONG_LOOK = 4, 12  # boots, and the runs of each
@@ -113,7 +114,8 @@ class Rate(Symptom):
             return True
         if watched and runs > 1:
             return False
-        return failed < max(4, _BASELINE_FAILURES * (1 - failed / max(judged, 1)))
+        wanted = _WATCHED_FAILURES if self.problem.is_watched else _BASELINE_FAILURES
+        return failed < max(4, wanted * (1 - failed / max(judged, 1)))
 
     def wants_more_beside(self, boot: Boot, shown: Sequence[Boot]) -> bool:
         """Whether the boot has had no fair chance to fail, or all together have too few."""
