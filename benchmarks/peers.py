@@ -33,7 +33,7 @@ class Bench:
         self.problem, self.world = problem, world
         self.simulator = Simulator(world, problem.seed)
         self.names = [candidate.name for candidate in problem.candidates]
-        self.rule = _rule(world, world.rate * math.prod(world.scales.values()))
+        self.rule = shortest_rule(world, world.rate * math.prod(world.scales.values()))
         self._known = {}
         self.shows(self.rule)  # the baseline
 
@@ -59,7 +59,7 @@ class Bench:
 
     def confirmed(self, contrasts):
         """The contrasts that win the bet. One whose wealth falls to a twentieth is dropped."""
-        rule = _rule(self.world, self.world.rate)
+        rule = shortest_rule(self.world, self.world.rate)
         lots, wealth = stream(self.problem.seed), dict.fromkeys(contrasts, 1.0)
         goal = GOAL
         for _ in range(MOST_BOOTS):
@@ -78,22 +78,27 @@ class Bench:
         return [contrast for contrast, now in wealth.items() if now >= goal]
 
     def conclude(self, cures):
-        """From the smallest sets of flips that cure: several of one each, or one of several."""
-        contrasts = [
-            Contrast(name, arm(dict.fromkeys(set(cure) - {name}, 1)), arm(dict.fromkeys(cure, 1)))
-            for cure in cures
-            for name in cure
-        ]
-        won = self.confirmed(contrasts)
-        together = tuple(contrast.toggle for contrast in won if not contrast.fails)
-        causes = tuple((contrast.toggle,) for contrast in won if contrast.fails)
-        causes += (together,) if together else ()
-        return SimulatedCampaign(
-            Verdict("cause_found" if causes else "no_cure", {}, causes), self.simulator.history
-        )
+        won = self.confirmed(contrasts_of(cures))
+        return SimulatedCampaign(verdict_of(won), self.simulator.history)
 
 
-def _rule(world, rate):
+def contrasts_of(cures):
+    """From the smallest sets of flips that cure: several of one each, or one of several."""
+    return [
+        Contrast(name, arm(dict.fromkeys(set(cure) - {name}, 1)), arm(dict.fromkeys(cure, 1)))
+        for cure in cures
+        for name in cure
+    ]
+
+
+def verdict_of(won):
+    together = tuple(contrast.toggle for contrast in won if not contrast.fails)
+    causes = tuple((contrast.toggle,) for contrast in won if contrast.fails)
+    causes += (together,) if together else ()
+    return Verdict("cause_found" if causes else "no_cure", {}, causes)
+
+
+def shortest_rule(world, rate):
     """The shortest reading of a boot that tells this rate from the background."""
     chances = np.array([1 - (1 - rate) * (1 - world.background), world.background])
     attempts = 0

@@ -1,76 +1,120 @@
-"""How much sooner four replicas reach the fix than one. python -m benchmarks.replicas [SEEDS]
+"""The search on simulated replicas and live traffic. Prints Markdown; exits 1 on a missed target.
 
-The servers are real processes that take 8 s to start. One of their 48 settings fails half of the
-attempts. Each seed runs on one replica, and then on four.
+python -m benchmarks.replicas
+pip install -r benchmarks/requirements-search.txt && python -m benchmarks.replicas --picire
 """
 
-import json
+import argparse
 import os
-import shutil
 import sys
-import tempfile
 import time
-from pathlib import Path
+from statistics import fmean, stdev
 
-from tests.support import toy
-from tests.support.cli import bisect
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
-TARGET = 2.0
-REPRO = """import json, os, random, sys, time, urllib.request
-time.sleep(1)
-running = json.load(urllib.request.urlopen(f"http://127.0.0.1:{sys.argv[1]}/"))
-dice, rate = random.Random(os.environ["BISECT_SEED"]), 0.5 * (running[sys.argv[2]] == "on")
-print(json.dumps({"failed": sum(dice.random() < rate for _ in range(40)), "total": 40}))
-"""
+from benchmarks.search_replicas import REPLICA_ROWS, ReplicaRow
+from benchmarks.search_worlds import GOAL_ROWS, convicts_wrongly
+from benchmarks.worlds import FIRST_SEED, WRONG, heading, line
+from bisector.search.engine import Search
+from bisector.search.replica_world import ReplicaSimulator
+
+RIGHT, MOST_BOOTS = 0.97, 400
+MANY, SECONDS_A_CHOICE = 64, 1.0
 
 
-def write_plan(folder, cause):
-    shutil.copy(Path(toy.__file__).with_name("toy_files") / "server.py", folder)
-    (folder / "repro.py").write_text(REPRO)
-    (folder / "server.conf").write_text(
-        "start_takes 8\n" + "".join(f"s{n} on\n" for n in range(48))
+def play(row, seeds, method):
+    """Prints the row, and returns whether it meets its targets."""
+    played, right, wrong, habits = [], 0, 0, 0
+    for seed in seeds:
+        problem, world, worlds, true_habits = row.draw(seed)
+        told = min(worlds.values(), key=lambda each: (not each.rate, each.rate))
+        campaign = ReplicaSimulator(problem, worlds).play(method(problem, told), MOST_BOOTS)
+        played.append(campaign)
+        right += row.row.is_right(campaign.verdict, world)
+        wrong += convicts_wrongly(campaign.verdict, world)
+        habits += campaign.verdict.replicas == true_habits
+    lengths, count = [each.in_a_row for each in played], len(seeds)
+    met = right >= RIGHT * count and wrong <= WRONG * count
+    met &= not row.in_a_row or fmean(lengths) <= row.in_a_row
+    line(
+        *(row.name, row.replicas, f"{fmean(lengths):.2f} ± {stdev(lengths) / count**0.5:.2f}"),
+        *(row.in_a_row or "", f"{fmean(each.restarts for each in played):.1f}"),
+        f"{fmean(each.seconds for each in played) / 60:.1f}",
+        *(f"{right / count:.1%}", wrong, f"{habits / count:.1%}", "yes" if met else "**no**"),
     )
-    python, port = sys.executable, "${{ replica.port }}"
-    plan = {
-        "version": 1,
-        "allow": "restart",
-        "services": {"web": {"process": f"{python} -S server.py {port}", "ready": ["up"]}},
-        "checks": {"up": {"http": f"http://127.0.0.1:{port}/"}},
-        "repro": {"run": f"{python} -S repro.py {port} {cause}"},
-        "toggles": {f"s{n}": toy.key(f"s{n}", "off") for n in range(48)},
-        "search": {"goal": "fix"},
-    }
-    (folder / "plan.yaml").write_text(json.dumps(plan))
+    return met
 
 
-def campaign(folder, seed, replicas, cause):
-    """The seconds that the whole command took, and its restarts."""
-    began = time.perf_counter()
-    options = ("--seed", seed, "--replicas", replicas, "--dir", f"{seed}-{replicas}", "--json")
-    result = bisect("run", "plan.yaml", *options, cwd=folder).exits(0).result
-    assert (result["fix"], result["restored"]) == ([cause], True), result
-    return time.perf_counter() - began, result["restarts"]
+class TimedSearch(Search):
+    """Keeps the processor time of each answer."""
+
+    def __init__(self, problem):
+        super().__init__(problem)
+        self.choices, self.runs = [], []
+
+    def next(self, *arguments):
+        return self._timed(self.choices, super().next, arguments)
+
+    def wants_more(self, *arguments):
+        return self._timed(self.runs, super().wants_more, arguments)
+
+    def _timed(self, costs, ask, arguments):
+        began = time.process_time()
+        answer = ask(*arguments)
+        costs.append(time.process_time() - began)
+        return answer
 
 
-def main(seeds=3):
-    totals = {1: 0.0, 4: 0.0}
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        os.environ.update(BISECT_STATE_DIR=str(folder / "keeper"), OMP_NUM_THREADS="1")
-        for seed in range(seeds):
-            write_plan(folder, cause := f"s{(17 * seed + 5) % 48}")
-            for replicas in totals:
-                seconds, restarts = campaign(folder, seed, replicas, cause)
-                totals[replicas] += seconds
-                print(
-                    f"seed {seed}, {replicas} replicas: {seconds:.0f} s, {restarts} restarts",
-                    flush=True,
-                )
-    print(
-        f"Four replicas were {totals[1] / totals[4]:.1f} times as fast. The target is {TARGET:g}."
+def many_replicas(seeds):
+    """Prints how long the search thinks on 64 replicas, and returns whether that is short."""
+    heading(
+        *(f"{MANY} replicas", "In a row", "Restarts", "Right"),
+        *("Seconds to choose a boot, mean (most)", "After a run, mean (most)"),
     )
-    return int(totals[1] / totals[4] < TARGET)
+    longest = 0.0
+    for row in (ReplicaRow(each, MANY) for each in (GOAL_ROWS[0], GOAL_ROWS[5])):
+        played, choices, runs, right = [], [], [], 0
+        for problem, world, worlds, _ in map(row.draw, seeds):
+            search = TimedSearch(problem)
+            played.append(ReplicaSimulator(problem, worlds).play(search, MOST_BOOTS))
+            right += row.row.is_right(played[-1].verdict, world)
+            choices, runs = choices + search.choices, runs + search.runs
+        longest = max(longest, *choices)
+        line(
+            *(row.name, f"{fmean(each.in_a_row for each in played):.1f}"),
+            *(f"{fmean(each.restarts for each in played):.0f}", f"{right} of {len(seeds)}"),
+            *(f"{fmean(costs):.3f} ({max(costs):.2f})" for costs in (choices, runs)),
+        )
+    return longest < SECONDS_A_CHOICE
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--campaigns", type=int, default=200, help="for each world; 2 or more")
+    parser.add_argument("--rows", type=int, nargs="+", help="play only these, counted from 0")
+    parser.add_argument("--picire", action="store_true", help="play parallel picire instead")
+    parser.add_argument("--many", action="store_true", help=f"time {MANY} replicas instead")
+    parser.add_argument("--first-seed", type=int, default=FIRST_SEED, help="0 while tuning")
+    options = parser.parse_args()
+    seeds = range(options.first_seed, options.first_seed + max(options.campaigns, 2))
+    if options.many:
+        return 0 if many_replicas(seeds[:3]) else 1
+    method = _picire() if options.picire else lambda problem, world: Search(problem)
+    heading(
+        *("World (48 toggles)", "Replicas", "In a row", "Target", "Restarts", "Minutes"),
+        *("Right", "Wrong", "Habits right", "Met"),
+    )
+    met = [play(REPLICA_ROWS[i], seeds, method) for i in options.rows or range(len(REPLICA_ROWS))]
+    return 0 if options.picire or all(met) else 1
+
+
+def _picire():
+    try:
+        from benchmarks.parallel_picire import ParallelPicire
+    except ImportError as error:
+        sys.exit(f"{error}. Run: pip install -r benchmarks/requirements-search.txt")
+    return ParallelPicire
 
 
 if __name__ == "__main__":
-    sys.exit(main(*map(int, sys.argv[1:])))
+    sys.exit(main())

@@ -180,7 +180,7 @@ class Evidence:
         return logs
 
     def against_each(self, flipped: Bools) -> Floats:
-        """[toggle]: `against` over the boots that flip it, with little from any unproven replica."""
+        """[toggle]: `against` over the boots that flip it, capped on each unproven replica."""
         logs: Floats = flipped @ self.against
         for own in self._doubtful:
             logs += np.maximum(_UNPROVEN - flipped[:, own] @ self.against[own], 0)

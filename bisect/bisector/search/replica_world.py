@@ -135,7 +135,8 @@ class ReplicaSimulator:
         earlier = sum(each.replica == boot.replica for each in self.history[:index])
         own = world.boot_rate(boot.applied, earlier, self._rng)
         last = self._rates.get(boot.replica, (own, own))[1]
-        self._rates[boot.replica] = own + world.carry_over * (last - own), own
+        rate = own + world.carry_over * (last - own) if world.carry_over else own
+        self._rates[boot.replica] = rate, own
         self._sample(index)
 
     def _sample(self, index: int) -> None:

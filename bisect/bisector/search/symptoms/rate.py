@@ -68,8 +68,9 @@ class Rate(Symptom):
 
     def _fit_scales(self) -> dict[str, float]:
         """Compares each replica as found with those whose rate is near the middle one's."""
-        # Under live traffic only the baselines are known to have run at the same time.
-        shown = (b for b in self._as_found if b.failed and (b.found or not self.problem.is_watched))
+        # Only the boots that were found running are known to be warm, and of the same hour.
+        are_alike = not (self.problem.is_watched or self.min_attempts or self.problem.soak)
+        shown = (boot for boot in self._as_found if boot.failed and (boot.found or are_alike))
         if len(replicas := by_replica(shown)) < 2:
             return {}
         rates = {name: self._rate(boots) for name, boots in replicas.items()}
