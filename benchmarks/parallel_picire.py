@@ -2,8 +2,8 @@
 
 picire's parallel modes run real processes, so their schedule is followed here round its own ddmin:
 the subsets of a round are tried side by side, then their complements, and the first that cures ends
-the others. It splits into as many parts as there are replicas. Like the other peers it is told the mean
-failure rate, and its answer goes through the blind bet.
+the others. It splits into as many parts as there are replicas. Like the other peers it is told the
+mean failure rate, and its answer goes through the blind bet.
 """
 
 import math

@@ -23,7 +23,7 @@ _EXACT, _SAMPLED = 80, 240  # explanations handed to the design: the likeliest, 
 _BESIDE_PENDING = 3  # times as many
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Rivals:
     """A weighted sample of explanations for the next boot to tell apart."""
 
@@ -131,6 +131,7 @@ class Belief:
             odds[SHARED] += max(chances.sum() - untouched - ended, 0)
         return odds
 
+    @cached_property
     def rivals(self) -> Rivals:
         """The likeliest explanations and a sample of the rest, with their weights."""
         # Pending boots split the rivals into groups, and each group must still hold several.

@@ -43,6 +43,7 @@ class Designer:
             self._clashes[seen.index[name], self._indices(blockers)] = True
         self._clashes |= self._clashes.T
         self._pending = seen.matrix([boot.flips for boot in pending(seen.history)]) > 0
+        self._moves: dict[tuple[Rivals, str], Start | Wait | None] = {}
 
     def allows(self, flips: Flips) -> bool:
         """Whether these flips keep to `max_flips` and `conflicts`, and are not known to fail."""
@@ -65,19 +66,13 @@ class Designer:
 
         While boots are pending it is the one that adds most to them, or else `Wait`.
         """
-        score = self._information_on(rivals, channel)
-        return self._start(*self._climb(rivals, score, self._usable), rivals, score)
+        return self._climbed(rivals, "best", lambda: self._information_on(rivals, channel))
 
     def halving(self, chances: Floats, rivals: Rivals, channel: Floats) -> Start | Wait | None:
         """A boot of the likeliest toggles: as many as give it an even chance of being clean."""
-        score = self._information_on(rivals, channel)
         if self._pending.size:  # the likeliest toggles are taken, so halves must cut across them
-            nearer = NearerCure(rivals, self._pending, self._usable & (chances > 0))
-
-            def both(designs: Bools) -> Floats:
-                return nearer(designs) + _BEYOND_THE_CURE * score(designs)
-
-            return self._start(*self._climb(rivals, both, self._usable), rivals, both)
+            return self._climbed(rivals, "halving", lambda: self._nearer(chances, rivals, channel))
+        score = self._information_on(rivals, channel)
         order = np.argsort(-chances, kind="stable")
         designs = self._prefixes(order[self._usable[order] & (chances[order] > 0)])
         cured = (rivals.weights * (rivals.effect == CURED)) @ self._ended(designs, rivals).all(1)
@@ -86,6 +81,16 @@ class Designer:
         design = designs[:, np.abs(cured - even).argmin()]
         gain = float(self._gains(design[:, None], score)[0])
         return self._start(design, gain, rivals, score) if design.any() else None
+
+    def _climbed(
+        self, rivals: Rivals, aim: str, scorer: Callable[[], Score]
+    ) -> Start | Wait | None:
+        """The best boot for an aim. It is kept, since every idle replica asks the same."""
+        if (rivals, aim) not in self._moves:
+            score = scorer()
+            design, gain = self._climb(rivals, score, self._usable)
+            self._moves[rivals, aim] = self._start(design, gain, rivals, score)
+        return self._moves[rivals, aim]
 
     def _start(
         self, design: Bools, gain: float, rivals: Rivals, score: Score
@@ -188,6 +193,11 @@ class Designer:
         worth, tried = self._staleness
         repeats = designs.T.astype(np.float32) @ (2 * tried - 1) == tried.sum(0)
         return np.asarray(gains * np.where(repeats, worth, 1).prod(1))
+
+    def _nearer(self, chances: Floats, rivals: Rivals, channel: Floats) -> Score:
+        nearer = NearerCure(rivals, self._pending, self._usable & (chances > 0))
+        tells = self._information_on(rivals, channel)
+        return lambda designs: nearer(designs) + _BEYOND_THE_CURE * tells(designs)
 
     def _information_on(self, rivals: Rivals, channel: Floats) -> Score:
         if self._pending.size:

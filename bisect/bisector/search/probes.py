@@ -74,7 +74,7 @@ def halve_the_cures(at: Analysis) -> Start | Wait | None:
         return None
     if any(boot.refused for boot in at.history) or at.seen.masking.has_hidden_any:
         return None  # the likeliest toggles may be the very ones that waste a boot
-    return at.designer.halving(chances, at.belief.rivals(), _channel(at))
+    return at.designer.halving(chances, at.belief.rivals, _channel(at))
 
 
 def needs_control(at: Analysis, no_cure: float) -> bool:

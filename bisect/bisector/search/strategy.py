@@ -148,7 +148,7 @@ def _explore(at: Analysis) -> Start | Wait | Verdict | None:
             return move
         # Halving the reducers also shows whether there is one, so it need not be asked first.
         halve = no_cure > 0.7 and reducers.sum() > 0.25 and not is_named
-        rivals = probes.one_of(reducers / reducers.sum(), [], REDUCED) if halve else belief.rivals()
+        rivals = probes.one_of(reducers / reducers.sum(), [], REDUCED) if halve else belief.rivals
         if (move := probes.halve_the_cures(at) or probes.most_telling(at, rivals)) or no_cure < 0.5:
             return move
     if (
@@ -225,7 +225,7 @@ def _tidy_up(at: Analysis, confirmed: Confirmation) -> Start | Wait | None:
     in_doubt = (
         at.belief.chance_of("causes") - at.belief.claims.get(confirmed.causes, 0) > 1 - FINISH
     )
-    if in_doubt and (move := probes.most_telling(at, at.belief.rivals())):
+    if in_doubt and (move := probes.most_telling(at, at.belief.rivals)):
         return move
     if move := probes.clear_the_rest(at, confirmed.causes) or probes.name_the_harm(at):
         return move
