@@ -57,6 +57,7 @@ def test_survey_lists_older_commits_and_writes_nothing(top, commits):
         "dirty": True,
         "commits": [commits[1], commits[0]],
         "onward": 0,
+        "subjects": {each: git(top, "log", "-1", "--format=%s", each).strip() for each in commits},
     }
     assert do(top, "survey", to="main")["commits"] == []
     assert contents(top, skip=None) == before

@@ -7,7 +7,7 @@ from bisector.journal.events import EVENTS, Event
 STORED = """
 Opened Began NodeStarted NodeFinished Checked Checkpointed BootStarted Restarted Sampled Verified
 BootEnded Judged CureTried FixChosen ChangeJudged Keeping Kept NotKept Waiting Noted Disturbing
-Restoring Restored Ended GoalSet Reloaded Amended ValuesGiven ReplicasSet ReplicaLost
+Restoring Restored Ended GoalSet Reloaded Amended ValuesGiven ReplicasSet ReplicaLost Surveyed
 """
 
 

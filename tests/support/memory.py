@@ -68,6 +68,7 @@ class World:
         self.on_event = lambda event, state: None
         self.fault = lambda request: None  # may raise, before a request is carried out
         self.can_start = lambda settings: True
+        self.gpus = m.Output(problem="nvidia-smi: No such file or directory")
         self.answers = None  # of someone at a terminal, to each question in turn
         self.token = self.custody = None
         self._backups, self._receipts = {}, {}
@@ -183,6 +184,8 @@ class World:
                 return path
             case m.Examine(source=a.Fetch()):
                 return m.Output(200) if self.running else m.Output(problem="refused", refused=True)
+            case m.Examine(source=a.Exec(argv=("nvidia-smi", *_))):
+                return self.gpus
             case m.Examine(source=a.Exec() as program):
                 return self._execute(program)
             case m.ReadBackup(custody):

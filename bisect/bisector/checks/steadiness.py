@@ -72,4 +72,9 @@ def _error(samples: Sequence[float]) -> float:
 
 
 def _spread(samples: Sequence[float]) -> str:
-    return f"{show(fmean(samples))} ± {show(stdev(samples))} over {len(samples)} readings"
+    """The mean and the deviation, down to the deviation's first digit, and to four at most."""
+    mean, noise = fmean(samples), stdev(samples)
+    if noise and math.isfinite(noise):
+        places = max(0, -math.floor(math.log10(max(noise, abs(mean) / 1000))))
+        mean, noise = round(mean, places), round(noise, places) or float(f"{noise:.1g}")
+    return f"{show(mean)} ± {show(noise)} over {len(samples)} readings"

@@ -174,10 +174,10 @@ class Observer:
         assert service.log
         return self.fleet.reader(service.place.host).mark_log(service.place.path(service.log))
 
-    def log_end(self, service: Service) -> str:
+    def log_end(self, service: Service, keep: int = EVIDENCE) -> str:
         """The end of what the service has logged in this boot."""
         log = self._log(service)
-        return self.fleet.reader(service.place.host).examine(log, keep=EVIDENCE).text if log else ""
+        return self.fleet.reader(service.place.host).examine(log, keep=keep).text if log else ""
 
     def _log(self, service: Service) -> Exec | LogFile | None:
         if service.log:

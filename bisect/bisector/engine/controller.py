@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from bisector.engine.waits import Waits
 from bisector.hosts.fleet import Fleet, NewLink
 from bisector.hosts.link import Link
 from bisector.journal import events as e
@@ -41,6 +42,11 @@ class Controller:
     def log(self) -> DebugLog:
         """The command's debug log."""
         return DebugLog(self.redact)
+
+    @cached_property
+    def waits(self) -> Waits:
+        """What the command is waiting for."""
+        return Waits(self.redact)
 
     @contextmanager
     def locking(self, folder: Folder) -> Iterator[None]:

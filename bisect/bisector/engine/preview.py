@@ -14,6 +14,7 @@ from bisector.engine.costs import problem
 from bisector.engine.outline import outline, warnings
 from bisector.engine.preview_replicas import about_replicas, about_traffic, side_by_side
 from bisector.engine.request import Request
+from bisector.engine.survey import surveys
 from bisector.hosts.fleet import Fleet
 from bisector.journal.codec import redacted, replay
 from bisector.journal.events import FORMAT, Opened
@@ -131,7 +132,7 @@ def _commands(plan: Plan, node: Node) -> list[str]:
         "checkpoint": [
             f"save the uncommitted work in {p.dir} on {p.host}" for p in plan.checkpoints
         ],
-        "baseline": [*([] if plan.change else repro), *_checks(plan, compared)],
+        "baseline": [*surveys(plan), *([] if plan.change else repro), *_checks(plan, compared)],
         "triggers": [f"the repro, with {name} changed" for name in plan.triggers],
         "search": ["flip some toggles, and run the repro", *every_boot],
         "guards": _checks(plan, plan.guards),

@@ -77,7 +77,7 @@ class Replica:
         self.snapshot = snapshot
         self.is_kept_next = False  # its next boot is to stay
         self._peers, self._fleet = peers, fleet.under(self.token)
-        self._leasing = threading.Lock()
+        self._leasing, self._waits = threading.Lock(), peers.controller.waits
 
     @property
     def observer(self) -> Observer:
@@ -186,7 +186,7 @@ class Replica:
         try:
             with self.journal.lock:
                 start = replace(start, boot=self._name(start.trigger))
-                trial = Trial(self.deployment, self.gates, self.journal, start)
+                trial = Trial(self.deployment, self.gates, self.journal, start, self._waits)
                 self.journal.add(start)
             yield trial
             trial.end()
@@ -216,7 +216,8 @@ class Replica:
             if due or not deployment.is_up:
                 if any(self.plan.services[name].manager.owned for name in due):
                     self.journal.add(e.Disturbing())
-                deployment.bring_up(due, self._may_be_down())
+                with self._waits.waiting_for(self.name, f"{', '.join(due)} to be ready"):
+                    deployment.bring_up(due, self._may_be_down())
             return deployment
 
     def _take_lease(self, will_change: bool) -> Deployment:
@@ -228,6 +229,7 @@ class Replica:
         )
         if self.name != e.SHARED:
             outages.follow(self.name, deployment)
+        self._waits.follow(self.name, deployment)
         deployment.observer.shared = self._peers.shared_observer
         deployment.lease.not_after = self.gates.closes_at
         deployment.lease.turn = partial(outages.turn, self.name)
@@ -281,3 +283,4 @@ class Replica:
             lease.stop_renewing()
             self.token.reset()
             outages.forget(self.name)
+            self._waits.forget(self.name)

@@ -2,12 +2,18 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import partial
 
+from bisector.checks.judging import EVIDENCE
 from bisector.checks.steadiness import against_baseline, baseline_of
 from bisector.deployment.deployment import Deployment, Needs, StartFailure
 from bisector.deployment.readback import restore_proofs, undelivered_flips
 from bisector.deployment.sampler import Sampler, wants_more
+from bisector.engine.excerpts import Excerpts
 from bisector.engine.gates import Gatekeeper
+from bisector.engine.survey import survey
+from bisector.engine.waits import Waits
 from bisector.journal import events as e
 from bisector.journal.journal import Journal
 from bisector.journal.state import BootRecord, State
@@ -15,23 +21,32 @@ from bisector.model.check_result import CheckResult
 from bisector.model.errors import Stop
 from bisector.model.level import Activation, Level
 from bisector.plan.plan import Plan
+from bisector.remote.keeper.excerpts import end_of
 from bisector.repro.outcome import one_attempt
 from bisector.search.history import Status
 
 _OUTPUTS_KEPT = 3  # of a boot's failing runs, besides its first
 _BY_CHANCE = ("signal", "cancelled", "budget", "pause", "window")  # stops that no flip can cause
+_COMPARED = ("baseline", "search", "try")  # the boots whose runs are evidence on the toggles
 
 
 class Trial:
     """A boot that is running. Its replica starts it, and ends it whatever happens."""
 
     def __init__(
-        self, deployment: Deployment, gates: Gatekeeper, journal: Journal, start: e.BootStarted
+        self,
+        deployment: Deployment,
+        gates: Gatekeeper,
+        journal: Journal,
+        start: e.BootStarted,
+        waits: Waits,
     ) -> None:
         self.id = start.boot
         self.deployment = deployment
         self._plan, self._gates, self._journal, self._start = deployment.plan, gates, journal, start
         self._is_started = bool(start.found or start.trigger)
+        self._waiting_for = partial(waits.waiting_for, self._plan.replica)
+        self._excerpts, self._has_looked = Excerpts(deployment, journal, start), False
 
     @property
     def record(self) -> BootRecord:
@@ -55,7 +70,8 @@ class Trial:
             )
 
         try:
-            failure = self.deployment.activate(needs)
+            with self._waiting_for(f"{', '.join(needs) or 'the flips'} to be ready"):
+                failure = self.deployment.activate(needs)
         except BaseException:
             self._journal.add_if_possible(event(ready=False))
             raise
@@ -81,16 +97,27 @@ class Trial:
                 self.end("interrupted", f"it did not come back after a crash: {failure.why}")
         return Sampler(self.deployment) if self.is_live else None
 
+    def _look_around(self) -> None:
+        """Before the first load: reads the logs while they are short and, as found, where it is."""
+        if not self._has_looked and self._start.purpose in _COMPARED:
+            self._has_looked = True
+            logs = {name: self._excerpts.read_log(name) for name in self._plan.services}
+            if self._start.found:
+                self._journal.add(survey(self.deployment.observer, logs))
+
     def sample(self, variables: Mapping[str, str] = {}) -> None:
         """Runs the repro once. The boot ends instead if its service cannot be revived."""
         assert self._plan.repro is not None
         if not (sampler := self._sampler(self._plan.repro.level, "the repro")):
             return
         deployment, boot = self.deployment, self.record
-        measured = sampler.run(variables, seed_for(self._journal))
+        self._look_around()
+        with self._waiting_for(f"run {len(boot.runs) + 1} of the repro"):
+            measured = sampler.run(variables, seed_for(self._journal))
         if self._gates.allow >= Level.restart:
             deployment.owe_restarts(deployment.down)  # even if we die before reviving them
-        run, evidence = measured.run, None
+        kinds = {self._journal.redact(kind): n for kind, n in measured.run.kinds.items()}
+        run, evidence = replace(measured.run, kinds=kinds), None  # a repro names its own kinds
         failing = sum(bool(each.failed or each.errors) for each in boot.runs)
         if not boot.runs or ((run.failed or run.errors) and failing < _OUTPUTS_KEPT):
             name = f"{self.id}/run-{len(boot.runs) + 1}.txt"
@@ -104,7 +131,8 @@ class Trial:
             self._journal.add(e.Noted(measured.remark, warning=True))
         if not (boot.verified or boot.start.trigger or deployment.down):
             self.inspect()  # first, so that no run is on record without word of what it ran on
-        self._journal.add(e.Sampled(self.id, run, measured.detail, evidence))
+        examples = () if boot.start.trigger else self._excerpts.of_run(run, measured.output)
+        self._journal.add(e.Sampled(self.id, run, measured.detail, evidence, examples))
         if deployment.is_changed and not deployment.down:
             deployment.abort_unless_well()
 
@@ -118,6 +146,7 @@ class Trial:
 
     def inspect(self) -> e.Verified:
         """Reads what is read once on every boot: whether its flips took effect, and `record`."""
+        self._look_around()
         verified = self.verify()
         self.checks(self._plan.record, "record")
         return verified
@@ -162,14 +191,14 @@ class Trial:
             outputs.append(output)
             return answer
 
-        if role == "baseline":
-            answer = baseline_of(once)
-        elif check.needs_baseline and not self._start.found:
-            answer = against_baseline(
-                check, once, state.replica(self._plan.replica).baselines.get(name)
-            )
-        else:
-            answer = once()
+        with self._waiting_for(f"the check {name}"):
+            if role == "baseline":
+                answer = baseline_of(once)
+            elif check.needs_baseline and not self._start.found:
+                baseline = state.replica(self._plan.replica).baselines.get(name)
+                answer = against_baseline(check, once, baseline)
+            else:
+                answer = once()
         is_kept = outputs and not (role == "applied" and answer.passed)
         evidence = self._journal.evidence(f"{self.id}/{name}.txt", outputs[-1]) if is_kept else None
         self._journal.add(e.Checked(name, role, answer, self.id, evidence))
@@ -182,18 +211,25 @@ class Trial:
         if not self._start.trigger and status != "rejected":
             saved = self._save_logs()
             detail += f" ({', '.join(saved)})" if detail and saved else ""
-        self._journal.add(e.BootEnded(self.id, status, detail))
+        logs = (
+            self._excerpts.logs() if self.record.runs and self._start.purpose in _COMPARED else {}
+        )
+        self._journal.add(e.BootEnded(self.id, status, detail, logs))
         if not self._start.trigger:
             self._journal.commit(f"{self.id}: {status}")
 
     def end_unstarted(self, failure: StartFailure) -> None:
         """Ends a boot that did not start. If the plan says so, that counts as the failure."""
         detail, repro = f"{failure.service} did not start: {failure.why}", self._plan.repro
-        is_search = self._start.purpose in ("baseline", "search", "try")
         if failure.service is None:
             self.end("rejected", failure.why)
-        elif repro and repro.on_no_start == "failed" and is_search:
-            self._journal.add(e.Sampled(self.id, one_attempt("failed", "no_start"), detail))
+        elif repro and repro.on_no_start == "failed" and self._start.purpose in _COMPARED:
+            self._look_around()
+            run, log = (
+                one_attempt("failed", "no_start"),
+                self._excerpts.of_log(failure.service, "failed"),
+            )
+            self._journal.add(e.Sampled(self.id, run, detail, examples=log))
             self.end("done", detail)
         else:
             self.end("no_start", detail)
@@ -213,10 +249,12 @@ class Trial:
 
     def _save_logs(self, prefix: str = "") -> list[str]:
         """Returns where the logs of the services that are down were put."""
-        log_end = self.deployment.observer.log_end
+        logs = {
+            name: end_of(self._excerpts.read_log(name), EVIDENCE) for name in self._plan.services
+        }
         saved = {
-            name: self._journal.evidence(f"{self.id}/{prefix}{name}.log", log_end(service))
-            for name, service in self._plan.services.items()
+            name: self._journal.evidence(f"{self.id}/{prefix}{name}.log", log)
+            for name, log in logs.items()
         }
         return [path for name, path in saved.items() if path and name in self.deployment.down]
 

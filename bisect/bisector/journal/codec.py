@@ -19,6 +19,7 @@ _TEXT = frozenset(
     (
         *("detail", "message", "diff", "question", "claim", "repo", "note", "unobserved"),
         *("label", "found", "flipped", "values", "commands", "reverts"),
+        *("text", "prompt", "lines", "facts", "subjects"),
     )
 )
 _SUM = b', "crc": '

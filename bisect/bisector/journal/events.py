@@ -19,6 +19,7 @@ SHARED = "(shared)"  # in place of a replica's name: the services that all repli
 
 Purpose = Literal["baseline", "search", "trigger", "guard", "change", "try", "apply", "rollback"]
 Role = Literal["audit", "baseline", "found", "record", "applied", "guard", "stage"]
+Went = Literal["well", "failed", "error"]
 
 
 @dataclass(frozen=True)
@@ -130,6 +131,51 @@ class Checkpointed:
 
 
 @dataclass(frozen=True)
+class HostSeen:
+    """What could be read about a host: its `machine`, `GPU` and `driver`."""
+
+    facts: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class ServiceSeen:
+    """A service's host, and what could be read about it, such as its `version` or `image`."""
+
+    host: str
+    facts: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Surveyed:
+    """Where the services ran as found."""
+
+    hosts: Mapping[str, HostSeen]
+    services: Mapping[str, ServiceSeen]
+    replica: str = ""
+
+
+@dataclass(frozen=True)
+class Example:
+    """A reply, the end of the repro's output or the end of a log, to show how an attempt went."""
+
+    source: Literal["reply", "output", "log"]
+    went: Went
+    text: str
+    prompt: str = ""  # of a reply
+    detail: str = ""
+    service: str = ""  # of a log
+
+
+@dataclass(frozen=True)
+class LogSeen:
+    """What a service logged in one boot, as the shapes of `log_lines.py`."""
+
+    shapes: tuple[str, ...]
+    lines: Mapping[str, str]  # one for each shape that the journal had none for
+    is_whole: bool = True
+
+
+@dataclass(frozen=True)
 class BootStarted:
     """A boot began. One for a `trigger` only changes the load, and restarts nothing."""
 
@@ -168,6 +214,7 @@ class Sampled:
     run: Run
     detail: str = ""  # such as a timeout or a crash
     evidence: str | None = None
+    examples: tuple[Example, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -187,6 +234,7 @@ class BootEnded:
     boot: str
     status: Status
     detail: str = ""
+    logs: Mapping[str, LogSeen] = field(default_factory=dict)  # by service
 
 
 @dataclass(frozen=True)
@@ -325,6 +373,7 @@ Event = (
     | NodeFinished
     | Checked
     | Checkpointed
+    | Surveyed
     | BootStarted
     | Restarted
     | Reloaded
@@ -359,6 +408,7 @@ EVENTS: Mapping[str, type[Event]] = {
     "NodeFinished": NodeFinished,
     "Checked": Checked,
     "Checkpointed": Checkpointed,
+    "Surveyed": Surveyed,
     "BootStarted": BootStarted,
     "Restarted": Restarted,
     "Reloaded": Reloaded,

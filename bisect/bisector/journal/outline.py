@@ -34,6 +34,7 @@ class ToggleOutline:
     takes_effect: str = "restart"
     can_be_kept: bool = True  # `apply` has a file or a command to make it last
     newer: int = 0  # how many commits at the end of `values` are each newer than the one before
+    subjects: Mapping[str, str] = field(default_factory=dict)  # of the commits among `values`
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,8 @@ class BootRecord:
     is_reloaded: bool = False  # it was taken up with no restart
     verified: e.Verified | None = None
     checks: tuple[e.Checked, ...] = ()
+    examples: tuple[e.Example, ...] = ()
+    logs: Mapping[str, e.LogSeen] = field(default_factory=dict)  # by service
     revision: int = 0  # how often the plan had been amended when it started
     is_hint: bool = False  # what it was measured under has changed since
 
@@ -74,6 +76,7 @@ class ReplicaState:
     fingerprint: str = ""  # of its variables, since the plan was last amended
     baselines: dict[str, CheckResult] = field(default_factory=dict)
     found: dict[str, CheckResult] = field(default_factory=dict)  # `applied_if`, before any flip
+    survey: e.Surveyed | None = None
     boot: str | None = None  # its latest
     waiting: str | None = None
     is_restoring: bool = False
@@ -108,6 +111,7 @@ class State:
     max_down: int = 1
     checkpoints: list[e.Checkpointed] = field(default_factory=list)
     boots: dict[str, BootRecord] = field(default_factory=dict)  # in order
+    log_lines: dict[str, str] = field(default_factory=dict)  # one of each shape
     goal: Goal = "causes"
     verdict: Verdict | None = None
     verdict_is_final: bool = False
@@ -328,7 +332,8 @@ class State:
                 self.reloads += 1
             case e.Sampled():
                 boot = self.boots[event.boot]
-                self.boots[boot.id] = replace(boot, runs=(*boot.runs, event.run))
+                runs, examples = (*boot.runs, event.run), (*boot.examples, *event.examples)
+                self.boots[boot.id] = replace(boot, runs=runs, examples=examples)
             case e.Verified():
                 self.boots[event.boot] = replace(self.boots[event.boot], verified=event)
             case e.Checked(boot=str(name)):
@@ -337,7 +342,11 @@ class State:
                 )
             case e.BootEnded():
                 boot = self.boots[event.boot]
-                self.boots[boot.id] = replace(boot, status=event.status, detail=event.detail)
+                self.boots[boot.id] = replace(
+                    boot, status=event.status, detail=event.detail, logs=event.logs
+                )
+                for log in event.logs.values():
+                    self.log_lines.update(log.lines)
 
     def _take_finding(self, event: e.Event) -> None:
         match event:
@@ -354,6 +363,8 @@ class State:
             case e.Checked(role="baseline" | "found"):
                 own = self._own(self.boots[event.boot].start.replica if event.boot else "")
                 (own.found if event.role == "found" else own.baselines)[event.check] = event.answer
+            case e.Surveyed():
+                self._own(event.replica).survey = event
             case e.Checkpointed():
                 self.checkpoints.append(event)
             case e.Judged(trigger=str(name)):

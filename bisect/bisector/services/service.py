@@ -137,6 +137,10 @@ class Manager(Kind, ABC):
         """A command that prints why that log lacks some lines, if it does."""
         return None
 
+    def facts(self, reader: Reader) -> Mapping[str, str]:
+        """What the report should say of the service as found, such as its `image`. Be quick."""
+        return {}
+
     def caveats(self, service: "Service") -> tuple[str, ...]:
         """What a restore cannot bring back, in sentences for the dry run."""
         return ()

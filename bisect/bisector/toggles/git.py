@@ -70,8 +70,9 @@ class GitChange(Change):
         if tree["dirty"]:  # the uncommitted work is a step of its own, and may be the culprit
             head, commits = f"{head} with uncommitted work", (head, *commits)
         flipped = commits[-1] if commits else head
+        label, subjects = f"git {self.repo}", tuple(tree["subjects"].items())
         return Setting(
-            f"git {self.repo}", head, flipped, commits, tree["top"], newer=tree["onward"]
+            label, head, flipped, commits, tree["top"], newer=tree["onward"], subjects=subjects
         )
 
     def effect(self, originals: Originals, value: str | None) -> Effect:

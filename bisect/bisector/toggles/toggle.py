@@ -94,6 +94,7 @@ class Setting:
     identity: str | None = None  # what two changes must not share, if `label` does not say it
     is_exclusive: bool = False  # two changes of one toggle may not share `identity` either
     newer: int = 0  # how many commits at the end of `values` are each newer than the one before
+    subjects: tuple[tuple[str, str], ...] = ()  # commits, each with its subject
 
 
 @dataclass(frozen=True)

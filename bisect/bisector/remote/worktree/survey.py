@@ -5,6 +5,8 @@ from __future__ import annotations
 from .repository import Refusal, Repository
 from .saved import Saved
 
+_MOST_SUBJECTS = 5000
+
 
 def survey(repository: Repository, to: str) -> dict[str, object]:
     """Describes the tree: its HEAD, whether it is dirty, and the commits on the way to `to`."""
@@ -23,6 +25,20 @@ def survey(repository: Repository, to: str) -> dict[str, object]:
         "dirty": bool(repository.changes()),
         "commits": back + onward,
         "onward": len(onward),
+        "subjects": _subjects(repository, [head, *back, *onward]),
+    }
+
+
+def _subjects(repository: Repository, commits: list[str]) -> dict[str, str]:
+    """Each commit's subject. A very long history goes without."""
+    if len(commits) > _MOST_SUBJECTS:
+        return {}
+    listing = repository.git("rev-list", "--no-walk", "--format=%H %s", *commits, "--")
+    pairs = (line.partition(" ")[::2] for line in listing.split("\n"))
+    return {
+        commit: subject if len(subject) <= 100 else f"{subject[:100]}..."
+        for commit, subject in pairs
+        if commit != "commit"  # the heading that rev-list gives each
     }
 
 
