@@ -74,3 +74,16 @@ def test_a_repro_check_can_read_a_metric():
     assert judge_runs(check, [Run(0, 5, metrics={"ms": 31.0})]).status == "fail"
     assert judge_runs(check, [Run(0, 5, metrics={"ms": 29.0})]).status == "pass"
     assert judge_runs(check, [Run(0, 5)]).status == "unknown"
+
+
+@pytest.mark.parametrize(
+    ("readings", "said"),
+    [
+        ((448.53, 448.71, 448.87), "448.7 ± 0.2"),
+        ((0.51234, 0.51534, 0.51834), "0.515 ± 0.003"),
+        ((1e6, 1e6 + 1500.5, 1e6 + 3001), "1001500 ± 1500"),
+    ],
+)
+def test_a_figure_has_no_more_digits_than_its_noise_allows(readings, said):
+    answers = (CheckResult("pass", "", (reading,)) for reading in readings)
+    assert baseline_of(lambda: next(answers)).detail == f"{said} over 3 readings"

@@ -5,6 +5,7 @@ import random
 from dataclasses import replace
 
 from bisector.journal import events as e
+from bisector.journal.log_lines import shape_id
 from bisector.journal.outline import HypothesisOutline, Outline, SettingOutline, ToggleOutline
 from bisector.journal.state import State
 from bisector.model.check_result import CheckResult
@@ -72,14 +73,20 @@ class Story:
     def boot(self, flips, run, checks=(), purpose="search", status="done", inert=(), **start):
         name = f"boot-{len(self.state.boots):02}"
         flips = flips if isinstance(flips, dict) else dict.fromkeys(flips, 1)
+        examples, log = start.pop("examples", ()), start.pop("log", None)
         self.tell(e.BootStarted(name, purpose, flips, **start))
         if not (start.get("found") or start.get("trigger")):
             self.tell(e.Restarted(name, 8.0, status != "no_start"))
         if run:
             applied = tuple(flips.keys() & {"max_bs", *CAUSE})
-            self.tell(e.Sampled(name, run), e.Verified(name, applied, inert))
+            self.tell(
+                e.Sampled(name, run, examples=tuple(examples)), e.Verified(name, applied, inert)
+            )
         self.tell(*(e.Checked(check, role, answer, name) for check, role, answer in checks))
-        self.tell(e.BootEnded(name, status))
+        lines = {shape_id(line): line for line in log or ()}
+        new = {shape: line for shape, line in lines.items() if shape not in self.state.log_lines}
+        logs = {"decode": e.LogSeen(tuple(lines), new)} if log else {}
+        self.tell(e.BootEnded(name, status, logs=logs))
         return name
 
     def finish(self):
@@ -137,10 +144,11 @@ def slowdown():
     toggles = {"enforce_eager": toggle("--enforce-eager", "present", "absent")}
     metric = Metric("tokens_per_s", False, 0.2)
     story = Story(Outline("slow", "", ("search",), ("vllm",), toggles, metric=metric))
+    story.tell(SURVEY)
     for index, speed in enumerate((20.0, 61.0, 22.0, 63.0)):
         mentions = 17.0 if index % 2 else 2.0
         record = ("graph_mentions", "record", CheckResult("pass", f"{mentions}", (mentions,)))
-        run = Run(0, 0, metrics={"tokens_per_s": speed})
+        run = Run(0, 0, metrics={"tokens_per_s": speed, "p95_ms": 9000 / speed})
         story.boot(
             toggles.keys() if index % 2 else (),
             run,
@@ -150,6 +158,45 @@ def slowdown():
         )
     verdict = Verdict("cause_found", {"enforce_eager": "cause"}, (("enforce_eager",),))
     return story.tell(e.Judged(verdict, True), e.FixChosen(("enforce_eager",))).finish()
+
+
+OOM = (
+    "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate {} MiB. " + "GPU 0 is full. " * 9
+)
+SURVEY = e.Surveyed(
+    {"gpu": e.HostSeen({"machine": "gpu7", "GPU": "8 x NVIDIA H100", "driver": "570.86"})},
+    {"decode": e.ServiceSeen("gpu", {"version": "0.5.13", "image": "sglang:v0.5.13"})},
+)
+
+
+def with_examples(run, failing, good, symptom="rate"):
+    """`eager` cures what `run` shows."""
+    story = Story(replace(OUTLINE, triggers={}, hypotheses={})).tell(SURVEY)
+    for n in range(3):
+        start = [f"10:0{n}:00 listening on port 3000{n}"]
+        story.boot((), run, examples=failing, log=[*start, OOM.format(n)], wager={"lot": 0})
+        cured = [*start, f"Mar {n} graphs are off"]
+        story.boot(("eager",), Run(0, 60, seconds=90), examples=good, log=cured)
+    verdict = Verdict("cause_found", {"eager": "cause"}, (("eager",),), symptom=symptom)
+    fix = e.FixChosen(("eager",), OUTLINE.toggles["eager"].diff)
+    return story.tell(e.Judged(verdict, True), fix).finish()
+
+
+def crash():
+    failing, good = (
+        [e.Example("log", went, text, service="decode")]
+        for went, text in (("failed", f"{OOM.format(20)}\n... bye"), ("well", "Decode batch"))
+    )
+    run = Run(13, 16, seconds=30, kinds={"crash": 1}, fatal=True)
+    return with_examples(run, failing, good, "lifetime")
+
+
+def wrong_answer():
+    replies = [
+        e.Example("reply", went, "Once upon a time. " * 12 + end + " And so on." * 60, "Tell me.")
+        for went, end in (("failed", "It is five."), ("well", "It is four."))
+    ]
+    return with_examples(Run(9, 60, 1, kinds={"differs": 9, "timeout": 1}), replies, ())
 
 
 def change(accepted):
@@ -194,6 +241,13 @@ def saying(text):
     outline = replace(OUTLINE, name=text, question=text, toggles=toggles, hypotheses=hypotheses)
     story = Story(outline)
     story.state = cause_found(outline, CheckResult("fail", text))
+    story.tell(
+        e.Surveyed({text: e.HostSeen({"GPU": text})}, {text: e.ServiceSeen(text, {text: text})})
+    )
+    replies = [e.Example("reply", went, text, text, text) for went in ("failed", "well")]
+    for _ in range(2):
+        story.boot((), Run(1, 2, kinds={text: 1}), examples=replies, log=[text])
+        story.boot(("eager",), Run(0, 2), log=["calm"])
     story.tell(e.Began("apply"), e.Noted(text), e.Waiting(text), e.NodeStarted(text))
     story.boot((text,), Run(1, 2), [(text, "record", CheckResult("pass", text))])
     return story.stop("host", text, trouble=text)
@@ -210,6 +264,8 @@ CAMPAIGNS = {
     "cause_found": cause_found,
     "applied": applied,
     "slowdown": slowdown,
+    "crash": crash,
+    "wrong_answer": wrong_answer,
     "accepted": lambda: change(accepted=True),
     "rejected": lambda: change(accepted=False),
     "no_cure": lambda: ended_with(Verdict("no_cure", dict.fromkeys(OUTLINE.toggles, "cleared"))),

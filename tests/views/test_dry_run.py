@@ -1,6 +1,10 @@
 import json
 from dataclasses import replace
 
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from bisector.views.diffs import round_the_change
 from bisector.views.dry_run import dry_run_json, mermaid, print_dry_run
 from bisector.views.preview import Cost, NodePreview, Preview, ServicePreview
 from tests.views import campaigns as c
@@ -78,3 +82,26 @@ def test_mermaid_has_every_edge_and_escapes_names():
         *("  n0 --> n1", "  n1 --> n2", "  n0 --> n2", "  n2 --> n3"),
         "  classDef not_allowed stroke-dasharray: 4 4",
     ]
+
+
+def test_a_long_line_is_shortened_round_each_change():
+    found = "exec serve " + " ".join(f"--flag-{n} {n}" for n in range(30))
+    flipped = found.replace("--flag-9 9", "--flag-9 0") + " --eager"
+    diff = f"--- serve.sh\n+++ serve.sh\n@@ -1 +1 @@\n-{found}\n+{flipped}\n"
+    toggle = c.toggle("X", "1", "0", diff=diff, commands=(f"start it as {flipped}",))
+    services = (ServicePreview("decode", "gpu", ("stop", found)),)
+    outline = replace(c.OUTLINE, toggles={"x": toggle})
+    text = shown(replace(PREVIEW, outline=outline, services=services))
+
+    brief = "exec [...] 8 --flag-9 0 --flag-10 10 [...] --flag-29 29 --eager\n"
+    assert "-exec [...] 8 --flag-9 9 --flag-10 10 [...] --flag-29 29\n" in text
+    assert f"+{brief}" in text
+    assert f"does: start it as {brief}" in text
+    assert f"  {found}\n" in text  # whole, once
+
+
+@settings(max_examples=50, derandomize=True, deadline=None)
+@given(st.sets(st.integers(0, 39)), st.sets(st.integers(0, 39)))
+def test_shortening_hides_no_word_that_differs(ours, theirs):
+    line, other = (" ".join(f"word{n}" for n in range(40) if n not in x) for x in (ours, theirs))
+    assert set(line.split()) - set(other.split()) <= set(round_the_change(line, other).split())

@@ -36,7 +36,7 @@ def test_markup_from_plans_and_logs_is_text_and_nothing_is_fetched(browser, show
     assert {url.rpartition("/")[2] for url in show(MARKUP)} == {"x.png", "x.css"}
     assert browser.value("window.ran") == 1  # so the checks below are able to fail
 
-    assert show(html_report(c.saying("plain"))) == []
+    assert show(html_report(c.saying("p" * len(MARKUP)))) == []
     tags = browser.value(TAGS)
     assert show(html_report(c.saying(MARKUP))) == []
     assert browser.value("window.ran") is None
@@ -44,6 +44,18 @@ def test_markup_from_plans_and_logs_is_text_and_nothing_is_fetched(browser, show
     assert "SCRIPT" not in tags
     for place in ("title", "h1", ".lead", ".diff", "#hypotheses", ".chart", ".grid", "#audits"):
         assert MARKUP in browser.value(f"document.querySelector('{place}').textContent")
+    for place in ("#what-failed pre", "#what-failed .note", "#where", "#logs pre"):
+        assert MARKUP in browser.value(f"document.querySelector('{place}').textContent")
+
+
+@pytest.mark.parametrize("name", ["crash", "wrong_answer", "slowdown"])
+def test_a_laptops_first_screen_reaches_what_to_do(browser, show, name):
+    show(html_report(c.CAMPAIGNS[name]()))
+    size = {"width": 1280, "height": 800, "deviceScaleFactor": 1, "mobile": False}
+    browser.call("Emulation.setDeviceMetricsOverride", **size)
+    for place in (".lead", "#what-failed figure + figure", "#where", "#what-to-do"):
+        box = browser.value(f"document.querySelector('{place}').getBoundingClientRect().toJSON()")
+        assert 0 < box["top"] < box["bottom"] <= 800
 
 
 def test_the_page_draws_rates_to_scale_and_suits_dark_print_and_phones(browser, show):

@@ -119,7 +119,8 @@ def test_unverified_is_explained_in_each_table_that_says_it():
 
 def test_the_order_is_that_in_which_a_colleague_needs_it():
     assert re.findall("^## (.*)", markdown_report(c.cause_found()), re.M) == [
-        *("The fix", "The service", "Cures tried", "Hypotheses", "Failure rates"),
+        *("What failed", "Where", "What to do", "The fix", "Evidence"),
+        *("Cures tried", "Hypotheses", "Failure rates"),
         *("Boots against toggles", "Toggles", "Triggers", "Audits", "Timeline"),
         "What remains unknown",
     ]
@@ -174,7 +175,7 @@ def structure(text):
 @example("---")
 def test_users_text_never_becomes_markup(text):
     tags, rendered = structure(text)
-    assert tags == structure("plain")[0]
+    assert tags == structure("p" * len(text))[0]
     assert f"<blockquote>\n<p>{escapeHtml(text)}</p>" in rendered
 
 
@@ -184,3 +185,24 @@ def test_line_breaks_in_users_text_break_no_table_or_fence():
     assert [t for t in tags if t not in verbatim] == [
         t for t in structure("plain")[0] if t not in verbatim
     ]
+
+
+def chart_of(state):
+    table = markdown_report(state).partition("## Failure rates")[2].partition("\n## ")[0]
+    rows = [line.strip("| ").split(" | ") for line in table.splitlines() if line.startswith("|")]
+    return {row[0]: int(row[4]) for row in rows[2:]}
+
+
+def test_the_chart_has_each_cure_and_partial_effect_and_pools_the_rest():
+    assert list(chart_of(c.cause_found())) == [
+        "as found",
+        "`hicache`: remove `--enable-hierarchical-cache`",
+        "`pdl` and `max_bs`",
+        "`bf16`: change `BF16_INDEX_K` from `1` to `0`",
+        "`eager`: add `--disable-cuda-graph`",
+        "`multi_stream`: change `MULTI_STREAM` from `1` to `0`",
+        "a cure, among other flips",
+    ]
+    rows = chart_of(c.large(toggles=40, boots=60))
+    assert list(rows) == ["as found", "all other flips", "a cure, among other flips"]
+    assert sum(rows.values()) == 60

@@ -5,8 +5,10 @@ import pytest
 
 from bisector.journal import events as e
 from bisector.journal.state import State
+from bisector.model.wait import Wait
 from bisector.views.progress import Progress
 from bisector.views.terminal import make_console
+from tests.support.waiting import eventually
 from tests.views import campaigns as c
 from tests.views.screens import Screen
 
@@ -86,3 +88,16 @@ def test_a_terminal_that_goes_away_stops_nothing():
             state = replay(c.searching().state, progress)
         state = replay(c.cause_found(), progress)
     assert state.complete
+
+
+def test_a_silent_log_says_what_it_waits_for_and_the_last_log_line():
+    story, screen = c.searching().tell(e.BootStarted("boot-99", "search", {"pdl": 1})), Screen()
+    progress = Progress(screen.console, silence=0.02)
+    with progress:
+        eventually(lambda: "waiting  for the hosts to answer" in screen.text)
+        replay(story.state, progress)
+        progress.waits = lambda: {"": Wait("decode to be ready", {"decode": "Loading \x07 3/9"})}
+        eventually(lambda: "for decode to be ready, in boot-99 (" in screen.text)
+        eventually(lambda: r"waiting  decode last logged: Loading \x07 3/9" in screen.text)
+        replay(story.tell(e.Waiting("until the window opens")).state, progress)
+        eventually(lambda: "waiting  until the window opens (" in screen.text)

@@ -26,7 +26,8 @@ def ended(verdict, *boots, toggles=TOGGLES):
 
 
 def opening(state):
-    return markdown_report(state).partition("\n## ")[0]
+    """The answer and all that backs it, without the tables."""
+    return markdown_report(state).partition("\n|")[0]
 
 
 def test_each_cure_is_quoted_from_its_own_boots_with_what_is_left():
@@ -70,8 +71,8 @@ def test_a_crash_is_charted_by_how_long_its_boots_lasted():
     report = markdown_report(ended(verdict, ((), crash), ("a", Run(0, 900, seconds=7200))))
     chart = report.partition("## Time to failure")[2].partition("\n## ")[0]
 
-    assert "| 0 | 1 of 1 | 1 |" in chart
-    assert "| 120 | 0 of 1 | 1 |" in chart
+    assert "| 0s | 1 of 1 | 1 |" in chart
+    assert "| 2h | 0 of 1 | 1 |" in chart
     assert "13 of 16" not in report
 
 
@@ -97,6 +98,15 @@ def test_a_commit_broke_it_or_fixed_it_by_the_way_that_the_history_was_walked(ne
     toggles = {"x": replace(c.toggle("git src", values[0], values[-1], values=values), newer=newer)}
     verdict = Verdict("cause_found", {"x": "cause"}, (("x",),), {"x": Boundary(1, 2)})
     assert said in opening(ended(verdict, toggles=toggles))
+
+
+def test_a_commit_has_its_subject():
+    values, subjects = ("aaa0000", "bbb1111", "ccc2222"), {"bbb1111": "Fuse the norm"}
+    toggles = {"x": c.toggle("git src", values[0], values[-1], values=values, subjects=subjects)}
+    verdict = Verdict("cause_found", {"x": "cause"}, (("x",),), {"x": Boundary(1, 2)})
+    assert 'It broke in `bbb1111` "Fuse the norm"; `ccc2222` is' in opening(
+        ended(verdict, toggles=toggles)
+    )
 
 
 def test_a_slowdown_is_given_as_a_percentage():

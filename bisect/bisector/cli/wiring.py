@@ -45,7 +45,9 @@ def terminal() -> Iterator[Controller]:
                 return sys.stdin.readline().strip().lower() in ("y", "yes")
 
         asks = ask if _someone_is_there() else None
-        yield Controller(token, redact, progress, asks, takes_signals=True)
+        controller = Controller(token, redact, progress, asks, takes_signals=True)
+        progress.waits = controller.waits.now
+        yield controller
 
 
 def _someone_is_there() -> bool:

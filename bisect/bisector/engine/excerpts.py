@@ -10,7 +10,7 @@ from typing import Any
 from bisector.deployment.deployment import Deployment
 from bisector.journal import events as e
 from bisector.journal.journal import Journal
-from bisector.journal.log_lines import LONGEST, distinct, lines_of, shape_id, telling_end
+from bisector.journal.log_lines import LONGEST, NEAR_THE_END, distinct, lines_of, shape_id, telling_end
 from bisector.model.run import Run
 from bisector.remote.keeper.excerpts import CUT, start_of
 
@@ -18,7 +18,7 @@ _LOG_BYTES = 1 << 18  # read once a boot is ready, and again as it ends
 _MOST_SHAPES = 400  # of one service in one boot
 _TEXTS_IN_FULL = 2000  # once a campaign knows this many lines, a boot adds only a few
 _FEW_TEXTS = 20
-_LINES_SHOWN = 4
+_LINES_SHOWN = 3
 _LONGEST_REPLY = 1100
 _COUNTS = {"failed", "total", "errors", "kinds", "metrics"}  # the report has these already
 
@@ -75,11 +75,8 @@ class Excerpts:
         return tuple(found)
 
     def of_log(self, name: str, went: e.Went, detail: str = "") -> tuple[e.Example, ...]:
-        """The end of a service's log, if it has one. After trouble, that is its gravest lines."""
-        log = self._journal.redact("\n".join(self.read_log(name).splitlines()[-200:]))
-        if went == "well":
-            return (e.Example("log", went, _last_lines(log), service=name),) if log else ()
-        text = telling_end(log, _LINES_SHOWN)
+        """The end of a service's log, if it has one."""
+        text = self._end_of(self.read_log(name), went)
         return (e.Example("log", went, text, detail=detail, service=name),) if text else ()
 
     def _doubt(self, name: str) -> str:
@@ -99,9 +96,12 @@ class Excerpts:
             yield from self._reply(example.get("good"), "well")
         elif not self._deployment.plan.is_watched:
             shown = before if result and result.keys() <= _COUNTS else output
-            redacted = self._journal.redact("\n".join(shown.splitlines()[-200:]))
-            text = _last_lines(redacted) if went == "well" else telling_end(redacted, _LINES_SHOWN)
-            yield e.Example("output", went, text)
+            yield e.Example("output", went, self._end_of(shown, went))
+
+    def _end_of(self, text: str, went: e.Went) -> str:
+        """The last few lines or, after trouble, the gravest."""
+        lines = lines_of(text)[-(_LINES_SHOWN if went == "well" else NEAR_THE_END) :]
+        return telling_end(self._journal.redact("\n".join(lines)), _LINES_SHOWN)
 
     def _reply(self, given: object, went: e.Went) -> Iterator[e.Example]:
         def text(key: str, most: int) -> str:
@@ -118,10 +118,6 @@ class Excerpts:
 def _both_ends(items: list[Any]) -> list[Any]:
     half = _MOST_SHAPES // 2
     return items if len(items) <= _MOST_SHAPES else items[:half] + items[-half:]
-
-
-def _last_lines(text: str) -> str:
-    return "\n".join(start_of(line, LONGEST) for line in lines_of(text)[-_LINES_SHOWN:])
 
 
 def _json_object(line: str) -> dict[str, Any]:

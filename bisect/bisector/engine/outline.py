@@ -2,6 +2,7 @@
 
 from bisector.engine.costs import MOST_TRIES
 from bisector.journal.outline import (
+    STARTS_AS,
     STATES,
     HypothesisOutline,
     Outline,
@@ -55,7 +56,7 @@ def toggle_outline(toggle: Toggle, resolved: ResolvedPlan | None) -> ToggleOutli
         for env in patch.env.values()
         for name, value in env.items()
     ]
-    environment += [f"start it as {start.shown().strip()}" for start in patch.starts.values()]
+    environment += [STARTS_AS + start.shown().strip() for start in patch.starts.values()]
     commands = patch.commands.values()
     return ToggleOutline(
         settings=setting_outlines(each),

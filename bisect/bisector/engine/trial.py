@@ -116,8 +116,14 @@ class Trial:
             measured = sampler.run(variables, seed_for(self._journal))
         if self._gates.allow >= Level.restart:
             deployment.owe_restarts(deployment.down)  # even if we die before reviving them
-        kinds = {self._journal.redact(kind): n for kind, n in measured.run.kinds.items()}
-        run, evidence = replace(measured.run, kinds=kinds), None  # a repro names its own kinds
+        redact, metric = self._journal.redact, self._plan.repro.metric
+        # A repro names its own kinds and metrics, and reports show those names.
+        kinds = {redact(kind): n for kind, n in measured.run.kinds.items()}
+        metrics = {
+            name if metric and name == metric.name else redact(name): value
+            for name, value in measured.run.metrics.items()
+        }
+        run, evidence = replace(measured.run, kinds=kinds, metrics=metrics), None
         failing = sum(bool(each.failed or each.errors) for each in boot.runs)
         if not boot.runs or ((run.failed or run.errors) and failing < _OUTPUTS_KEPT):
             name = f"{self.id}/run-{len(boot.runs) + 1}.txt"

@@ -9,7 +9,7 @@ from bisector.remote.keeper.excerpts import CUT, start_of
 LONGEST = 240  # of a line that is kept
 _COMPARED = 160  # less, so that two lines differ only where that can be seen
 _LOOKED_AT = 1000
-_NEAR_THE_END = 80  # lines
+NEAR_THE_END = 1000  # lines. Each of a server's processes may print a stack trace
 
 _DRAWING = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\u2580-\u259f]")  # colours and progress bars
 _VARYING = re.compile(
@@ -56,17 +56,20 @@ def distinct(lines: Iterable[str]) -> list[str]:
 
 def calmness(line: str) -> int:
     """0 for a line that names a fatal error, and more for one that is less alarming."""
-    return next((rank for rank, alarm in enumerate(_ALARMS) if alarm.search(line)), len(_ALARMS))
+    return next((rank for rank, alarm in enumerate(_ALARMS) if alarm.search(line, 0, _LOOKED_AT)), len(_ALARMS))
 
 
 def telling_end(log: str, most: int) -> str:
     """A log's last line, and the most alarming before it. A crash is seldom explained last."""
-    lines = lines_of(log)[-_NEAR_THE_END:]
+    lines = lines_of(log)[-NEAR_THE_END:]
     latest = {shape(line): index for index, line in enumerate(lines)}.values()
     last = len(lines) - 1
     ranked = sorted(latest, key=lambda at: (at != last, calmness(lines[at]), -at))
-    chosen, shown = sorted(ranked[:most]), []
-    for before, at in zip([None, *chosen], chosen, strict=False):
-        shown += [CUT] if before is not None and at > before + 1 else []
-        shown.append(start_of(lines[at], LONGEST))
-    return "\n".join(shown)
+    alarming = [at for at in ranked if calmness(lines[at]) < len(_ALARMS)]
+    chosen = sorted(
+        {last, *alarming[: most - (last not in alarming)]} if alarming else ranked[:most]
+    )
+    return "\n".join(
+        f"{CUT} " * (at > chosen[0] and at - 1 not in chosen) + start_of(lines[at], LONGEST)
+        for at in chosen
+    )

@@ -7,6 +7,7 @@ from typing import Literal
 from bisector.model.run import Metric
 
 STATES = ("unset", "absent", "present", "as found", "applied")  # said in place of a value
+STARTS_AS = "start it as "  # among a toggle's commands, before a service's edited command line
 
 
 @dataclass(frozen=True)

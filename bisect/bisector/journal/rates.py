@@ -148,6 +148,26 @@ def cured(state: State, boot: BootRecord) -> bool:
     return bool(causes) and all(_ends(state, boot, cause) for cause in causes)
 
 
+def contrast(state: State) -> tuple[list[BootRecord], list[BootRecord]]:
+    """The boots that showed the symptom, and those that a cure kept from it.
+
+    Until there is a cause, the second are those in which nothing went wrong. A slowdown has
+    neither until then.
+    """
+    boots = [boot for boot in state.telling_boots() if boot.runs]
+    has_cause = bool(findings.causes(state))
+    uncured = [boot for boot in boots if not cured(state, boot)]
+    clean = [
+        boot
+        for boot in boots
+        if not any(run.failed or run.fatal for run in boot.runs)
+        if (cured(state, boot) if has_cause else any(run.judged for run in boot.runs))
+    ]
+    if state.outline.metric:
+        return (uncured, clean) if has_cause else ([], [])
+    return [b for b in uncured if any(run.failed or run.fatal for run in b.runs)], clean
+
+
 def at_position(state: State, name: str, position: int) -> Tally:
     """The boots with a toggle or trigger just there, and no more flipped than ends other causes."""
     trigger = name if name in state.outline.triggers else None

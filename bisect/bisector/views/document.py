@@ -107,6 +107,28 @@ class Verbatim:
         return [harmless(line) for line in self.text.replace("\r\n", "\n").split("\n")]
 
 
+@dataclass(frozen=True)
+class Excerpt:
+    """A piece of a reply, an output or a log, under a title."""
+
+    title: Phrase
+    tone: Tone
+    text: str
+    notes: Sequence[Phrase] = ()
+
+    @property
+    def lines(self) -> list[str]:
+        """Its lines, made harmless."""
+        return Verbatim(self.text.strip("\n") or "(nothing)").lines
+
+
+@dataclass(frozen=True)
+class Excerpts:
+    """Excerpts to compare: side by side where there is room."""
+
+    items: Sequence[Excerpt]
+
+
 def told(template: str, *values: str) -> list[Paragraph | Verbatim]:
     """A sentence that ends in a message. The message's further lines are set apart."""
     first, _, rest = values[-1].replace("\r\n", "\n").strip("\n").partition("\n")
@@ -165,7 +187,7 @@ class Grid:
     legend: Sequence[Mark]
 
 
-Prose = Paragraph | Bullets | Table | Diff | Verbatim  # all that a terminal shows
+Prose = Paragraph | Bullets | Table | Diff | Verbatim | Excerpts  # all that a terminal shows
 Block = Prose | Chart | Grid
 
 
@@ -186,4 +208,5 @@ class Report:
     outcome: Span
     answer: Sequence[Block]
     cost: Phrase
+    summary: Sequence[Section]  # with the answer, the first screen
     sections: Sequence[Section]

@@ -1,7 +1,7 @@
 """The dry run, for a reviewer to approve from one read."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
 from posixpath import basename
 from typing import Any
@@ -10,10 +10,10 @@ import msgspec
 from rich.console import Console
 from rich.text import Text
 
-from bisector.journal.outline import Outline, ToggleOutline
+from bisector.journal.outline import STARTS_AS, Outline, ToggleOutline
 from bisector.model.durations import show_duration
 from bisector.model.level import Level
-from bisector.views.diffs import diff_lines
+from bisector.views.diffs import diff_lines, round_the_change, shortened
 from bisector.views.document import (
     Bullets,
     Paragraph,
@@ -79,9 +79,9 @@ def print_dry_run(console: Console, preview: Preview) -> None:
         for name, h in outline.hypotheses.items()
     }
     _table(console, "Hypotheses", claims)
-    _toggles(console, "Triggers, which change only the load", outline, outline.triggers)
+    _toggles(console, "Triggers, which change only the load", preview, outline.triggers)
     changed = {name: outline.toggles[name] for name in outline.change or outline.toggles}
-    _toggles(console, "The change" if outline.change else "Toggles", outline, changed)
+    _toggles(console, "The change" if outline.change else "Toggles", preview, changed)
     _bullets(console, "Gates", preview.gates)
     _bullets(console, "How it is put back", preview.restore)
     _bullets(console, "What a restore cannot bring back", preview.not_restored)
@@ -120,8 +120,9 @@ def _order(console: Console, preview: Preview) -> None:
 
 
 def _toggles(
-    console: Console, title: str, outline: Outline, toggles: Mapping[str, ToggleOutline]
+    console: Console, title: str, preview: Preview, toggles: Mapping[str, ToggleOutline]
 ) -> None:
+    outline, restarts = preview.outline, {each.name: each.restart for each in preview.services}
     if toggles:
         print_heading(console, title)
     files = _short_names(toggles.values())
@@ -133,9 +134,19 @@ def _toggles(
         cost = joined((level, styled(", ".join(toggle.services))), ": ")
         print_blocks(console, [Bullets([say("`{}` ({}) {}", name, cost, _flip(outline, name))])], 2)
         _changed_lines(console, toggle.diff, files)
-        for label, commands in (("does", toggle.commands), ("undo", toggle.reverts)):
-            for command in commands:
-                print_verbatim(console, f"{label}: {command}", 6)
+        found = [line for name in toggle.services for line in restarts.get(name, ())]
+        for command in toggle.commands:
+            print_verbatim(console, f"does: {_start_in_brief(command, found)}", 6)
+        for command in toggle.reverts:
+            print_verbatim(console, f"undo: {command}", 6)
+
+
+def _start_in_brief(command: str, restart: Sequence[str]) -> str:
+    """A service's edited command line, without what the dry run has shown of it already."""
+    if not (command.startswith(STARTS_AS) and restart):
+        return command
+    start = command.removeprefix(STARTS_AS)
+    return STARTS_AS + min((round_the_change(start, found) for found in restart), key=len)
 
 
 def _flip(outline: Outline, name: str) -> Phrase:
@@ -150,7 +161,7 @@ def _changed_lines(console: Console, diff: str, files: Mapping[str, str]) -> Non
     """Without their context, which would bury them: most toggles edit the same few files."""
     changed = [line for line in diff_lines(diff) if line.kind in ("added", "removed")]
     for file, lines in groupby(changed, lambda line: line.file):
-        these = list(lines)
+        these = shortened(list(lines))
         place = Text(f"{files[file]}:{these[0].number}", "dim")
         print_lines(console, (Text(" " * 6) + row for row in (place, *map(diff_line, these))))
 

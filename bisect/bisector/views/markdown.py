@@ -25,7 +25,7 @@ def markdown_report(state: State) -> str:
         *map(_block, whole.answer),
         f"It took {_inline(whole.cost)}.",
     ]
-    for section in whole.sections:
+    for section in (*whole.summary, *whole.sections):
         parts += [f"## {section.title}", *map(_block, section.blocks)]
     return "\n\n".join(filter(None, parts)) + "\n"
 
@@ -44,12 +44,19 @@ def _block(block: d.Block) -> str:
             return _fenced((line.text for line in diff_lines(block.text)), "diff")
         case d.Verbatim():
             return _fenced(block.lines, "text")
+        case d.Excerpts():
+            return "\n\n".join(part for each in block.items for part in _excerpt(each))
         case d.Chart():
             axis = f"{block.title}, {block.ticks[0][1]} to {block.ticks[-1][1]}"
             rows = [(bar.label, _bar(bar), *bar.figures) for bar in block.bars]
             return _table(("Flipped", axis, *block.head), rows)
         case d.Grid():
             return _fenced(_grid(block), "text")
+
+
+def _excerpt(excerpt: d.Excerpt) -> list[str]:
+    notes = [_start(d.joined(excerpt.notes, d.BREAK))] if excerpt.notes else []
+    return [f"{_start(excerpt.title)}:", _fenced(excerpt.lines, "text"), *notes]
 
 
 def _inline(phrase: d.Phrase, in_table: bool = False) -> str:

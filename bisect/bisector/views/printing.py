@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from rich.cells import chop_cells, set_cell_size
 from rich.console import Console
 from rich.text import Text
 
@@ -22,6 +23,7 @@ _STYLES = {
 }
 _WIDEST_PROSE = 100
 _WIDEST_COLUMN = 26  # a longer cell gets a line to itself
+_EXCERPT_ROWS = 6
 
 
 def text(phrase: d.Phrase, style: str = "") -> Text:
@@ -56,6 +58,32 @@ def lines(console: Console, block: d.Prose, indent: int = 0) -> Iterator[Text]:
             yield from (margin + diff_line(line) for line in diff_lines(block.text))
         case d.Verbatim():
             yield from (margin + line for line in block.lines)
+        case d.Excerpts():
+            for excerpt in block.items:
+                yield from _excerpt(console, excerpt, margin)
+
+
+def _excerpt(console: Console, excerpt: d.Excerpt, margin: Text) -> Iterator[Text]:
+    """Only its start, since the ending must fit a screen. The reports have the rest."""
+    yield from hanging(console, margin, text(excerpt.title) + ":")
+    lead = margin + Text.assemble(("| ", _STYLES[excerpt.tone]))
+    width = (
+        max(min(console.width, _WIDEST_PROSE) - lead.cell_len, 20) if console.is_terminal else 200
+    )
+    shown = [line.expandtabs(4) for line in excerpt.lines if line.strip()]
+    most = _EXCERPT_ROWS if excerpt.tone == "bad" else 2
+    each = max(most // max(len(shown), 1), 1)
+    rows = [row for line in shown[:most] for row in _rows(line, width, each)]
+    yield from (lead + row for row in rows)
+
+
+def _rows(line: str, width: int, most: int) -> list[str]:
+    rows = chop_cells(line, width)
+    return (
+        rows
+        if len(rows) <= most
+        else [*rows[: most - 1], set_cell_size(rows[most - 1], width - 3) + "..."]
+    )
 
 
 def diff_line(line: DiffLine) -> Text:

@@ -1,7 +1,8 @@
 """Tells what a campaign is doing, as it happens."""
 
+import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Self
 
@@ -12,19 +13,26 @@ from rich.text import Text
 
 from bisector.journal import events as e
 from bisector.journal.state import State
+from bisector.model.wait import Wait
 from bisector.views.document import harmless, say
 from bisector.views.printing import hanging, lines, print_lines, text
 from bisector.views.wording.narration import Entry, configuration, narrate, on_its_replica
 from bisector.views.wording.standing import Standing, standing
+from bisector.views.wording.waiting import Awaited, awaited, still_waiting
 
 _MOST_FLIPS_LOGGED = 30
+_SILENCE = 50.0  # seconds. With the time to ask the hosts for their logs, it is under a minute
 
 
 class Progress:
     """The journal's listener that shows progress. Its console comes from `make_console`."""
 
-    def __init__(self, console: Console) -> None:
-        self._console = console
+    def __init__(self, console: Console, silence: float = _SILENCE) -> None:
+        self.waits: Callable[[], Mapping[str, Wait]] = dict  # by replica; any thread may ask
+        self._console, self._silence = console, silence
+        self._spoke_at = self._moved_at = time.monotonic()
+        self._awaited: Awaited | None = None
+        self._closed = threading.Event()
         self._live: Live | None = None
         self._latest: tuple[Standing, float] | None = None  # and when it was taken
 
@@ -40,9 +48,13 @@ class Progress:
             )
             self._live.start(refresh=True)
             self._console.show_cursor()  # or `kill -9` would leave it hidden
+        else:
+            self._closed, self._spoke_at = threading.Event(), time.monotonic()
+            threading.Thread(target=self._break_silences, args=(self._closed,), daemon=True).start()
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._closed.set()
         if self._live:
             self._live.stop()
             self._live = None
@@ -50,7 +62,7 @@ class Progress:
     @contextmanager
     def paused(self) -> Iterator[None]:
         """Takes the panel down, so that a question can be asked."""
-        was_up = self._live is not None
+        was_up = self._live is not None or not (self._console.is_terminal or self._closed.is_set())
         self.__exit__()
         try:
             yield
@@ -66,12 +78,22 @@ class Progress:
             self._latest = None if state.ended else (standing(state), time.monotonic())
             self._print(at, entry)
         else:
+            self._awaited, self._moved_at = awaited(state), time.monotonic()
             begun = None if entry else _beginning(event, state)
             self._print(at, entry or (begun and on_its_replica(begun, event, state)))
+
+    def _break_silences(self, closed: threading.Event) -> None:
+        """Whoever follows a log must be able to tell a long wait from a hang."""
+        while not closed.wait(max(self._spoke_at + self._silence - time.monotonic(), 0.01)):
+            if time.monotonic() - self._spoke_at >= self._silence:
+                said = still_waiting(self._awaited, self.waits(), time.monotonic() - self._moved_at)
+                if not closed.is_set():
+                    self._print(time.time(), Entry("waiting", said))
 
     def _print(self, at: float, entry: Entry | None) -> None:
         if entry is None:
             return
+        self._spoke_at = time.monotonic()
         clock = "%H:%M:%S" if self._console.is_terminal else "%Y-%m-%d %H:%M:%S"
         stamp = time.strftime(clock, time.localtime(at))
         lead = Text.assemble((stamp, "dim"), f" {harmless(entry.subject):<8} ")

@@ -3,12 +3,13 @@
 import errno
 import os
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import TextIO, cast
 
 from rich.console import Console
+from rich.text import Text
 
 from bisector.journal import findings
 from bisector.journal.state import State
@@ -23,12 +24,21 @@ from bisector.views.document import (
     styled,
     told,
 )
-from bisector.views.printing import print_blocks, print_heading, print_verbatim
+from bisector.views.printing import (
+    hanging,
+    print_blocks,
+    print_heading,
+    print_lines,
+    print_verbatim,
+    text,
+)
 from bisector.views.tried import Tried, tried_summary
 from bisector.views.wording import ending
-from bisector.views.wording.answer import answer, cut_short
+from bisector.views.wording.answer import answer, cut_short, grounds
+from bisector.views.wording.failure import what_failed
 from bisector.views.wording.figures import headline, word
 from bisector.views.wording.standing import standing
+from bisector.views.wording.where import where
 
 _KILLED = "The controller was killed before it could finish. This is the last that it recorded."
 _SELF_RESTORE = "The host restores itself when its lease runs out, but nobody has verified that."
@@ -119,14 +129,18 @@ def _print_result(console: Console, state: State, folder: Path) -> None:
     console.print()
     lead, *support = answer(state)
     print_blocks(console, [lead])
-    if support:
+    if len(support) > 1:
         console.print()
-    for block in support:
-        if isinstance(block, Paragraph):
-            print_blocks(console, [Bullets([block.text])], 2)
-        else:
-            print_blocks(console, [block], 4)
-    _print_section(console, "Change" if state.change else "Fix", ending.fix(state))
+    _print_points(console, support)
+    _print_section(console, "What failed", what_failed(state))
+    if place := where(state):
+        console.print()
+        print_lines(console, hanging(console, Text.assemble(("Where", "bold"), "  "), text(place)))
+    title = "Change" if state.change else "Fix" if findings.causes(state) else "What to do"
+    _print_section(console, title, [*ending.fix(state), *ending.diff(state)])
+    if points := grounds(state):
+        print_heading(console, "Evidence")
+        _print_points(console, points)
     _print_section(console, "Rejected cures", ending.cures(state, briefly=True))
     _print_section(console, "Stages", ending.stages(state, briefly=True) if state.change else [])
     console.print()
@@ -135,6 +149,14 @@ def _print_result(console: Console, state: State, folder: Path) -> None:
         _print(console, say("Reports:"))
         print_verbatim(console, "\n".join(map(str, reports)), 2)
     _print_next(console, state, folder)
+
+
+def _print_points(console: Console, blocks: Iterable[Prose]) -> None:
+    for block in blocks:
+        if isinstance(block, Paragraph):
+            print_blocks(console, [Bullets([block.text])], 2)
+        else:
+            print_blocks(console, [block], 4)
 
 
 def print_status(console: Console, state: State, folder: Path, running: bool, now: float) -> None:

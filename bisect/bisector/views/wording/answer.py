@@ -17,8 +17,9 @@ from bisector.views.wording.verdict import search_answer, suspected
 
 
 def answer(state: State) -> list[Paragraph | Verbatim]:
-    """The answer's paragraphs. The first is the lead."""
+    """The answer's paragraphs, but for its `grounds`. The first is the lead."""
     said = _paragraphs(_change(state) if state.outline.change else search_answer(state))
+    said = said[:2] if _has_cause(state) else said
     if state.change and not (state.change.accepted or _is_in_place(state)):
         said[1:1] = told("{}", state.change.detail) if state.change.detail else []
     said += _paragraphs(replica_remarks(state))
@@ -29,6 +30,15 @@ def answer(state: State) -> list[Paragraph | Verbatim]:
     lead, *rest = said
     assert isinstance(lead, Paragraph)
     return [Paragraph(lead.text, "lead"), *rest]
+
+
+def grounds(state: State) -> list[Paragraph | Verbatim]:
+    """What a cause rests on. It is long, and comes after what to do."""
+    return _paragraphs(search_answer(state))[2:] if _has_cause(state) else []
+
+
+def _has_cause(state: State) -> bool:
+    return findings.outcome(state) == "cause_found" and bool(findings.causes(state))
 
 
 def cut_short(state: State) -> list[Paragraph | Verbatim]:

@@ -25,13 +25,20 @@ from bisector.views.wording.figures import checked, count, cure_verdict, word
 
 # Stops that are usually mended by editing the plan.
 _PLAN_STOPS = ("repro", "not_ready", "already_running", "step", "not_stopped", "invalid")
+_WIDEN = say("To search further, add toggles to the plan, and run it with `--amend`.")
+
+
+def diff(state: State) -> list[Prose]:
+    """The diff of the fix or the change."""
+    made = state.change or (state.fix if findings.causes(state) and findings.fix(state) else None)
+    return [Diff(made.diff)] if made and made.diff else []
 
 
 def fix(state: State) -> list[Prose]:
-    """The fix or the change in words, with its diff."""
-    if state.change:
-        return [Diff(state.change.diff)] if state.change.diff else []
-    if not (state.fix and findings.causes(state)):
+    """The fix in words or, where the search has ended with none, how to go on."""
+    if findings.outcome(state) == "no_cure" and state.outline.toggles:
+        return [Paragraph(_WIDEN)]
+    if state.change or not (state.fix and findings.causes(state)):
         return []
     if not state.fix.fix:
         if not state.verdict_is_final:
@@ -41,8 +48,7 @@ def fix(state: State) -> list[Prose]:
     kept = say("It passes {}.", names(guards)) if guards else say("The plan has no guards to pass.")
     action = settings.action(state.outline, state.fix.fix)
     template = "The fix, now in place, was to {}. {}" if state.kept else "To fix it, {}. {}"
-    blocks: list[Prose] = [Paragraph(say(template, action, kept))]
-    return [*blocks, Diff(state.fix.diff)] if state.fix.diff else blocks
+    return [Paragraph(say(template, action, kept))]
 
 
 def cures(state: State, briefly: bool) -> list[Prose]:

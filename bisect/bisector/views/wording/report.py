@@ -4,14 +4,17 @@ from bisector.journal import findings
 from bisector.journal.state import State
 from bisector.views.document import Block, Bullets, Paragraph, Report, Section, say, styled
 from bisector.views.wording import ending, evidence
-from bisector.views.wording.answer import answer
+from bisector.views.wording.answer import answer, grounds
 from bisector.views.wording.chart import chart
+from bisector.views.wording.failure import what_failed
 from bisector.views.wording.figures import headline
 from bisector.views.wording.grid import grid
+from bisector.views.wording.logs import log_differences
 from bisector.views.wording.narration import timeline
 from bisector.views.wording.replicas import replica_table
 from bisector.views.wording.symptoms import symptom_words
 from bisector.views.wording.unknowns import unknowns
+from bisector.views.wording.where import where
 
 
 def report(state: State) -> Report:
@@ -19,9 +22,15 @@ def report(state: State) -> Report:
     outline = state.outline
     seen = evidence.Evidence(state)
     searched = not outline.change
+    summary: dict[str, list[Block]] = {
+        "What failed": [*what_failed(state)],
+        "Where": [Paragraph(place)] if (place := where(state)) else [],
+        "What to do": [*ending.fix(state), *_service(state)],
+    }
     sections: dict[str, list[Block]] = {
-        "The fix" if searched else "The change": [*ending.fix(state)],
-        "The service": _service(state),
+        "The fix" if searched else "The change": [*ending.diff(state)],
+        "Evidence": [*grounds(state)],
+        "Logs": log_differences(state),
         "Cures tried": [*ending.cures(state, briefly=False)],
         "Stages": [*ending.stages(state, briefly=False)],
         "Replicas": replica_table(state),
@@ -41,8 +50,13 @@ def report(state: State) -> Report:
         headline(state)[0],
         answer(state),
         ending.cost(state),
-        [Section(title, blocks) for title, blocks in sections.items() if blocks],
+        _filled(summary),
+        _filled(sections),
     )
+
+
+def _filled(sections: dict[str, list[Block]]) -> list[Section]:
+    return [Section(title, blocks) for title, blocks in sections.items() if blocks]
 
 
 def _amendments(state: State) -> list[Block]:

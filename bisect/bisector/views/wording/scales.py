@@ -70,7 +70,7 @@ class FrequencyScale(RateScale):
 class LifetimeScale(RateScale):
     """How long boots lasted under load, for a crash or a hang."""
 
-    section, axis = "Time to failure", "Minutes with no failure"
+    section, axis = "Time to failure", "Time with no failure"
     head = ("Mean (range)", "Boots that failed")
     note = (
         "The line runs from the shortest boot to the longest. One that did not fail was ended "
@@ -78,7 +78,7 @@ class LifetimeScale(RateScale):
     )
 
     def tick(self, value: float) -> str:
-        return figure(value)
+        return duration(value * 60)
 
     def extent(self, tally: Tally) -> Extent | None:
         return _extent([_minutes(boot) for boot in tally.boots if boot.runs])
@@ -86,7 +86,10 @@ class LifetimeScale(RateScale):
     def cells(self, tally: Tally) -> list[Phrase]:
         minutes = [_minutes(boot) for boot in tally.boots if boot.runs]
         failed = f"{len(tally.failing):,} of {len(minutes):,}"
-        return [styled(spread(minutes) if minutes else ""), styled(failed)]
+        if (extent := self.extent(tally)) is None:
+            return [(), styled(failed)]
+        low, mean, high = map(self.tick, extent)
+        return [styled(mean if low == high else f"{mean} ({low} to {high})"), styled(failed)]
 
 
 class MetricScale(RateScale):

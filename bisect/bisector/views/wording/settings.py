@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from bisector.journal import findings
-from bisector.journal.outline import STATES, Outline, SettingOutline
+from bisector.journal.outline import STATES, Outline, SettingOutline, ToggleOutline
 from bisector.journal.rates import at_position
 from bisector.journal.state import State
 from bisector.search.history import Flips
@@ -95,13 +95,20 @@ def where_it_ends(state: State, name: str, fails: Phrase) -> Phrase:
         return say("{} with `{}` {}, and not at `{}`.", fails, label, span, good)
     is_onward = ends.passes >= len(toggle.values) - toggle.newer
     is_older = not is_onward if is_commit else releases[-1] < releases[0]
+    ill, well = _revision(toggle, bad), _revision(toggle, good)
     if name in findings.brackets(state):
         if is_older:
-            return say("It broke after `{}`, and no later than `{}` (`{}`).", good, bad, label)
-        return say("It is fixed after `{}`, and no later than `{}` (`{}`).", bad, good, label)
+            return say("It broke after {}, and no later than {} (`{}`).", well, ill, label)
+        return say("It is fixed after {}, and no later than {} (`{}`).", ill, well, label)
     if is_older:
-        return say("It broke in `{}`; `{}` is the last good one (`{}`).", bad, good, label)
-    return say("It is fixed in `{}`; `{}` is the last bad one (`{}`).", good, bad, label)
+        return say("It broke in {}; {} is the last good one (`{}`).", ill, well, label)
+    return say("It is fixed in {}; {} is the last bad one (`{}`).", well, ill, label)
+
+
+def _revision(toggle: ToggleOutline, name: str) -> Phrase:
+    """A version as code, or a commit with its subject."""
+    subject = toggle.subjects.get(name)
+    return say('`{}` "{}"', name, subject) if subject else styled(name, "code")
 
 
 def _numbers(version: str) -> list[int]:
@@ -116,13 +123,16 @@ def boundary(state: State, name: str) -> Phrase:
     toggle = state.outline.toggles.get(name) or state.outline.triggers[name]
     label = toggle.settings[0].label if len(toggle.settings) == 1 else name
     template = (
-        "With `{}` at `{}`, {}; at `{}`, {}. This is only a bracket: "
+        "With `{}` at {}, {}; at {}, {}. This is only a bracket: "
         "the values between could not be told apart."
         if name in findings.brackets(state)
-        else "With `{}` at `{}`, {}; at the next value, `{}`, {}."
+        else "With `{}` at {}, {}; at the next value, {}, {}."
     )
     fails, passes = (
-        (toggle.values[at], symptom_words(state).seen(at_position(state, name, at)))
+        (
+            _revision(toggle, toggle.values[at]),
+            symptom_words(state).seen(at_position(state, name, at)),
+        )
         for at in (ends.fails, ends.passes)
     )
     return say(template, label, *fails, *passes)

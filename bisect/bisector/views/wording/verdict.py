@@ -9,6 +9,7 @@ from bisector.journal.state import State
 from bisector.search.moves import Verdict
 from bisector.views.document import Phrase, joined, listed, names, say, styled
 from bisector.views.wording import settings
+from bisector.views.wording.failure import has_failed
 from bisector.views.wording.figures import count, inverse, percent, times
 from bisector.views.wording.symptoms import symptom_words
 
@@ -21,17 +22,18 @@ _EFFECTS = {
 
 
 def search_answer(state: State) -> list[Phrase]:
-    """The lead first. Any phrase may be empty."""
+    """The lead first and, for a cause, how it was confirmed. Any phrase may be empty."""
     verdict, before, words = state.verdict, as_found(state), symptom_words(state)
-    baseline = say("As found, {}.", words.seen_over(before)) if before.runs else ()
+    is_told = has_failed(state) or not before.runs  # under "What failed"
+    baseline = () if is_told else say("As found, {}.", words.seen_over(before))
     needs = verdict.start_with if verdict else {}
     company = [_starts_with(state, name, others) for name, others in needs.items()]
     if verdict and verdict.causes:
         return [
             _causes(state),
-            _members(state),
+            joined((_members(state), _proof(state))),
             *(settings.boundary(state, name) for name in verdict.boundaries),
-            joined((baseline, _proof(state))),
+            baseline,
             *(_watched(state, cure) for cure in _cures(verdict)),
             *(_beyond_the_boundary(state, name) for name in verdict.boundaries),
             *company,

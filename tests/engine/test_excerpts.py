@@ -1,0 +1,42 @@
+"""What runs leave in the journal for the report."""
+
+import json
+
+from bisector.remote.keeper.messages import Output
+
+SECRET = "hunter2-hunter2"
+
+
+def repro_prints(world, failing, good):
+    def run():
+        world.clock.sleep(40)
+        fails = world.running["s0"] == "on"
+        lines, more = failing if fails else good
+        result = json.dumps({"failed": 30 * fails, "total": 60, **more})
+        return Output(0, "\n".join([*lines, result]))
+
+    world.commands["load"], world.plan["repro"]["run"] = run, "load"
+    world.run()
+    return (world.folder / "report.md").read_text().partition("## Where")[0]
+
+
+def test_a_commands_output_is_shown_small_redacted_and_once_for_each_configuration(world):
+    lines = ["x" * 9000, f"ERROR: wrong sum with password={SECRET}", *["done"] * 500]
+    kinds = {"kinds": {f"refused token={SECRET}": 30}}
+    said = repro_prints(world, (lines, kinds), (["all sums agree"], {}))
+
+    assert "ERROR: wrong sum with password=[redacted]\n" in said
+    assert "all sums agree" in said
+    assert SECRET not in (world.folder / "journal.jsonl").read_text()
+    kept = [each for event in world.seen("Sampled") for each in event.examples]
+    assert len(kept) == len({str(event.flips) for event in world.seen("BootStarted")})
+    assert max(len(each.text) for each in kept) < 800
+
+
+def test_any_repro_may_give_replies_and_odd_ones_do_no_harm(world):
+    example = {"failing": {"reply": "five\ud83d", "prompt": "2 + 2?"}, "good": {"reply": "four"}}
+    odd = {"example": {"failing": 3, "good": {"reply": [1], "prompt": None}}, "transcripts": 7}
+    said = repro_prints(world, ([], {"example": example}), ([], odd))
+
+    assert "A failing reply (boot-00):\n\n```text\nfive?\n```\n\nAsked: 2 + 2?" in said
+    assert "A good reply (boot-00):\n\n```text\nfour\n```" in said
