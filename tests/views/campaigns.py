@@ -244,7 +244,7 @@ def saying(text):
     story.tell(
         e.Surveyed({text: e.HostSeen({"GPU": text})}, {text: e.ServiceSeen(text, {text: text})})
     )
-    replies = [e.Example("reply", went, text, text, text) for went in ("failed", "well")]
+    replies = [e.Example("reply", "failed", text, text, text), e.Example("reply", "well", "fine")]
     for _ in range(2):
         story.boot((), Run(1, 2, kinds={text: 1}), examples=replies, log=[text])
         story.boot(("eager",), Run(0, 2), log=["calm"])

@@ -20,6 +20,7 @@ class Handler(BaseHTTPRequestHandler):
         with open("asked", "a") as asked:
             print(self.path, file=asked)
         if self.path == "/work" and HAS_GRAPHS:
+            log("\n".join(["busy " * 200] * 300))  # so that its first line is far from the end
             log(f"torch.OutOfMemoryError: CUDA out of memory, {os.getpid()} MiB short, for {KEY}")
             for name in "abcdefgh":
                 log(f"closing pool {name}")
@@ -30,7 +31,4 @@ class Handler(BaseHTTPRequestHandler):
 
 
 log(f"{'capturing graphs' if HAS_GRAPHS else 'running eagerly'} for {KEY}")
-if HAS_GRAPHS:
-    for _ in range(6000):  # so that its first line is far from the end
-        log("warming up " + "." * 10)
 HTTPServer(("127.0.0.1", int(sys.argv[1])), Handler).serve_forever()

@@ -10,7 +10,14 @@ from typing import Any
 from bisector.deployment.deployment import Deployment
 from bisector.journal import events as e
 from bisector.journal.journal import Journal
-from bisector.journal.log_lines import LONGEST, NEAR_THE_END, distinct, lines_of, shape_id, telling_end
+from bisector.journal.log_lines import (
+    LONGEST,
+    NEAR_THE_END,
+    distinct,
+    lines_of,
+    shape_id,
+    telling_end,
+)
 from bisector.model.run import Run
 from bisector.remote.keeper.excerpts import CUT, start_of
 

@@ -56,7 +56,10 @@ def distinct(lines: Iterable[str]) -> list[str]:
 
 def calmness(line: str) -> int:
     """0 for a line that names a fatal error, and more for one that is less alarming."""
-    return next((rank for rank, alarm in enumerate(_ALARMS) if alarm.search(line, 0, _LOOKED_AT)), len(_ALARMS))
+    return next(
+        (rank for rank, alarm in enumerate(_ALARMS) if alarm.search(line, 0, _LOOKED_AT)),
+        len(_ALARMS),
+    )
 
 
 def telling_end(log: str, most: int) -> str:

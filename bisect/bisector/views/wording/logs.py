@@ -13,7 +13,7 @@ from bisector.views.document import Block, Excerpt, Excerpts, Paragraph, Phrase,
 from bisector.views.wording.figures import count
 
 _MOST_LINES = 12
-_FEWEST_BOOTS = 2  # on either side: one boot's lines may all be chance
+_FEWEST_BOOTS = 2  # that have a line, if there are so many: one boot's lines may be chance
 _USUAL = 0.6  # the share of its side's boots in which a line must be
 _FRAME = re.compile(r'^\s|\s{4}|File "')  # of a stack trace, which would crowd out all else
 
@@ -48,7 +48,7 @@ def log_excerpts(state: State, most: int) -> list[Excerpt]:
 
 def _sides(state: State) -> list[_Side]:
     bad, good = ([boot for boot in boots if boot.logs] for boots in contrast(state))
-    if min(len(bad), len(good)) < _FEWEST_BOOTS:
+    if not (bad and good):
         return []
     causes = [name for cause in findings.causes(state) for name in cause]
     # Each cure may leave its own trace, which the boots of another cure lack.
@@ -67,11 +67,12 @@ def _tally(boots: Sequence[BootRecord]) -> Counter[Line]:
 
 def _own(state: State, groups: Sequence[Sequence[BootRecord]]) -> list[tuple[Line, int]]:
     """The lines that are usual in any group and in no boot outside the first, which has all."""
+    fewest = min(_FEWEST_BOOTS, len(groups[0]))
     usual = {
         line
         for group in groups
         for line, boots in _tally(group).items()
-        if boots >= max(_FEWEST_BOOTS, _USUAL * len(group)) and line[1] in state.log_lines
+        if boots >= max(fewest, _USUAL * len(group)) and line[1] in state.log_lines
     }
     inside = {boot.id for boot in groups[0]}
     usual -= _tally([boot for boot in state.telling_boots() if boot.id not in inside]).keys()
