@@ -98,6 +98,10 @@ def test_a_new_replica_is_first_measured_as_found():
     assert search.next(baselines("ab"), replica="a").flips
 
 
+def test_a_campaign_that_goes_on_without_replicas_measures_the_service_first():
+    assert Search(plan(4)).next(baselines("ab")) == Start({})
+
+
 def test_the_search_ends_when_only_silent_replicas_are_left():
     history = boots(("a", (), SHOWN), *[("b", (), CLEAN * 4)] * 3)
     verdict = Search(plan(4, replicas=("b",))).next(history, replica="b")
@@ -276,6 +280,15 @@ def test_a_quiet_night_is_watched_through():
 def test_many_requests_in_a_calm_minute_do_not_end_the_baseline():
     calm = [Boot(0, {}, "live", (Run(0, 100_000, seconds=60),) * 3, found=True)]
     assert Search(plan(4, is_watched=True)).wants_more(calm)
+
+
+def test_traffic_with_no_errors_ends_with_advice_that_fits_it():
+    history = [Boot(i, {}, "done", (Run(0, 600, seconds=60),) * 50) for i in range(5)]
+    verdict = Search(plan(4, is_watched=True)).next(history)
+
+    assert verdict.outcome == "not_reproduced"
+    assert "`soak`" in verdict.note
+    assert "attempts" not in verdict.note
 
 
 def test_a_replica_that_gets_no_traffic_keeps_no_other_waiting():

@@ -91,13 +91,13 @@ class Search:
         if not latest.runs:
             return True
         others = [each for each in history if each is not latest]
-        remainder = self._remainder_in(history)
+        beside, remainder = pending(others), self._remainder_in(history)
         # Live boots are left out, so that one analysis serves until the next of them ends.
         before = self._analysis([each for each in others if each.status != "live"], remainder)
         boot = remainder.seen_from_base(latest) if remainder else latest
         if not before.relevance.is_plain(boot):
             return False
-        if shown := _shown_elsewhere(before, boot, others):
+        if shown := _shown_elsewhere(before, boot, beside):
             return symptom_of(self.problem, [*shown, boot]).wants_more_beside(boot, shown)
         if not before.has_shown or (boot.found and not (remainder or before.has_baseline)):
             symptom = symptom_of(self.problem, [*before.history, boot])
@@ -119,11 +119,11 @@ class Search:
             _, complete = Bet.from_wager(boot.wager).rule.read(boot.runs, self.problem.metric)
             if not complete or symptom.is_too_young(boot):
                 return True
-        elif not _is_overtaken(self.problem, boot, others) and before.stopping_rule(
-            boot.applied
-        ).wants_more(boot, pending(others)):
+        elif _is_overtaken(self.problem, boot, others):
+            return False
+        elif before.stopping_rule(boot.applied).wants_more(boot, beside):
             return True
-        return cure_wants_more(before, boot, pending(others), seconds_left)
+        return cure_wants_more(before, boot, beside, seconds_left)
 
     def _heard(self, history: Sequence[Boot]) -> Sequence[Boot]:
         return without_quiet_windows(history) if self.problem.is_watched else history
@@ -171,18 +171,18 @@ def _latest(history: Sequence[Boot], replica: str) -> Boot:
 
 
 def _is_overtaken(problem: Problem, boot: Boot, others: Sequence[Boot]) -> bool:
-    """Whether it was started to look for a cure, and one that it lacks or holds is now on trial."""
+    """Whether it was started to look for a cure, and the blind test of one has since begun."""
     later = [each for each in others if each.id > boot.id]
     return problem.goal == "fix" and len(boot.flips) > 1 and bool(later and later[-1].wager)
 
 
-def _shown_elsewhere(before: Analysis, boot: Boot, others: Sequence[Boot]) -> list[Boot]:
+def _shown_elsewhere(before: Analysis, boot: Boot, beside: Sequence[Boot]) -> list[Boot]:
     """If the boot is its replica's baseline: the boots as found that show it on other replicas."""
     if not boot.replica or boot.applied or boot.wager:
         return []
     if not boot.found and before.baselines.is_fit(boot.replica):
         return []
-    live = [] if before.is_of_remainder else pending(others)
+    live = [] if before.is_of_remainder else beside
     shown = [
         each
         for each in (*before.history, *live)

@@ -86,7 +86,12 @@ def _reproduce(at: Analysis) -> Start | Wait | Verdict:
     if at.problem.start_may_fail:  # however many replicas were found running, none shows a start
         wanted = _QUIET_STARTS + max(len({boot.replica for boot in judged if boot.found}) - 1, 0)
     if len(judged) >= wanted:
-        return verdict(at, "not_reproduced", note=f"The repro may need more load. {_if_warm(at)}")
+        why = (
+            "It may need other traffic."
+            if at.problem.is_watched
+            else "The repro may need more load."
+        )
+        return verdict(at, "not_reproduced", note=f"{why} {_if_warm(at)}")
     if len(watched) - len(judged) >= 2 or sum(boot.refused for boot in as_found) >= 3:
         return verdict(at, "inconclusive", note="The repro judged nothing on the service as found.")
     return Wait() if len(judged) + len(at.pending) >= wanted else Start({})
@@ -205,6 +210,8 @@ def _no_fit(at: Analysis) -> str:
 
 
 def _if_warm(at: Analysis) -> str:
+    if at.problem.is_watched:
+        return "If it only shows once the service has run for a while, set `soak` above that."
     if at.problem.min_attempts or at.problem.soak:
         return "If it needs a longer load than the plan asks for, raise `min_attempts` or `soak`."
     return "If it only shows once the service is warm, set `min_attempts` or `soak` above that."

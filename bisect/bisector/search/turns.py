@@ -11,9 +11,7 @@ _NOWHERE = "No replica that can take a boot shows the failure in a way that a fl
 
 def turn_of(at: Analysis, seconds_left: float, replica: str) -> Start | Wait | Verdict:
     """The move of a replica that has no live boot. With no boot live, not all of them wait."""
-    replicas = at.problem.replicas
-    if not replicas:
-        return decide(at, seconds_left)
+    replicas = at.problem.replicas or (replica,)
     usable = list(filter(at.is_usable, replicas))
     if not usable:
         move: Start | Wait | Verdict = best_verdict(at, seconds_left, _NOWHERE)

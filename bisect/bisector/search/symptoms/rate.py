@@ -249,6 +249,8 @@ class Rate(Symptom):
         """A sentence on the warm-up, if one was learned."""
         if self.min_attempts == self.problem.min_attempts:
             return ""
+        if self.problem.is_watched:
+            return "It only showed once the service was warm. Set `soak` for later runs."
         return (
             "It only showed once the service was warm, so the search and the guards went on as if "
             f"`min_attempts` were {self.min_attempts}. Set that in the plan, for later runs."
