@@ -6,7 +6,7 @@ PYTEST := $(BIN)/pytest -n 3 --dist worksteal
 # The tests start bisect hundreds of times, and it would be compiled each time.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-slow python38 compose lint schemas wheel-test llama
+.PHONY: demo test test-slow python38 compose compose-flagship lint schemas wheel-test llama
 
 demo: $(VENV)/.run
 	$(BIN)/bisect run plans/dsv4_corruption.yaml
@@ -28,6 +28,10 @@ compose: .cache/compose/bin/docker-compose
 
 .cache/compose/bin/docker-compose:
 	micromamba create --yes --quiet --prefix $(CURDIR)/.cache/compose --channel conda-forge docker-compose
+
+# The whole flagship on the lab in Compose, on an engine of the tests' own. It needs root.
+compose-flagship: $(VENV)/.test
+	CI=true $(BIN)/pytest tests/shipped/compose_flagship.py
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .

@@ -8,6 +8,7 @@ from bisector.editing.argv import ContainerCommand
 from bisector.editing.compose import ComposeFiles
 from bisector.editing.document import Document, EditError
 from bisector.model.container import Container, ContainerEdit
+from bisector.remote.compose.merging import merged
 
 
 @pytest.mark.parametrize(
@@ -118,9 +119,30 @@ def test_the_file_that_decides_is_edited():
     [
         (service("env_file: a.env"), {"environment": {"A": None}}, "comes from an `env_file`"),
         (service("command: x $ALL"), {"old": "x -a -b -c", "new": "x -a -c"}, "from a variable"),
+        (service("image: image"), {"image": "image"}, "only that tag has moved"),
         ("include: [other.yaml]\n", {"image": "i"}, "a file that they include"),
     ],
 )
 def test_what_the_files_do_not_decide_is_refused(text, edit, words):
     with pytest.raises(EditError, match=words):
         edited(text, **edit)
+
+
+@pytest.mark.parametrize(
+    ("found", "one", "other", "both"),
+    [
+        ("x -a 1", "x -a 1 -b", "x -a 2", "x -a 2 -b"),
+        ("x -a 1", "x -a 1 -b", "x -a 2 -b", "x -a 2 -b"),
+        ("x -a 1 -b ''", "x -b ''", "x -a 1 -b 3", "x -b 3"),
+        (
+            "sh -c 'x -a 1 -b 1'",
+            "sh -c 'x -a 2 -b 1'",
+            "sh -c 'x -a 1 -b 2'",
+            "sh -c 'x -a 2 -b 2'",
+        ),
+        ("x -a 1", "x -a 2", "x -a 3", None),
+        ("x -a 1", "x", "x -a 3", None),
+    ],
+)
+def test_a_flag_is_flipped_on_top_of_what_a_file_changed(found, one, other, both):
+    assert merged(*map(shlex.split, (found, one, other))) == (both and shlex.split(both))

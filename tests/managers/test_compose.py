@@ -4,6 +4,7 @@ import signal
 
 import pytest
 
+from tests.support.cli import events
 from tests.support.sshd import Sshd
 from tests.support.waiting import eventually
 
@@ -108,6 +109,39 @@ def test_a_moved_tag_an_edited_file_and_a_removed_container_change_nothing(proje
         assert words in ran.said
 
 
+def test_a_swap_of_containers_that_was_cut_short_is_cleared_away(project, docker):
+    """Compose makes the new container under another name, and only then removes the old one."""
+    found = project.up().portrait()
+    command = project.held(lambda: project.try_flips("zone"))
+    labels = docker.inspect(project.container)["Config"]["Labels"]
+    options = [f"--label={name}={value}" for name, value in labels.items()]
+    docker(
+        "create", f"--name={project.id[:12]}_{project.container}", *options, docker.redis_image()
+    )
+    command.end(signal.SIGKILL)
+    project.wait_for_the_keeper()
+
+    assert project.compose("ps", "--all", "--format={{.Name}}") == project.container
+    assert project.portrait() == found
+
+
+def test_an_engine_that_is_away_gives_no_evidence(project, docker, tmp_path, monkeypatch):
+    door = tmp_path / "socket"
+    door.symlink_to(docker.env["DOCKER_HOST"].removeprefix("unix://"))
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{door}")
+    found = project.up().portrait()
+    command = project.held(lambda: project.try_flips("zone"))
+    door.rename(tmp_path / "away")
+    project.let_go()
+    campaign = project.folder / ".bisect/cache"
+    eventually(lambda: events(campaign, "BootEnded"))
+    (tmp_path / "away").rename(door)
+    result = command.wait().exits(3).result
+
+    assert (result["status"], result["runs"], result["restored"]) == ("interrupted", 0, True)
+    assert project.portrait() == found
+
+
 def test_someone_elses_deployment_is_not_taken_back(project, docker):
     project.up()
     command = project.held(lambda: project.try_flips("zone"))
@@ -134,7 +168,10 @@ def test_an_image_that_cannot_be_fetched_stops_no_container(project, port):
 def test_a_change_of_every_kind_is_kept_in_the_users_files(project, docker):
     project.override(redis={"environment": {"TZ": "Europe/Oslo"}})
     project.plan["toggles"]["new"] = {"flag": "--loglevel", "to": "warning"}
-    project.plan["change"] = {"toggles": [*project.plan["toggles"]], "stages": {"up": ["answers"]}}
+    project.write(".env", "LIMIT=2mb\nHZ=10\n")
+    project.plan["toggles"]["hz"] = {"file": ".env", "key": "HZ", "to": 20}
+    project.plan["checks"]["hz"] = {"run": "redis-cli config get hz | grep 20", "inside": "cache"}
+    project.plan["change"] = {"toggles": [*project.plan["toggles"]], "stages": {"up": ["hz"]}}
     project.up().sh("echo precious >/data/kept")
 
     project.run("--keep").exits(0)
@@ -142,8 +179,8 @@ def test_a_change_of_every_kind_is_kept_in_the_users_files(project, docker):
     kept = project.id
     assert project.up().id == kept
     assert project.sh("echo $TZ $RELEASE; cat /data/kept") == "UTC 1\nprecious"
-    settings = map(project.setting, ("maxmemory", "loglevel", "activerehashing"))
-    assert list(settings) == ["52428800", "warning", "no"]
+    settings = map(project.setting, ("maxmemory", "loglevel", "activerehashing", "hz"))
+    assert list(settings) == ["52428800", "warning", "no", "20"]
     assert b"TZ=Europe/Oslo" in project.files()["compose.yaml"]
     assert b"--hz ${HZ:-10}" in project.files()["compose.yaml"]
 
@@ -226,7 +263,12 @@ def test_what_a_new_container_would_not_bring_back_is_refused(project, docker):
         assert project.id == before
         return said
 
-    project.up()
+    project.up().sh("touch /etc/by-hand")
+    project.plan["toggles"]["filler"] = {"env": "LIMIT", "to": "9mb"}
+    warned = project.run("--dry-run").exits(0).said
+    assert "loses for good: /etc/by-hand." in warned
+    assert "this sets it only inside the container" in warned
+
     project.plan["toggles"]["rehash"]["takes_effect"] = "at_once"
     assert "this file is mounted by itself" in refusal(2)
 

@@ -1,35 +1,14 @@
-"""The flagship on the lab in Docker Compose, with the shipped Compose file and site."""
+"""One boot of the flagship in Docker Compose. compose_flagship.py has the whole campaign."""
 
-from pathlib import Path
-
-import bisector.lab
-from tests.shipped.flagship import assert_flagship_answer
-from tests.support.waiting import eventually
+from tests.shipped.lab_in_compose import lab_in_compose
 
 
-def test_the_flagship_gives_the_same_answer_in_compose(docker, plans, port, stack):
-    ports = {name: port() for name in ("router", "prefill", "decode")}
-    settings = {
-        "LAB_IMAGE": docker.python_image(),
-        "LAB_CODE": Path(bisector.lab.__file__).parent,
-        **{f"{name.upper()}_PORT": number for name, number in ports.items()},
-    }
-    (plans.home / "lab.env").write_text("".join(f"{k}={v}\n" for k, v in settings.items()))
-    compose = ("compose", "--env-file", "lab.env", "--file", "plans/compose/compose.yaml")
-    stack.callback(docker, *compose, "down", "--timeout", 0, cwd=plans.home)
-    docker(*compose, "up", "--detach", cwd=plans.home)
-    eventually(lambda: docker(*compose, "logs", "router", cwd=plans.home).count("ready"))
-    files = plans.files()
+def test_the_flagships_fix_cures_the_lab_in_compose(docker, plans):
+    with lab_in_compose(docker, plans) as site:
+        ran = plans.run("dsv4_corruption", *site, "--flip=multi_stream", ports=(), command="try")
 
-    def decode():
-        config = docker.inspect("bisect-lab-decode-1")["Config"]
-        return config["Cmd"], sorted(config["Env"])
-
-    found = decode()
-    addresses = (f"--set={name}_port={number}" for name, number in ports.items())
-    ran = plans.run(
-        "dsv4_corruption", "--site", "plans/sites/lab_compose.yaml", *addresses, ports=()
+    result = ran.exits(0).result
+    assert (result["failed"], result["total"], result["restored"]) == (0, 60, True)
+    assert {name: check["status"] for name, check in result["checks"].items()} == dict.fromkeys(
+        ("overlap_off", "graphs_used", "throughput", "long_context_recall"), "pass"
     )
-
-    assert_flagship_answer(ran.exits(0).result)
-    assert (decode(), plans.files()) == (found, files)

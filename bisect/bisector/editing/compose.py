@@ -34,6 +34,8 @@ class ComposeFiles:
     def edited(self, found: Container, edit: ContainerEdit) -> dict[str, bytes]:
         """The new bytes of each file that must change. Raises EditError."""
         before = dict(self._documents)
+        if edit.image == found.image:
+            raise EditError(f"the files name {edit.image} already, and only that tag has moved.")
         if edit.image is not None:
             self._set(self._home("image"), ("image",), _scalar(edit.image))
         if edit.entrypoint is not None:

@@ -21,6 +21,7 @@ class Container:
     files: tuple[str, ...] = ()  # those on the host that define it, in order
     fingerprint: str = ""  # changes with its definition or its image
     warnings: tuple[str, ...] = ()
+    placeholders: tuple[str, ...] = ()  # variables that fill in those files, from outside it
     details: Mapping[str, object] = field(default_factory=dict, repr=False)  # its manager's own
 
     def on_host(self, path: str) -> str | None:

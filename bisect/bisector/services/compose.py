@@ -107,6 +107,7 @@ class Compose(ContainerManager):
             tuple(seen["files"]),
             hashlib.sha256(meaning.encode()).hexdigest(),
             tuple(seen["warnings"]),
+            tuple(seen["placeholders"]),
             seen["found"],
         )
 

@@ -54,7 +54,13 @@ class EnvChange(Change):
                 found += " (not exported)"
         else:
             found = originals.environment(self.target, self.name)
-        return Setting(self.name, shown(found), shown(self.to))
+        container, warning = originals.container(self.target), None
+        if container and found is None and self.name in container.placeholders:
+            warning = (
+                f"{self.name} fills in {container.files[0]}, and this sets it only inside the "
+                "container. To change what it fills in, use `file: .env` with `key`."
+            )
+        return Setting(self.name, shown(found), shown(self.to), warning=warning)
 
     def effect(self, originals: Originals, value: str | None) -> Effect:
         if launch := self._launch(originals):

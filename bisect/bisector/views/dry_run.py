@@ -162,7 +162,8 @@ def _changed_lines(console: Console, diff: str, files: Mapping[str, str]) -> Non
     changed = [line for line in diff_lines(diff) if line.kind in ("added", "removed")]
     for file, lines in groupby(changed, lambda line: line.file):
         these = shortened(list(lines))
-        place = Text(f"{files[file]}:{these[0].number}", "dim")
+        line = f":{these[0].number}" if "/" in file else ""  # a container has no lines
+        place = Text(files[file] + line, "dim")
         print_lines(console, (Text(" " * 6) + row for row in (place, *map(diff_line, these))))
 
 

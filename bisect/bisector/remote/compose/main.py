@@ -11,8 +11,6 @@ import sys
 
 from . import docker, looking
 from .docker import Address, Json, Refusal
-from .restart import Boot, Restart, differences, notes
-from .survey import Found, survey
 
 _BLIP = 10.0  # an engine that is away for less is not noticed
 # As services/container.py has them.
@@ -61,10 +59,15 @@ def _look(request: Json) -> Json | str:
         return str((docker.image(request["image"]) or {}).get("Id", ""))
     if verb == "gap":
         return looking.log_gap(address.container(_BLIP), request["name"])
+    from .survey import survey  # compiled only when needed, since most requests are quick ones
+
     return survey(address)
 
 
 def _restart(request: Json) -> Json | None:
+    from .restart import Boot, Restart, differences, notes
+    from .survey import Found
+
     found = Found.of(request["found"])
     if request["do"] == "compare":
         now = next((each for each in found.containers(_BLIP) if each.runs), None)

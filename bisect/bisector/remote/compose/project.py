@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import os
+import re
 import shutil
 import subprocess
 from dataclasses import dataclass, replace
@@ -101,6 +102,14 @@ class Project:
     def image_name(self, model: Json) -> str:
         """The image that a model gives the service. Compose names one that it builds."""
         return str(self.settings(model).get("image") or f"{self.name}-{self.service}")
+
+    def placeholders(self) -> list[str]:
+        """The variables that Compose fills into its files."""
+        names = set()
+        for path in self.files:
+            with open(path, encoding="utf-8", errors="replace") as file:
+                names.update(re.findall(r"\$\{?(\w+)", file.read().replace("$$", "")))
+        return sorted(names)
 
     def digests(self) -> dict[str, str]:
         """A hash of each file that Compose is known to read, by its real path."""

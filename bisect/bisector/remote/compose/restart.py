@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 
 from . import docker
 from .docker import Container, Json, Refusal
+from .merging import merged
 from .project import UP, Project, Replacing, literal
 from .survey import Found
 
@@ -52,7 +53,7 @@ class Restart:
             )
         if any(map(self._is_someone_elses, found.containers())):
             raise Refusal(f"someone else has deployed {project.service} anew. Run again.")
-        changes = self._changes(model)
+        boot, changes = self._on_top_of(model), self._changes(model)
         if changes:
             model = project.model(project.override(changes))
         name = project.image_name(model)
@@ -158,9 +159,31 @@ class Restart:
             {} if (docker.image(found.image_name) or {}).get("Id") == wanted else {"image": wanted}
         )
 
+    def _on_top_of(self, model: Json) -> Boot:
+        """The boot, such that its override hides nothing that a flipped file has changed."""
+        boot, found = self._boot or Boot(), self._found
+        was, now = found.settings, self._project.settings(model)
+        words, clashes = {}, []
+        for key, own in (("entrypoint", "Entrypoint"), ("command", "Cmd")):
+            words[key] = getattr(boot, key)
+            if words[key] is not None and now.get(key) != was.get(key):
+                theirs = [literal(word) for word in now.get(key) or ()]
+                words[key] = merged(found.container.config[own] or [], words[key], theirs)
+                clashes += [key] if words[key] is None else []
+        if not boot.is_in_files:
+            old, new = (each.get("environment", {}) for each in (was, now))
+            clashes += [name for name in boot.environment if old.get(name) != new.get(name)]
+            clashes += ["image"] if boot.image and now.get("image") != was.get("image") else []
+        if clashes:
+            raise Refusal(
+                f"two toggles change the {' and '.join(clashes)} of {self._project.service}, "
+                "one of them through a file. List each in the other's `conflicts`."
+            )
+        return replace(boot, entrypoint=words["entrypoint"], command=words["command"])
+
     def _changes(self, model: Json) -> Json:
         """What a boot's override says of the service."""
-        boot = self._boot or Boot()
+        boot = self._on_top_of(model)
         changes = {} if boot.image else self._pin(model)
         if boot.is_in_files:
             return changes

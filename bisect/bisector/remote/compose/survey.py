@@ -13,7 +13,7 @@ from .docker import Address, Container, Json, Refusal
 from .project import UP, Project, literal
 
 _NOT_DATA = re.compile(
-    r"/(?:tmp|run|var/(?:run|tmp|log|cache)|dev|proc)(?:/|$)|__pycache__|/\.cache"
+    r"/(?:tmp|run|var/(?:run|tmp|log|cache)|dev|proc)(?:/|$)|__pycache__|/docker-init$|/\.cache"
 )
 _MOST_NAMED = 5
 
@@ -95,6 +95,7 @@ def survey(address: Address) -> Json:
         },
         "settings": found.settings,
         "files": [os.path.realpath(path) for path in project.files],
+        "placeholders": project.placeholders(),
         "warnings": list(_warnings(found, has_moved)),
     }
 
@@ -195,7 +196,8 @@ def _warnings(found: Found, has_moved: bool) -> Iterator[str]:
         )
     changes = docker.run(["docker", "diff", container.id]).stdout.splitlines()
     paths = {line[2:] for line in changes}
-    mounted = {each["Destination"] for each in container.mounts} | {"/sbin/docker-init"}
+    mounted = {each["Destination"] for each in container.mounts}
+    mounted.update(found.shown["HostConfig"].get("Tmpfs") or ())
     own = paths - {os.path.dirname(path) for path in paths} - mounted
     if lost := sorted(path for path in own if not _NOT_DATA.search(path)):
         more = f" and {len(lost) - _MOST_NAMED} more" if lost[_MOST_NAMED:] else ""
