@@ -71,7 +71,10 @@ def test_the_first_bad_commit_is_found_and_the_work_survives(tmp_path, commits):
     boundary = {"fails": commits[FIRST_BAD], "passes": commits[FIRST_BAD - 1]}
     assert result["boundaries"] == {"version": boundary}
     assert snapshot(tmp_path / "tree") == before
-    assert "bisect apply" not in (tmp_path / ".bisect/plan/report.md").read_text()
+    report = (tmp_path / ".bisect/plan/report.md").read_text()
+    subject = git(tmp_path / "tree", "log", "-1", "--format=%s", boundary["fails"]).strip()
+    assert f'It broke in `{boundary["fails"]}` "{subject}"' in report
+    assert "bisect apply" not in report
     assert "cannot be kept" in bisect("apply", cwd=tmp_path).exits(2).said
 
 

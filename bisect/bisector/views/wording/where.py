@@ -20,8 +20,8 @@ def where(state: State) -> Phrase:
             alike = _services(own.survey, host), _facts(facts)
             lines.setdefault(alike, []).append((replica, host, seen.facts.get("machine", host)))
     said = [_line(*alike, places) for alike, places in lines.items()]
-    if not said and state.outline.services and state.boots:  # as recorded by an earlier release
-        said = [say("{}.", names(state.outline.services, _MOST_NAMES))]
+    if not said and state.outline.services and state.boots:
+        said = [say("{}, on hosts that were not recorded.", names(state.outline.services, _MOST_NAMES))]
     return joined(said, BREAK)
 
 
