@@ -54,8 +54,8 @@ def ladder(world, name, values, rates):
 
 
 def ended(world, **options):
-    """The result, and the report up to its first section."""
-    return world.run(**options), report(world).partition("\n## ")[0]
+    """The result, and the report up to its first table."""
+    return world.run(**options), report(world).partition("\n|")[0]
 
 
 def report(world):

@@ -31,6 +31,8 @@ _LONGEST_RECORD = 80
 
 @dataclass(frozen=True)
 class _Row:
+    """The boots of one bar."""
+
     label: Phrase
     tone: Tone
     tally: Tally

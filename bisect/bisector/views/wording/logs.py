@@ -22,6 +22,8 @@ Line = tuple[str, str]  # a service and a shape
 
 @dataclass(frozen=True)
 class _Side:
+    """The boots with the symptom, or those without it."""
+
     name: str
     tone: Tone
     boots: Sequence[BootRecord]

@@ -22,20 +22,20 @@ _EFFECTS = {
 
 
 def search_answer(state: State) -> list[Phrase]:
-    """The lead first and, for a cause, how it was confirmed. Any phrase may be empty."""
+    """The lead first and, for a cause, what must be read with it. Any phrase may be empty."""
     verdict, before, words = state.verdict, as_found(state), symptom_words(state)
     is_told = has_failed(state) or not before.runs  # under "What failed"
     baseline = () if is_told else say("As found, {}.", words.seen_over(before))
     needs = verdict.start_with if verdict else {}
     company = [_starts_with(state, name, others) for name, others in needs.items()]
     if verdict and verdict.causes:
+        at_the_fix = [_beyond_the_boundary(state, name) for name in verdict.boundaries]
         return [
             _causes(state),
-            joined((_members(state), _proof(state))),
+            joined((_members(state), _proof(state), *at_the_fix)),
             *(settings.boundary(state, name) for name in verdict.boundaries),
             baseline,
             *(_watched(state, cure) for cure in _cures(verdict)),
-            *(_beyond_the_boundary(state, name) for name in verdict.boundaries),
             *company,
             *_triggers(state),
             *_effects(state),

@@ -21,7 +21,9 @@ def where(state: State) -> Phrase:
             lines.setdefault(alike, []).append((replica, host, seen.facts.get("machine", host)))
     said = [_line(*alike, places) for alike, places in lines.items()]
     if not said and state.outline.services and state.boots:
-        said = [say("{}, on hosts that were not recorded.", names(state.outline.services, _MOST_NAMES))]
+        said = [
+            say("{}, on hosts that were not recorded.", names(state.outline.services, _MOST_NAMES))
+        ]
     return joined(said, BREAK)
 
 
