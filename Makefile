@@ -6,7 +6,7 @@ PYTEST := $(BIN)/pytest -n 3 --dist worksteal
 # The tests start bisect hundreds of times, and it would be compiled each time.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-slow python38 compose compose-flagship lint schemas wheel-test llama
+.PHONY: demo test test-slow python38 compose compose-flagship lint schemas wheel-test llama real-servers
 
 demo: $(VENV)/.run
 	$(BIN)/bisect run plans/dsv4_corruption.yaml
@@ -46,9 +46,20 @@ schemas: $(VENV)/.run
 wheel-test:
 	sh tests/shipped/installed.sh $(PYTHON)
 
-# Slow, and it downloads a server and a model: see docs/chat.md.
+# These two are slow, and download servers and a model: see docs/chat.md.
 llama: $(VENV)/.run
 	bash tests/llama/run.sh
+
+real-servers: $(VENV)/.test .cache/servers/.installed
+	$(BIN)/pytest tests/load/real_servers.py
+
+.cache/servers/.installed: tests/load/real_servers.txt
+	$(PYTHON) -m venv .cache/servers/venv
+	.cache/servers/venv/bin/pip install --quiet --requirement $<
+	.cache/servers/venv/bin/hf download HuggingFaceTB/SmolLM2-135M-Instruct --quiet \
+	  --local-dir .cache/servers/smollm2 config.json generation_config.json model.safetensors \
+	  tokenizer.json tokenizer_config.json
+	touch $@
 
 $(VENV)/.run: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
