@@ -1,0 +1,55 @@
+"""hunt.py FOLDER [OPTION...]: runs the shipped plan for llama-server, and tries its fix afresh.
+
+It expects no particular answer. `llama-server` must be on PATH, and MODEL must name a GGUF file.
+"""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import yaml
+
+PLANS = Path(__file__).parents[2] / "plans"
+PLAN = "llama_greedy.yaml"
+DRAFTED = ("hosts", "services", "toggles", "hypotheses", "checks")
+FRESH_BOOTS = 3
+RUNS = 4
+
+
+def bisect(folder, *arguments):
+    command = [Path(sys.executable).with_name("bisect"), *map(str, arguments)]
+    return subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, text=True).stdout
+
+
+def edited_sections(folder):
+    """Copies the plan to `folder`. Returns what it should have kept of init's draft, but has not."""
+    shutil.copytree(PLANS / "llama", folder / "llama")
+    shutil.copy(PLANS / PLAN, folder)
+    bisect(folder, "init", "llama/serve.sh")
+    draft, plan = (yaml.safe_load((folder / name).read_text()) for name in ("bisect.yaml", PLAN))
+    return [section for section in DRAFTED if draft[section] != plan[section]]
+
+
+def main(folder, *options):
+    if edited := edited_sections(folder):
+        sys.exit(f"{PLAN} is no longer what `bisect init` drafts, in: {', '.join(edited)}")
+    print(bisect(folder, "run", PLAN, "--dir", "campaign", *options), flush=True)
+    result = json.loads((folder / "campaign/result.json").read_text())
+    if not (result["fix"] and result["restored"]):
+        sys.exit(f"Expected a fix and a restored service; see {folder}/campaign")
+
+    flips = [word for name in result["fix"] for word in ("--flip", name)]
+    for boot in range(1, FRESH_BOOTS + 1):
+        fresh = ("--dir", f"fresh-{boot}", "--runs", RUNS, "--json")
+        tried = json.loads(bisect(folder, "try", PLAN, *flips, *fresh))
+        print(f"Fresh boot {boot} with the fix: {tried['failed']} of {tried['total']} failed.")
+        if tried["failed"] or tried["errors"] or not tried["total"]:
+            sys.exit(f"The fix was not clean; see {folder}/fresh-{boot}")
+    if (folder / "llama/serve.sh").read_bytes() != (PLANS / "llama/serve.sh").read_bytes():
+        sys.exit(f"{folder}/llama/serve.sh is not as found")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), *sys.argv[2:])
