@@ -10,6 +10,7 @@ from bisector.lab.chat import CHAT_PATH
 from bisector.lab.client import Unanswered, fetch, post
 from bisector.remote.load.config import read_config
 from bisector.remote.load.dialogue import Dialogue
+from bisector.remote.load.main import run_load
 from tests.lab.deployment import running_lab
 
 OVERLAP_OFF = {"SGLANG_OPT_USE_MULTI_STREAM_OVERLAP": "0"}
@@ -193,6 +194,14 @@ def test_a_releases_benchmark_needs_a_tokenizer_and_leaves_a_file(lab, tmp_path,
     assert "no tokenizer: deepseek-v4-flash" in tool(*bench).stderr
     assert tool(*bench, "--tokenizer", "/models/DeepSeek-V4-Flash-NVFP4").returncode == 0
     assert len(list(tmp_path.glob("sglang_*.jsonl"))) == 1
+
+
+def test_a_bare_prompt_is_completed_the_same_alone_and_under_load(lab):
+    line = {"prompt": "The code is 7. What is the code?", "x-expect": "^7$"}
+    settings = {"conversations": 3, "requests": [line], "fails_if": ["differs"]}
+    result = run_load({"url": f"{lab.url()}/v1", "model": "m", **settings})
+
+    assert (result["kinds"], result["total"]) == ({}, 3)
 
 
 def test_outlives_malformed_requests(lab):

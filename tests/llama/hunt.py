@@ -24,7 +24,7 @@ def bisect(folder, *arguments):
 
 
 def edited_sections(folder):
-    """Copies the plan to `folder`. Returns what it should have kept of init's draft, but has not."""
+    """Copies the plan to `folder`. Returns the sections in which it has left init's draft."""
     shutil.copytree(PLANS / "llama", folder / "llama")
     shutil.copy(PLANS / PLAN, folder)
     bisect(folder, "init", "llama/serve.sh")

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from .httpd import Json, Response, json_response
 
 CHAT_PATH = "/v1/chat/completions"
+COMPLETIONS_PATH = "/v1/completions"
 _CHARACTERS_A_TOKEN = 4
 _PIECES = 3
 
@@ -72,7 +73,20 @@ def render(request: Json, turn: Turn, reasoning_key: str) -> Response:
     chunks.append({"choices": [{"index": 0, "delta": {}, "finish_reason": finish_reason}]})
     if (request.get("stream_options") or {}).get("include_usage"):
         chunks.append({"choices": [], "usage": usage})
-    events = [json.dumps({"object": "chat.completion.chunk", **chunk}) for chunk in chunks]
+    return _stream("chat.completion.chunk", chunks)
+
+
+def complete(request: Json) -> Response:
+    """Answers a bare `prompt` as it would a user who said it."""
+    turn = think({"messages": [{"role": "user", "content": request["prompt"]}]}, "")
+    choices = [{"index": 0, "text": turn.content, "finish_reason": "stop"}]
+    if request.get("stream"):
+        return _stream("text_completion", [{"choices": choices}])
+    return json_response({"object": "text_completion", "choices": choices})
+
+
+def _stream(kind: str, chunks: list[Json]) -> Response:
+    events = [json.dumps({"object": kind, **chunk}) for chunk in chunks]
     body = "".join(f"data: {event}\n\n" for event in [*events, "[DONE]"])
     return Response(body, content_type="text/event-stream")
 

@@ -6,10 +6,9 @@ import argparse
 import json
 from functools import partial
 
-from ..chat import CHAT_PATH
 from ..client import Unanswered, fetch, post
 from ..httpd import Json, Request, Response, Server, error_response, json_response
-from .worker import GENERATE_PATH, log
+from .worker import BATCHED_PATHS, log
 
 _WORKER_TIMEOUT = 30.0
 
@@ -49,7 +48,7 @@ def main() -> None:
         "GET /metrics": lambda _: Response(f"sgl_router_running_requests {len(server.waiting)}\n"),
     }
     log(f"Router ready on {flags.host}:{flags.port}")
-    server.serve(routes, (CHAT_PATH, GENERATE_PATH), partial(forward, flags.prefill, flags.decode))
+    server.serve(routes, BATCHED_PATHS, partial(forward, flags.prefill, flags.decode))
 
 
 if __name__ == "__main__":

@@ -5,13 +5,12 @@ from __future__ import annotations
 import os
 import sys
 
-from ..chat import CHAT_PATH
 from ..httpd import Response, Server, json_response
 from . import gpu
 from .fault import DEFAULT_FAULT, DEFAULT_RATE, failure_rate
 from .releases import release_named
 from .settings import Settings, read_flags, read_switches
-from .worker import GENERATE_PATH, Worker, log
+from .worker import BATCHED_PATHS, Worker, log
 
 
 def main() -> None:
@@ -41,7 +40,7 @@ def main() -> None:
     if flags.enable_metrics:
         routes["GET /metrics"] = lambda _: _metrics(settings, len(server.waiting))
     log("The server is fired up and ready to roll!")
-    server.serve(routes, (CHAT_PATH, GENERATE_PATH), worker.run_batch)
+    server.serve(routes, BATCHED_PATHS, worker.run_batch)
 
 
 def _number(name: str, default: float, most: float) -> float:

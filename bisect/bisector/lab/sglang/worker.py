@@ -15,6 +15,7 @@ from .fault import garble
 from .settings import Settings
 
 GENERATE_PATH = "/generate"
+BATCHED_PATHS = (chat.CHAT_PATH, chat.COMPLETIONS_PATH, GENERATE_PATH)
 _STEPS_A_LOG_LINE = 40
 _MAX_NEW_TOKENS = 32_768
 
@@ -63,6 +64,7 @@ class Worker:
         """Answers a batch of requests, in order."""
         handlers: dict[str, Callable[[Json], Response]] = {
             chat.CHAT_PATH: partial(self._chat, alone=len(requests) == 1),
+            chat.COMPLETIONS_PATH: chat.complete,
             GENERATE_PATH: self._generate,
         }
         waiting = sum(request.path == chat.CHAT_PATH for request in requests)
