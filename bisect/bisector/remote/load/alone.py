@@ -6,6 +6,7 @@ They go afterwards, so that the load meets the caches as it would have without t
 from __future__ import annotations
 
 import json
+from contextlib import suppress
 from typing import Any
 
 from .client import Client
@@ -27,6 +28,17 @@ class LoneReplies:
         self._client = client
         self._deadline = deadline
         self._replies: dict[str, list[Reply]] = {}
+
+    def begin(self, requests: list[dict[str, Any]]) -> None:
+        """Given the requests to come, first asks one that is not the first of them.
+
+        A server can answer otherwise when it still holds the whole prompt from just before, and
+        the first may be what the load ended with. This way each is also asked after another.
+        """
+        other = next((each for each in requests if each != requests[0]), None)
+        if other:
+            with suppress(NoReply):  # it is asked again in its turn
+                self._replies[json.dumps(other)] = [self._ask(other)]
 
     def steady_reply(self, exchange: Exchange) -> Reply | None:
         """The lone reply to this request, or None if those differ among themselves."""
@@ -54,6 +66,8 @@ def compare_with_alone(
 ) -> list[Outcome]:
     """The outcomes, with `differs` judged. One that passed but could not be compared is dropped."""
     lone = LoneReplies(client, deadline)
+    openings = (each.good[0].request for each in outcomes if not each.trouble)
+    lone.begin(list(filter(is_greedy, openings)))
     judged = [each if each.trouble else _compare(config, lone, each) for each in outcomes]
     # A request can turn out to be unsteady after it has agreed with one conversation by chance.
     return [
