@@ -76,16 +76,16 @@ def test_a_request_whose_lone_replies_vary_is_neither_a_pass_nor_a_failure(stead
     assert (counts(result), result["left_out"]) == ((0, 0, 2), 1)
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_a_reply_that_depends_on_the_request_before_it_is_not_blamed_on_the_load(seed):
-    before = ["a"]  # as if the load had ended with it, wherever it comes among the three
+@pytest.mark.parametrize("ended_with", "abc")
+def test_a_reply_that_depends_on_the_request_before_it_is_not_blamed_on_the_load(ended_with):
+    before = [ended_with]
 
     def remembers(handler):
         is_cached = before[-1] == said(handler)
         before.append(said(handler))
         handler.reply(words("From the cache.")) if is_cached else echo(handler)
 
-    result, _ = differs(server(echo, remembers), seed=(0, 1, 3)[seed])
+    result, _ = differs(server(echo, remembers))
     assert (result["failed"], result["errors"]) == (0, 0)
 
 
