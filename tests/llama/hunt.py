@@ -39,8 +39,11 @@ def main(folder, *options):
     result = json.loads((folder / "campaign/result.json").read_text())
     if not (result["fix"] and result["restored"]):
         sys.exit(f"Expected a fix and a restored service; see {folder}/campaign")
+    try_afresh(folder, result["fix"])
 
-    flips = [word for name in result["fix"] for word in ("--flip", name)]
+
+def try_afresh(folder, fix):
+    flips = [word for name in fix for word in ("--flip", name)]
     for boot in range(1, FRESH_BOOTS + 1):
         fresh = ("--dir", f"fresh-{boot}", "--runs", RUNS, "--json")
         tried = json.loads(bisect(folder, "try", PLAN, *flips, *fresh))
