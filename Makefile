@@ -48,9 +48,11 @@ wheel-test:
 
 # These two are slow, and download servers and a model: see docs/chat.md.
 llama: $(VENV)/.run
-	bash tests/llama/run.sh
+	bash tests/llama/fetch.sh
+	$(BIN)/python tests/llama/hunt.py
 
 real-servers: $(VENV)/.test .cache/servers/.installed
+	bash tests/llama/fetch.sh
 	$(BIN)/pytest tests/load/real_servers.py
 
 .cache/servers/.installed: tests/load/real_servers.txt

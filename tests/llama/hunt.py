@@ -1,17 +1,21 @@
-"""hunt.py FOLDER [OPTION...]: runs the shipped plan for llama-server, and tries its fix afresh.
+"""hunt.py [OPTION...]: runs the shipped plan for llama-server, and tries its fix afresh.
 
-It expects no particular answer. `llama-server` must be on PATH, and MODEL must name a GGUF file.
+It expects no particular answer. fetch.sh gets the server and the model. Options go to `bisect run`.
 """
 
 import json
+import os
 import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import yaml
 
 PLANS = Path(__file__).parents[2] / "plans"
+CACHE = PLANS.parent / ".cache/llama"
+MODEL = CACHE / "smollm2-135m-instruct.gguf"
 PLAN = "llama_greedy.yaml"
 DRAFTED = ("hosts", "services", "toggles", "hypotheses", "checks")
 FRESH_BOOTS = 3
@@ -20,7 +24,8 @@ RUNS = 4
 
 def bisect(folder, *arguments):
     command = [Path(sys.executable).with_name("bisect"), *map(str, arguments)]
-    return subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, text=True).stdout
+    env = {**os.environ, "PATH": f"{CACHE}/env/bin:{os.environ['PATH']}", "MODEL": str(MODEL)}
+    return subprocess.run(command, cwd=folder, env=env, stdout=subprocess.PIPE, text=True).stdout
 
 
 def edited_sections(folder):
@@ -36,8 +41,9 @@ def main(folder, *options):
     if edited := edited_sections(folder):
         sys.exit(f"{PLAN} is no longer what `bisect init` drafts, in: {', '.join(edited)}")
     print(bisect(folder, "run", PLAN, "--dir", "campaign", *options), flush=True)
-    result = json.loads((folder / "campaign/result.json").read_text())
-    if not (result["fix"] and result["restored"]):
+    written = folder / "campaign/result.json"
+    result = json.loads(written.read_text()) if written.exists() else {}
+    if not (result.get("fix") and result["restored"]):
         sys.exit(f"Expected a fix and a restored service; see {folder}/campaign")
     try_afresh(folder, result["fix"])
 
@@ -55,4 +61,4 @@ def try_afresh(folder, fix):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), *sys.argv[2:])
+    main(Path(tempfile.mkdtemp(prefix="run.", dir=CACHE)), *sys.argv[1:])

@@ -1,18 +1,21 @@
 """The chat load against `transformers serve`, and through `sglang-router`. No tier collects this.
 
-`make real-servers` installs both, fetches the model, and runs it.
+`make real-servers` fetches the servers and the model, and runs it. Behind the router is
+llama-server, because the router adds fields to each request that `transformers serve` refuses.
 """
 
 import json
 import os
 import subprocess
-from contextlib import ExitStack, contextmanager
+import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
 from bisector.lab.client import Unanswered, post
 from tests.lab.deployment import running_lab
+from tests.llama import hunt
 from tests.support.cli import bisect
 from tests.support.ports import held_port
 from tests.support.waiting import eventually
@@ -20,6 +23,7 @@ from tests.support.waiting import eventually
 pytestmark = pytest.mark.slow
 
 CACHE = Path(__file__).parents[2] / ".cache/servers"
+BIN = CACHE / "venv/bin"
 MODEL = str(CACHE / "smollm2")
 FRANCE = [{"role": "user", "content": "What is the capital of France?"}]
 
@@ -33,17 +37,18 @@ def running(folder, model, program, *arguments):
         hello = {"model": model, "messages": FRANCE, "max_tokens": 1}
         try:
             return post(f"{url}/chat/completions", hello)
-        except Unanswered:
-            return None
+        except Unanswered as error:
+            assert "HTTP 4" not in str(error), error
+            return time.sleep(0.5)
 
-    log = folder / f"{program}.log"
+    log = folder / f"{program.name}.log"
     env = {**os.environ, "OMP_NUM_THREADS": "1", "HF_HUB_OFFLINE": "1"}
     with held_port() as port, log.open("w") as output:
         url = f"http://127.0.0.1:{port}/v1"
-        command = [CACHE / "venv/bin" / program, *arguments, "--host", "127.0.0.1", "--port", port]
+        command = [program, *arguments, "--host", "127.0.0.1", "--port", port]
         with subprocess.Popen(map(str, command), env=env, stdout=output, stderr=output) as process:
             try:
-                eventually(answers, 600)
+                eventually(answers, 300)
                 yield url
             finally:
                 process.kill()
@@ -54,22 +59,23 @@ def router(folder, model, worker):
     with held_port() as port:
         metrics = ("--prometheus-host", "127.0.0.1", "--prometheus-port", port)
         launch = ("-m", "sglang_router.launch_router", "--worker-urls", worker.removesuffix("/v1"))
-        with running(folder, model, "python", *launch, *metrics) as url:
+        with running(folder, model, BIN / "python", *launch, *metrics) as url:
             yield url
 
 
-@pytest.fixture(scope="module")
-def urls(tmp_path_factory):
+@pytest.fixture(scope="module", params=["transformers", "router"])
+def url(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("servers")
-    with ExitStack() as servers:
+    if request.param == "transformers":
         options = ("serve", MODEL, "--device", "cpu", "--dtype", "float32")
-        direct = servers.enter_context(running(folder, MODEL, "transformers", *options))
-        yield {"direct": direct, "routed": servers.enter_context(router(folder, MODEL, direct))}
-
-
-@pytest.fixture(params=["direct", "routed"])
-def url(request, urls):
-    return urls[request.param]
+        with running(folder, MODEL, BIN / "transformers", *options) as direct:
+            yield direct
+        return
+    # Set so that a reply depends neither on its company nor on the request before it.
+    steady = ("--parallel", 1, "--no-cache-prompt", "--threads", 1, "--ctx-size", 1024)
+    llama = (hunt.CACHE / "env/bin/llama-server", "--model", hunt.MODEL, *steady)
+    with running(folder, MODEL, *llama) as worker, router(folder, MODEL, worker) as routed:
+        yield routed
 
 
 def chat(folder, url, *options, model=MODEL, lines=()):
