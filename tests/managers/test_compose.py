@@ -202,6 +202,18 @@ def test_the_health_check_counts_and_a_start_that_fails_leaves_its_log(project):
     assert project.portrait() == found
 
 
+def test_a_crash_that_the_restart_policy_hides_is_the_failure(project):
+    project.override(redis={"restart": "always"})
+    project.plan["repro"] |= {"run": "redis-cli shutdown; sleep 20", "on_crash": "failed"}
+    found = project.up().portrait()
+
+    result = project.try_flips("zone").wait().exits(0).result
+
+    assert (result["failed"], result["total"], project.portrait()) == (1, 1, found)
+    logs = project.folder.glob(".bisect/cache/evidence/*/*cache.log")
+    assert any("User requested shutdown" in log.read_text() for log in logs)
+
+
 def test_a_flip_that_the_entry_point_undoes_is_seen(project):
     script = "cp /bin/busybox /tmp/httpd; export TZ=Asia/Tokyo; exec /tmp/httpd -f -p 8000\n"
     project.write("start.sh", script)
