@@ -6,7 +6,7 @@ PYTEST := $(BIN)/pytest -n 3 --dist worksteal
 # The tests start bisect hundreds of times, and it would be compiled each time.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-slow python38 compose compose-flagship lint schemas wheel-test llama real-servers
+.PHONY: demo test test-slow python38 compose test-compose lint schemas wheel-test llama real-servers
 
 demo: $(VENV)/.run
 	$(BIN)/bisect run plans/dsv4_corruption.yaml
@@ -29,9 +29,9 @@ compose: .cache/compose/bin/docker-compose
 .cache/compose/bin/docker-compose:
 	micromamba create --yes --quiet --prefix $(CURDIR)/.cache/compose --channel conda-forge docker-compose
 
-# The whole flagship on the lab in Compose, on an engine of the tests' own. It needs root.
-compose-flagship: $(VENV)/.test
-	CI=true $(BIN)/pytest tests/shipped/compose_flagship.py
+# What the slow tier has no time for: rarer mishaps, and the whole flagship. It needs root.
+test-compose: $(VENV)/.test
+	CI=true $(PYTEST) tests/managers/compose_mishaps.py tests/shipped/compose_flagship.py
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .

@@ -1,4 +1,4 @@
-"""The whole flagship in Docker Compose. It is long, so only `make compose-flagship` runs it."""
+"""The whole flagship in Docker Compose. It is long, so only `make test-compose` runs it."""
 
 from tests.shipped.flagship import assert_flagship_answer
 from tests.shipped.lab_in_compose import lab_in_compose

@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 
 import yaml
 
@@ -158,6 +159,7 @@ class Project:
 
         def is_holding():
             assert command.process.poll() is None, command.wait().said
+            time.sleep(0.3)  # each look costs the engine a process
             return self.sh("ls /named/holding", check=False)
 
         eventually(is_holding)
