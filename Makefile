@@ -6,7 +6,8 @@ PYTEST := $(BIN)/pytest -n 3 --dist worksteal
 # The tests start bisect hundreds of times, and it would be compiled each time.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-slow python38 compose test-compose lint schemas wheel-test llama real-servers
+.PHONY: demo test test-slow python38 compose test-compose kubernetes lint schemas wheel-test
+.PHONY: llama real-servers
 
 demo: $(VENV)/.run
 	$(BIN)/bisect run plans/dsv4_corruption.yaml
@@ -32,6 +33,13 @@ compose: .cache/compose/bin/docker-compose
 # What the slow tier has no time for: rarer mishaps, and the whole flagship. It needs root.
 test-compose: $(VENV)/.test
 	CI=true $(PYTEST) tests/managers/compose_mishaps.py tests/shipped/compose_flagship.py
+
+# Likewise a cluster's programs. Later releases need cgroup v2.
+kubernetes: .cache/kubernetes/bin/kube-apiserver
+
+.cache/kubernetes/bin/kube-apiserver:
+	micromamba create --yes --quiet --prefix $(CURDIR)/.cache/kubernetes --channel conda-forge etcd \
+		kubernetes-server=1.34 kubernetes-node=1.34 kubernetes-client=1.34
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .

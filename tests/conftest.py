@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.box import Box
+from tests.support.cluster import Cluster
 from tests.support.docker import Engine
 from tests.support.machine import ThisMachine, python38
 from tests.support.ports import held_port
@@ -16,7 +17,7 @@ from tests.support.toy import Toy
 
 TESTS = Path(__file__).parent
 SLOW_FOLDERS = {"remote", "servers", "shipped"}
-SLOW_FIXTURES = {"sshd", "box", "browser", "docker"}
+SLOW_FIXTURES = {"sshd", "box", "browser", "docker", "cluster"}
 SLOW_SECONDS = 900  # the limit of a slow test; pyproject.toml has that of the others
 
 
@@ -142,3 +143,20 @@ def docker(docker_engine, stack, monkeypatch):
         monkeypatch.setenv(name, value)
     stack.enter_context(docker_engine.namespaces.network())
     return docker_engine
+
+
+@pytest.fixture(scope="module")
+def one_cluster(tmp_path_factory):
+    """One cluster for all the workers that need it at a time. Idle, it would slow the others."""
+    own = tmp_path_factory.getbasetemp()
+    with Cluster((own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "kube") as made:
+        yield made
+
+
+@pytest.fixture
+def cluster(one_cluster, stack, monkeypatch):
+    """The cluster. From here on, the test and all that it starts are on the cluster's network."""
+    for name, value in one_cluster.env.items():
+        monkeypatch.setenv(name, value)
+    stack.enter_context(one_cluster.namespaces.network())
+    return one_cluster

@@ -18,8 +18,16 @@ from bisector.model.errors import UsageError
     help="A copy of SOURCE that worked. Each difference becomes a toggle.",
 )
 @click.option(
-    "--service", metavar="NAME", help="Which service of a Compose file.  [default: the likeliest]"
+    "--service",
+    metavar="NAME",
+    help="Which service of a Compose file, or container of a pod.  [default: the likeliest]",
 )
+@click.option(
+    "--kubernetes",
+    metavar="KIND/NAME",
+    help="A workload, as in deployment/vllm, in place of SOURCE.",
+)
+@click.option("--namespace", metavar="NAME", help="That workload's namespace.")
 @click.option("--ssh", metavar="DEST", help="The host that SOURCE is on, as typed after ssh.")
 @click.option(
     "--ssh-config",
@@ -46,6 +54,8 @@ def init(
     source: str | None,
     good: str | None,
     service: str | None,
+    kubernetes: str | None,
+    namespace: str | None,
     ssh: str | None,
     ssh_config: str | None,
     sudo: bool,
@@ -61,10 +71,17 @@ def init(
     plan also has their usual suspects and a repro. No file is ever overwritten.
     """
     if example is not None:
-        if any((source, good, service, ssh, ssh_config, sudo, profile, release, output)):
+        if any(
+            (source, good, service, kubernetes, ssh, ssh_config, sudo, profile, release, output)
+        ):
             raise UsageError("--example copies a finished plan. Give it alone.")
         _copy(example)
         return
+    if kubernetes and (source or good):
+        raise UsageError("--kubernetes takes the place of SOURCE and --good. Give it alone.")
+    if namespace and not kubernetes:
+        raise UsageError("--namespace has no use without --kubernetes. Add that.")
+    source = source or kubernetes
     if good and not source:
         raise UsageError("--good needs the copy that fails, as in: bisect init BAD --good GOOD")
     if (profile or release) and not source:
@@ -81,7 +98,8 @@ def init(
 
     output = output or Path("bisect.yaml")
     host = HostSpec(ssh or LOCAL, "." if ssh else os.getcwd(), ssh, ssh_config, sudo)
-    created = create_plan(output, source, good, host, choose_profiles(profile, release), service)
+    choice, cluster = choose_profiles(profile, release), (namespace or "") if kubernetes else None
+    created = create_plan(output, source, good, host, choice, service, cluster)
     draft = created.draft
     count = len(draft.toggles)
     name = shlex.quote(click.format_filename(output))

@@ -69,6 +69,7 @@ class Deployment:
         self.is_up = False  # the services have been seen ready, or started
         self.brought_up: set[str] = set()
         self.is_kept = False
+        self.was_cut_off = False  # the way to a service broke, between the last two `find_dead`
         self.wanted = Patch()  # that of the latest boot, with its `at_once` flips
         self.has_flipped = False
         self._snapshot = snapshot
@@ -354,6 +355,8 @@ class Deployment:
         host, steps = service.place.host, self._steps(service)
         starting = [] if service.manager.owned else [undos.starting_of(service)]
         self.observer.mark_log(service)
+        if self.has_flipped and (drift := service.manager.drift(self.observer.fleet.reader(host))):
+            self.lease.remarks.add(drift)
         try:
             self.lease.do(host, *map(Owe, starting), *steps.start)
             self.observer.see_if_emptied(service)
@@ -396,7 +399,7 @@ class Deployment:
 
     def find_dead(self, suspicious: bool) -> dict[str, str]:
         """Marks as down each service that no longer serves, and says what became of it."""
-        dead = {}
+        dead, self.was_cut_off = {}, False
         for name, service in self.plan.services.items():
             self.observer.follow_log(service)
             now = self.observer.instance(service)
@@ -409,6 +412,12 @@ class Deployment:
                 dead[name] = "crashed or hung"
             elif now.alive and suspicious and self.observer.wait_until_ready(service, BACKLOG):
                 dead[name] = "hung"
+            if now.link and dead.get(name) != "crashed":
+                # A cluster hears of a crash, and a forward ends, a moment after the client knows.
+                now = self.observer.instance(service) if suspicious else now
+                dead |= {} if now.alive else {name: "crashed"}
+                self.was_cut_off |= now.link != self.instances[name].link
+                self.instances[name] = now
         self.mark_down(dead)
         return dead
 

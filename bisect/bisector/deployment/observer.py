@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Self
 
 from bisector.checks.judging import EVIDENCE, Examine, judge
@@ -11,11 +12,11 @@ from bisector.checks.spec import Check, Expect, Limit
 from bisector.hosts.fleet import Fleet
 from bisector.model.cancel import CancelToken
 from bisector.model.check_result import CheckResult
-from bisector.model.errors import HostError
+from bisector.model.errors import Disrupted, HostError
 from bisector.plan.plan import Plan
 from bisector.remote.keeper.actions import Exec, Fetch, LogFile, LogMark, Source
 from bisector.remote.keeper.logs import from_its_start, was_emptied
-from bisector.services.service import Instance, Service
+from bisector.services.service import Instance, Pending, Service
 
 _MOST_MARKS = 20
 
@@ -29,6 +30,9 @@ class Observer:
         self._logs: dict[str, LogFile] = {}  # by service: its log file, marked for this boot
         self._reloaded: dict[str, Exec | LogFile | None] = {}  # the log since a boot with no start
         self._custodies = custodies
+        # Told of a pending copy and for how long it has been so, and then of None. It may raise.
+        self.on_pending: Callable[[Pending | None, float], None] = lambda *_: None
+        self._pending_for = 0.0  # in all
         self.shared: Callable[[], Observer | None] = lambda: None  # that of the shared services
 
     def under(self, token: CancelToken) -> Self:
@@ -114,7 +118,7 @@ class Observer:
         self, service: Service, names: Sequence[str], seconds: float, started: Instance | None
     ) -> str | None:
         token = self.fleet.token
-        began = token.clock.now()
+        began = token.clock.now() - self._pending_for
         while True:
             why = self.failing(names, service, limit=service.ready_within)
             # Asked after the checks: something else may be answering on its port.
@@ -123,15 +127,32 @@ class Observer:
                 if now.alive is False or now.id != started.id:
                     return "it is not running"
                 why = why or now.unready or None
-            waited = token.clock.now() - began
+            waited = token.clock.now() - self._pending_for - began
             if why is None or waited >= seconds:
                 return why
             token.sleep(min(2.0, 0.02 + waited / 10))
 
     def instance(self, service: Service) -> Instance:
-        """The copy of the service that runs now, as far as its manager can tell."""
-        host = service.place.host
-        return service.manager.instance(self.fleet.reader(host), self._custodies.get(host))
+        """The copy that runs now, as far as its manager can tell. One that is pending is awaited.
+
+        Raises Disrupted if something other than itself has ended it.
+        """
+        host, token = service.place.host, self.fleet.token
+        ask = partial(service.manager.instance, self.fleet.reader(host), self._custodies.get(host))
+        now, began = ask(), token.clock.now()
+        since, last = began, None
+        while pending := now.pending:
+            is_alike = last and replace(last, why=pending.why) == pending
+            since, last = since if is_alike else token.clock.now(), pending
+            self.on_pending(pending, token.clock.now() - since)
+            token.sleep(min(5.0, 0.2 + (token.clock.now() - began) / 10))
+            now = ask()
+        if last:
+            self._pending_for += token.clock.now() - began
+            self.on_pending(None, 0.0)
+        if now.trouble:
+            raise Disrupted(f"The copy of {service.name} is gone: {now.trouble}.")
+        return replace(now, link=now.link and f"{now.link} {self._pending_for}")
 
     def mark_log(self, service: Service) -> None:
         """Before a start: notes where a log file ends. A manager's own log is new for each boot."""
@@ -178,6 +199,12 @@ class Observer:
         """The end of what the service has logged in this boot."""
         log = self._log(service)
         return self.fleet.reader(service.place.host).examine(log, keep=keep).text if log else ""
+
+    def last_words(self, service: Service) -> str:
+        """What its manager has to add to that, such as why the service was ended."""
+        host = service.place.host
+        custody = self._custodies.get(host)
+        return service.manager.last_words(self.fleet.reader(host), custody) if custody else ""
 
     def _log(self, service: Service) -> Exec | LogFile | None:
         if service.log:

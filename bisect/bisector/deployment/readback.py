@@ -13,6 +13,7 @@ from bisector.deployment.deployment import Deployment
 from bisector.editing.config.paths import shown as shown_key
 from bisector.editing.document import EditError
 from bisector.editing.script.launch import same_json
+from bisector.model.container import ContainerEdit
 from bisector.model.level import Activation
 from bisector.plan.plan import Plan
 from bisector.remote.keeper.messages import ProcessSeen
@@ -36,8 +37,13 @@ def undelivered_flips(deployment: Deployment) -> dict[str, str]:
         ]
         host, pid = service.place.host, deployment.instances[name].pid
         tree: Sequence[ProcessSeen] = ()
-        if mine and isinstance(service.manager, ContainerManager):
-            tree = service.manager.processes(fleet.reader(host), [each.name for _, each in mine])
+        if isinstance(manager := service.manager, ContainerManager):
+            for toggle, each in (pair for pair in mine if pair[1].is_document):
+                edit = ContainerEdit(documents={each.name: each.value or ""})
+                if why := manager.lacks(fleet.reader(host), edit):
+                    lacking[toggle] = why
+            if mine := [(toggle, each) for toggle, each in mine if not each.is_document]:
+                tree = manager.processes(fleet.reader(host), [each.name for _, each in mine])
         elif mine and pid is None:
             # The server may have left its start command's session, and a helper stayed. So judge
             # only a process that is named, or a value that all of them were given.

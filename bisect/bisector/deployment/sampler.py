@@ -1,14 +1,15 @@
 """Takes measurements on the running boot: runs of the repro, and checks of any source."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import TypeVar
 
 from bisector.checks.cleanliness import judge_runs
 from bisector.checks.judging import EVIDENCE
 from bisector.deployment.deployment import Deployment
 from bisector.model.check_result import CheckResult
-from bisector.model.errors import Stop
+from bisector.model.errors import Disrupted, Stop
 from bisector.model.run import Run
 from bisector.remote.keeper import excerpts
 from bisector.remote.keeper.actions import BLIP, Exec, Source
@@ -24,6 +25,9 @@ from bisector.repro.outcome import (
 )
 from bisector.repro.watch import Watch
 from bisector.targets.resolved import gentlest_toggles
+
+T = TypeVar("T")
+_TRIES = 3
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,24 @@ class Sampler:
 
     def run(self, variables: Mapping[str, str], seed: int) -> Measured:
         """Runs the repro once. It counts only if the lease, files and services outlast it."""
+        return self._unbroken(
+            lambda: self._run(variables, seed),
+            lambda made: not (made.run.failed or made.run.errors),
+        )
+
+    def _unbroken(self, measure: Callable[[], T], went_well: Callable[[T], bool]) -> T:
+        """Measures again if it went wrong while the way to a service broke."""
+        for _ in range(_TRIES):
+            self.deployment.was_cut_off = False
+            made = measure()
+            if went_well(made) or self.deployment.down or not self.deployment.was_cut_off:
+                return made
+        raise Disrupted(
+            f"The way to the copy broke under {_TRIES} runs in a row. If the server resets its "
+            "connections, that ends the forward: give the repro `inside`."
+        )
+
+    def _run(self, variables: Mapping[str, str], seed: int) -> Measured:
         repro = self.plan.repro
         assert repro is not None
         program = repro.load.program(repro.place, variables, seed, repro.timeout)
@@ -145,9 +167,13 @@ class Sampler:
         else:
             host = self.plan.place_of(check).host
             leased = partial(self._leased, host) if check.source.runs_command else None
-            answer, output = self.observer.check(name, examine=leased)
-            self.deployment.verify()
-            lost = _told(self.deployment.find_dead(suspicious=True))
+
+            def read() -> tuple[CheckResult, str, str]:
+                seen = self.observer.check(name, examine=leased)
+                self.deployment.verify()
+                return *seen, _told(self.deployment.find_dead(suspicious=True))
+
+            answer, output, lost = self._unbroken(read, lambda made: made[0].passed)
         return CheckResult("fail", f"{lost} under it") if lost else answer, output
 
     def _leased(self, host: str, source: Source, patterns: Sequence[Pattern], keep: int) -> Output:

@@ -1,5 +1,6 @@
 """`apply`, `rollback` and `--keep`: one boot that is then left in place, with a backup."""
 
+import shlex
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
@@ -19,13 +20,14 @@ from bisector.hosts.fleet import Fleet
 from bisector.journal import events as e
 from bisector.journal import findings
 from bisector.journal.codec import read_state
-from bisector.journal.folder import Folder
+from bisector.journal.folder import PATCH_FILE, PATCH_FILES, Folder
 from bisector.journal.journal import Journal
 from bisector.journal.state import State, about
 from bisector.model.errors import NotAsFound, PlanError, Stop, UsageError
 from bisector.plan.plan import Plan
 from bisector.search.history import Flips
 from bisector.search.moves import Start
+from bisector.services.container import ContainerManager, ObjectPatch
 from bisector.targets.patch import Patch, Snapshot, diff_of
 from bisector.targets.replicas import resolve
 from bisector.targets.resolved import ResolvedPlan
@@ -122,7 +124,32 @@ def _patch_to_apply(plan: Plan, fleet: Fleet, journal: Journal, nearest: bool) -
             "or make the change in the report by hand."
         )
     flips = {n: ends[n].passes if n in ends else at for n, at in resolved.full(names).items()}
+    if commands := write_patches(resolved, flips, journal):
+        raise UsageError(
+            f"bisect never writes to a workload. The fix is in {journal.folder.path / PATCH_FILE}, "
+            "for your manifests or Kustomize. To make it now:\n  " + "\n  ".join(commands)
+        )
     return *lasting(resolved, flips), flips
+
+
+def write_patches(resolved: ResolvedPlan, flips: Flips, journal: Journal) -> list[str]:
+    """Writes the files that make these flips on what is only copied. Returns the commands."""
+    folder, patches = journal.folder, list[ObjectPatch]()
+    for name, edit in resolved.patch(flips).containers.items():
+        manager = resolved.plan.services[name].manager
+        patches += manager.patches(edit) if isinstance(manager, ContainerManager) else []
+    # `kubectl patch` reads only the first of several.
+    own = {f"fix.{each.name}.patch.yaml" if patches[1:] else PATCH_FILE: each for each in patches}
+    texts = {file: each.text for file, each in own.items()}
+    texts |= {PATCH_FILE: "---\n".join(texts.values())} if patches else {}
+    folder.withdraw(path.name for path in folder.path.glob(PATCH_FILES))
+    try:
+        for file, text in texts.items():
+            folder.write(file, text)
+    except OSError as error:
+        raise Stop("disk", f"{folder.path} cannot be written ({error.strerror}).") from error
+    made = ([*each.command, str(folder.path.absolute() / file)] for file, each in own.items())
+    return [shlex.join(words) for words in (*made, *(each.then for each in patches)) if words]
 
 
 def holds_a_change(folder: Folder) -> bool:
@@ -155,6 +182,11 @@ def lasting_patch(resolved: ResolvedPlan, flips: Flips) -> Patch:
         raise UsageError(
             "A `git` toggle cannot be kept: it would leave the tree detached, with your "
             "uncommitted work set aside. Revert or mend the commit that the report names."
+        )
+    for name in (name for name in patch.containers if resolved.plan.services[name].manager.is_copy):
+        raise UsageError(
+            f"{name} is a copy, and bisect never writes to its workload. Leave out --keep, and use "
+            f"the {PATCH_FILE} that an accepted change leaves in the campaign's folder."
         )
     for name in patch.starts:
         raise UsageError(

@@ -15,12 +15,14 @@ from bisector.journal.events import Began, Noted, Waiting
 from bisector.journal.journal import Journal
 from bisector.model.cancel import CancelToken, Deadline
 from bisector.model.durations import show_duration
-from bisector.model.errors import Stop
+from bisector.model.errors import Disrupted, Stop
 from bisector.model.level import Activation, Level
 from bisector.plan.plan import Plan, Window
+from bisector.services.service import Pending
 
 # A restore and a new boot cost two restarts, so a short wait is better spent flipped.
 _WAIT_FLIPPED = 180.0
+_UNTOLD = 10.0  # every copy is pending for a moment
 _DAYS_AHEAD = 16  # windows repeat weekly, so this is far enough to find any
 
 Span = tuple[float, float]
@@ -31,6 +33,10 @@ class Pause(Stop):
 
     def __init__(self, message: str) -> None:
         super().__init__("pause", message)
+
+
+class NoRoom(Disrupted):
+    """The cluster has no room for this replica's copy, and others have theirs."""
 
 
 class OverBudget(Stop):
@@ -73,6 +79,7 @@ class Gatekeeper:
         self._permission, self._outages = permission, outages
         self._has_budget = began.command in ("run", "try")  # `apply` is not held to it
         self._closed_since: float | None = None
+        self._is_pending = False  # the journal has been told that a copy is waited for
         # A service that is bisect's own is only stopped at the end, not restarted.
         self._restores = int(any(not service.manager.owned for service in plan.services.values()))
 
@@ -130,6 +137,27 @@ class Gatekeeper:
         if self._has_budget:
             spent = OverBudget(show_duration(self._gates.budget.time))
             self._token.deadlines += (Deadline(self._clock.now() + self._time_left(), spent),)
+
+    def await_copy(self, pending: Pending | None, seconds: float) -> None:
+        """Hears that a copy has been pending so long, or no longer is. Raises to end the wait."""
+        name = self._plan.replica
+        if pending is None:
+            self._outages.has_room(name)
+            if self._is_pending:
+                self._journal.add(Noted("The copy is no longer waited for."))
+            self._is_pending = False
+            return
+        why = pending.why.rstrip(".")
+        if pending.room_after is not None:
+            is_patient = seconds < pending.room_after
+            if self._outages.lacks_room(name, is_patient):
+                raise NoRoom(f"There is no room for its copy beside the others ({why}).")
+        limit = self._gates.wait if pending.gives_up_after is None else pending.gives_up_after
+        if seconds >= limit and (seconds > _UNTOLD or pending.gives_up_after is not None):
+            raise Stop("cluster", f"A copy cannot be made: {why}. Mend that, and resume.")
+        if seconds > _UNTOLD and not self._is_pending:
+            self._is_pending = True
+            self._journal.add(Waiting(f"Waiting for a copy: {why}."))
 
     def hold(self, seconds: float, message: str) -> None:
         """Waits with the boot left as it is. That uses no budget, and ends with the window."""

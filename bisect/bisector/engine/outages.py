@@ -43,6 +43,7 @@ class Outages:
         self._taken: set[str] = set()
         self._until: dict[str, float] = {}  # those that count as out for a while longer
         self._queue: list[str] = []
+        self._roomless: set[str] = set()  # those whose copies the cluster has no room for
 
     @property
     def rounds(self) -> int:
@@ -108,7 +109,20 @@ class Outages:
         with self.lock:
             self._deployments.pop(name, None)
             self._taken.discard(name)
+            self._roomless.discard(name)
             self.restarting.discard(name)
+
+    def lacks_room(self, name: str, is_patient: bool) -> bool:
+        """Notes that a replica's copy does not fit. Returns whether it should give way."""
+        with self.lock:
+            self._roomless.add(name)
+            others = (each for n, each in self._deployments.items() if n not in self._roomless)
+            return not is_patient and any(each.is_up for each in others)
+
+    def has_room(self, name: str) -> None:
+        """Notes that a replica's copy is no longer pending."""
+        with self.lock:
+            self._roomless.discard(name)
 
     def lose(self, name: str) -> None:
         """Counts a replica as out until its keeper has had its turn."""

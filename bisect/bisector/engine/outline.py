@@ -69,6 +69,7 @@ def toggle_outline(toggle: Toggle, resolved: ResolvedPlan | None) -> ToggleOutli
         changes_nothing=each.changes_nothing,
         takes_effect=str(toggle.takes_effect),
         can_be_kept=not (patch.trees or patch.starts or any(patch.env.values())),
+        is_on_a_copy=any(resolved.plan.services[n].manager.is_copy for n in patch.containers),
         newer=each.settings[0].newer if each.values[1:] == each.settings[0].values else 0,
         subjects={commit: said for one in each.settings for commit, said in one.subjects},
     )

@@ -82,6 +82,7 @@ def preview(request: Request, controller: Controller) -> Preview:
         earlier=earlier,
         replicas=safe(about_replicas(plan, state, controller.token.clock)),
         traffic=safe(about_traffic(plan)),
+        copies=safe(r for each in resolved.snapshot.containers.values() for r in each.remarks),
         max_down=plan.max_down,
     )
 

@@ -231,6 +231,7 @@ class Replica:
             outages.follow(self.name, deployment)
         self._waits.follow(self.name, deployment)
         deployment.observer.shared = self._peers.shared_observer
+        deployment.observer.on_pending = self.gates.await_copy
         deployment.lease.not_after = self.gates.closes_at
         deployment.lease.turn = partial(outages.turn, self.name)
         deployment.arm()

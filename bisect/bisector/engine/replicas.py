@@ -9,7 +9,7 @@ from dataclasses import replace
 from bisector.deployment.lease_index import read_indexes
 from bisector.deployment.observer import Observer
 from bisector.engine.controller import Ask, Controller, ended_by
-from bisector.engine.gates import OverBudget, Pause, Permission
+from bisector.engine.gates import NoRoom, OverBudget, Pause, Permission
 from bisector.engine.outages import Outages
 from bisector.engine.recovery import recover_lease
 from bisector.engine.replica import Replica
@@ -17,7 +17,7 @@ from bisector.hosts.fleet import Fleet
 from bisector.journal import events as e
 from bisector.journal.journal import Journal
 from bisector.journal.state import about
-from bisector.model.errors import HostError, LinkLost, NotAsFound, OutOfReach, Stop
+from bisector.model.errors import Disrupted, HostError, LinkLost, NotAsFound, OutOfReach, Stop
 from bisector.model.level import Level
 from bisector.plan.plan import Plan
 from bisector.targets.patch import Snapshot
@@ -61,6 +61,7 @@ class Replicas:
         }
         self.has_left: set[str] = set()  # lost, or out of budget
         self._lost: set[str] = set()
+        self._roomless: set[str] = set()
         self._shared: Replica | None = None
         self._sharing = threading.RLock()
 
@@ -70,8 +71,9 @@ class Replicas:
 
     @property
     def flipped(self) -> list[Replica]:
-        """The replicas that may be flipped, and have not been lost."""
-        return [self.each[name] for name in self.plan.flipped_replicas if name not in self._lost]
+        """The replicas that may be flipped, and are neither lost nor without room."""
+        gone = self._lost | self._roomless
+        return [self.each[name] for name in self.plan.flipped_replicas if name not in gone]
 
     @property
     def lead(self) -> Replica:
@@ -143,7 +145,7 @@ class Replicas:
                 stops.append(trouble)
                 self.dismiss(replicas, "Another replica could not be restored.")
 
-        self.has_left = set(self._lost)
+        self.has_left = self._lost | self._roomless
         _in_threads(run, replicas)
         for replica in replicas:
             replica.dismissal.reset()
@@ -157,9 +159,9 @@ class Replicas:
             return HostError(about(replica.name, str(error).partition("\n")[0]))
         except Exception as error:
             stop = self.controller.stop_for(error)
-            if stop.reason in _OF_ALL:
-                return stop
-            return Stop(stop.reason, about(replica.name, str(stop)))
+            if stop.reason not in _OF_ALL:
+                stop.args = (about(replica.name, str(stop)),)
+            return stop
         return None
 
     def _goes_on_without(self, replica: Replica, stop: Stop) -> bool:
@@ -167,12 +169,17 @@ class Replicas:
             return True
         with self.journal.lock:
             has_worked = self.journal.state.replica(replica.name).boot is not None
-            if not (stop.reason in _ITS_OWN and has_worked and len(self.flipped) > 1):
+            is_its_own = isinstance(stop, Disrupted) or (stop.reason in _ITS_OWN and has_worked)
+            if not (is_its_own and len(self.flipped) > 1):
                 return False
-            self._lost.add(replica.name)
-            self.has_left.add(replica.name)
             said = str(stop).removeprefix(about(replica.name, "")).partition("\n")[0]
-            replica.journal.add_if_possible(e.ReplicaLost(said))
+            self.has_left.add(replica.name)
+            if isinstance(stop, NoRoom):
+                self._roomless.add(replica.name)
+                replica.journal.add_if_possible(e.Noted(f"{said} They go on without it.", True))
+            else:
+                self._lost.add(replica.name)
+                replica.journal.add_if_possible(e.ReplicaLost(said))
         return True
 
     def _tidy(self, replica: Replica, is_cut: bool) -> Stop | None:
@@ -269,7 +276,9 @@ def _persist(
         try:
             return work()
         except Stop as stop:
-            mishap = isinstance(stop, LinkLost) or stop.reason == "expired"
+            mishap = isinstance(stop, LinkLost | Disrupted) or stop.reason == "expired"
+            # Restoring only itself would make no room for a replica.
+            mishap &= not (isinstance(stop, NoRoom) and len(replicas) == 1)
             mishaps += mishap
             may_retry = mishap and mishaps <= _MISHAPS and any(r.deployment for r in replicas)
             if not (isinstance(stop, Pause) or may_retry):

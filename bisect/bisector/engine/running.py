@@ -67,7 +67,11 @@ def _work(request: Request, resolved: ResolvedPlan, replicas: Replicas) -> None:
     for warning in warnings(resolved):
         journal.add(e.Noted(warning, warning=True))
     journal.commit("begin")
-    replicas.persist(Scheduler(resolved, replicas).run)
+    try:
+        replicas.persist(Scheduler(resolved, replicas).run)
+    finally:  # a fix is announced as soon as it is confirmed
+        if any(service.manager.is_copy for service in replicas.plan.services.values()):
+            applying.write_patches(resolved, resolved.full(findings.fix(state) or ()), journal)
     if request.must_keep(state):
         flips = resolved.full(findings.fix(state) or ())
         _, patches = applying.lasting(resolved, flips)

@@ -12,6 +12,8 @@ from bisector.model.errors import Stop, UsageError
 from bisector.remote.keeper import disk
 
 HOME = Path(".bisect")
+PATCH_FILE = "fix.patch.yaml"  # the fix, for a workload of which the boots were copies
+PATCH_FILES = "fix*.patch.yaml"  # with those for each of several objects. None is redacted
 _EMBEDDED = b" embedded"  # after the id in the lock: the process is somebody else's program
 
 
@@ -77,6 +79,7 @@ class Folder:
                 self.lease_index.name,
                 f"{self.debug_log.name}*",
                 "keeper-logs",
+                PATCH_FILES,
                 ".*.bisect-*",  # a file that another replica is in the middle of writing
             )
             (self.path / ".gitignore").write_text("".join(f"/{name}\n" for name in ignored))

@@ -34,6 +34,7 @@ class ToggleOutline:
     changes_nothing: bool = False
     takes_effect: str = "restart"
     can_be_kept: bool = True  # `apply` has a file or a command to make it last
+    is_on_a_copy: bool = False  # so it is kept by a patch that a person makes
     newer: int = 0  # how many commits at the end of `values` are each newer than the one before
     subjects: Mapping[str, str] = field(default_factory=dict)  # of the commits among `values`
 

@@ -6,6 +6,13 @@ from dataclasses import dataclass, field
 
 from bisector.remote.keeper.actions import Exec
 
+POD_SPEC = "the pod's spec"  # among a container's documents
+
+
+def configmap_file(configmap: str, key: str) -> str:
+    """The name among a container's documents of one key of a ConfigMap."""
+    return f"configmap/{configmap}/{key}"
+
 
 @dataclass(frozen=True)
 class Container:
@@ -23,6 +30,9 @@ class Container:
     warnings: tuple[str, ...] = ()
     placeholders: tuple[str, ...] = ()  # variables that fill in those files, from outside it
     details: Mapping[str, object] = field(default_factory=dict, repr=False)  # its manager's own
+    # Texts that define it and are no file on the host, by name.
+    documents: Mapping[str, str] = field(default_factory=dict, repr=False)
+    remarks: tuple[str, ...] = ()  # for the dry run
 
     def on_host(self, path: str) -> str | None:
         """Where a file of the container lies on the host, if it is mounted from there."""
@@ -41,6 +51,7 @@ class ContainerEdit:
     command: tuple[str, ...] | None = None
     environment: Mapping[str, str | None] = field(default_factory=dict)  # None unsets
     is_in_files: bool = False  # the files that define it are edited to say this
+    documents: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -47,6 +47,7 @@ StopReason = Literal[
     "edited",
     "not_ready",
     "shared",
+    "cluster",
     "already_running",
     "invalid",
     "not_stopped",
@@ -100,6 +101,13 @@ class HostError(Stop):
 
 class LinkLost(HostError):
     """A host cannot be reached just now. A request in flight has an unknown outcome."""
+
+
+class Disrupted(Stop):
+    """A copy met trouble that was not its own, such as an eviction. Another may fare better."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__("cluster", message)
 
 
 class Declined(Stop):

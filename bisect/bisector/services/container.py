@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from posixpath import basename
 from typing import Self
 
-from bisector.editing.document import Document
+from bisector.editing.document import Document, EditError
 from bisector.hosts.reader import Reader
 from bisector.model.container import Container, ContainerEdit
 from bisector.remote.keeper.actions import Exec
@@ -26,9 +26,12 @@ exit $code
 """
 _INITS = ("docker-init", "tini", "tini-static", "dumb-init")
 _APART = "\0\0bisect\0\0"
+# Of an environment it prints only what matches $1, so that no secret leaves the container.
 _PROCESSES = r"""
 for process in /proc/[0-9]*; do
-    for part in stat cmdline environ; do cat $process/$part; printf '\0\0bisect\0\0'; done
+    for part in stat cmdline; do cat $process/$part; printf '\0\0bisect\0\0'; done
+    cat $process/environ | tr '\n\0' '\1\n' | grep -aE "$1" | tr '\n\1' '\0\n'
+    printf '\0\0bisect\0\0'
 done 2>/dev/null
 """
 
@@ -45,6 +48,16 @@ class ContainerRestart:
     images: tuple[str, ...] = ()  # those that the campaign is sure to need
 
 
+@dataclass(frozen=True)
+class ObjectPatch:
+    """A patch for one object of a cluster, which bisect only writes down."""
+
+    name: str  # such as deployment.vllm
+    text: str
+    command: Sequence[str]  # that makes it, once its file is added
+    then: Sequence[str] = ()
+
+
 class ContainerManager(Manager):
     """A manager whose service is a container. `image` toggles and `inside` need one."""
 
@@ -59,19 +72,30 @@ class ContainerManager(Manager):
     def for_restart(self, restart: ContainerRestart) -> Self:
         """This manager, with `load`, `stop`, `start` and `comparison` made for that restart."""
 
-    @abstractmethod
-    def comparison(self) -> Exec:
+    def comparison(self) -> Exec | None:
         """The command by which a keeper follows the container: see `Watched.container`."""
+        return None
+
+    def check(self, edit: ContainerEdit) -> None:
+        """Raises EditError if it cannot make this edit of the container that it surveyed."""
+
+    def lacks(self, reader: Reader, edit: ContainerEdit) -> str | None:
+        """How the running container can be seen to lack an edit of its documents, if it does."""
+        return None
+
+    def patches(self, edit: ContainerEdit) -> list[ObjectPatch]:
+        """For a copy: how a person makes this edit to its original."""
+        return []
 
     @abstractmethod
     def image_id(self, reader: Reader, image: str) -> str:
         """The id of an image. Empty if it has yet to be fetched."""
 
-    @abstractmethod
     def edited_files(
         self, files: Mapping[str, Document], found: Container, edit: ContainerEdit
     ) -> Mapping[str, bytes]:
         """Those of the files that define it which an edit changes, anew. Raises EditError."""
+        raise EditError("no file defines it.")
 
     @abstractmethod
     def execute(self, program: Exec) -> Exec:
@@ -88,7 +112,11 @@ class ContainerManager(Manager):
 
     def processes(self, reader: Reader, variables: Sequence[str]) -> list[ProcessSeen]:
         """What the container has started, but for its init. Nothing, if it has no shell."""
-        listing = Exec(("sh", "-c", _PROCESSES), timeout=30.0, label="list its processes")
+        # PATH shows that there is an environment, and a line with no = that it was overwritten.
+        wanted = f"^({'|'.join(['PATH', *filter(str.isidentifier, variables)])})=|^[^=]*$"
+        listing = Exec(
+            ("sh", "-c", _PROCESSES, "sh", wanted), timeout=30.0, label="list its processes"
+        )
         seen = reader.examine(self.execute(listing), keep=16 << 20)
         parts = seen.text.split(_APART) if not seen.cut else []
         rows = [row for row in zip(parts[::3], parts[1::3], parts[2::3], strict=False) if row[0]]

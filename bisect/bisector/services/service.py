@@ -18,6 +18,15 @@ Environment = Mapping[str, str | None]
 
 
 @dataclass(frozen=True)
+class Pending:
+    """Why nothing can be said of a copy yet. That is no fault of its own, so it is waited for."""
+
+    why: str
+    room_after: float | None = None  # it lacks room: it gives way then, if other replicas have some
+    gives_up_after: float | None = None  # it is unlikely to end by itself
+
+
+@dataclass(frozen=True)
 class Instance:
     """The running copy of a service. `id` changes at every start, where that can be seen."""
 
@@ -26,6 +35,9 @@ class Instance:
     pid: int | None = None
     unready: str = ""  # why its manager does not call it ready
     container: str = ""  # the id of its container, which a crash does not change
+    pending: Pending | None = None
+    trouble: str = ""  # what ended it, if that was not its own doing
+    link: str = ""  # changes whenever the way to it breaks, where bisect provides that
 
 
 @dataclass(frozen=True)
@@ -45,6 +57,7 @@ class Manager(Kind, ABC):
     """
 
     owned: ClassVar[bool] = False  # bisect starts the service itself, and stops it at the end
+    is_copy: ClassVar[bool] = False  # it runs a copy, and never changes what users reach
     is_mirrored: ClassVar[bool] = False  # each replica runs in a private mirror of its folder
     collects_log: ClassVar[bool] = False  # `log` answers, so the plan need not name a file
     knows_command: ClassVar[bool] = False  # it has `command_line` or `unit_files`, for flags
@@ -141,6 +154,14 @@ class Manager(Kind, ABC):
         """What the report should say of the service as found, such as its `image`. Be quick."""
         return {}
 
+    def last_words(self, reader: Reader, custody: str) -> str:
+        """What the manager has to add to the end of a log, such as why it ended the service."""
+        return ""
+
+    def drift(self, reader: Reader) -> str:
+        """A sentence, if the original of which it runs copies has changed."""
+        return ""
+
     def caveats(self, service: "Service") -> tuple[str, ...]:
         """What a restore cannot bring back, in sentences for the dry run."""
         return ()
@@ -159,6 +180,7 @@ MANAGERS = Registry[Manager](
         "commands": "bisector.services.commands:Commands",
         "process": "bisector.services.process:Process",
         "compose": "bisector.services.compose:Compose",
+        "kubernetes": "bisector.services.kubernetes.manager:Kubernetes",
     },
 )
 

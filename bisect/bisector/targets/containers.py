@@ -1,8 +1,11 @@
 """Gathers a boot's flips of a container into one edit, and shows that as a diff."""
 
 import shlex
+from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
+from bisector.editing.document import Splice, spliced
 from bisector.model.container import Container, ContainerEdit
 from bisector.services.service import Environment
 from bisector.toggles.launch import container_command
@@ -12,14 +15,18 @@ from bisector.toggles.toggle import Effect
 def container_edit(found: Container, effects: Sequence[Effect], env: Environment) -> ContainerEdit:
     """What these effects and variables come to."""
     image = next((effect.image for effect in effects if effect.image), None)
-    splices = [splice for effect in effects for splice in effect.splices]
-    if not splices:
-        return ContainerEdit(image, environment=env)
-    entrypoint, command = container_command(found).edited_parts(splices)
+    splices: dict[str | None, list[Splice]] = defaultdict(list)
+    for effect in effects:
+        splices[effect.document] += effect.splices
+    documents = {name: spliced(found.documents[name], its) for name, its in splices.items() if name}
+    edit = ContainerEdit(image, environment=env, documents=documents)
+    if not splices[None]:
+        return edit
+    entrypoint, command = container_command(found).edited_parts(splices[None])
     if entrypoint == found.entrypoint:
-        return ContainerEdit(image, None, command, env)
+        return replace(edit, command=command)
     # A new entry point drops the image's command, so that is given again.
-    return ContainerEdit(image, entrypoint, command, env)
+    return replace(edit, entrypoint=entrypoint, command=command)
 
 
 def described(found: Container, edit: ContainerEdit) -> tuple[list[str], list[str]]:

@@ -141,7 +141,7 @@ class HostOriginals:
         for each in self.containers.values():
             peeked += [f"{name}={shlex.quote(value)}" for name, value in each.environment.items()]
             words = each.entrypoint + each.command
-            peeked += [shlex.join(words), *words]
+            peeked += [shlex.join(words), *words, *each.documents.values()]
         return [*(self.document(file).text for file in self.files), *peeked]
 
     def _unit_file(self, place: Place, path: str) -> UnitFile | None:

@@ -115,6 +115,11 @@ def diff_of(snapshot: Snapshot, patch: Patch) -> str:
         if not edit.is_in_files:
             before, after = described(snapshot.containers[name], edit)
             lines += _diff(f"the container of {name}", before, after, context=0)
+        for document, text in edit.documents.items():
+            found = snapshot.containers[name].documents[document]
+            lines += _diff(
+                f"{document} of {name}", found.splitlines(), text.splitlines(), context=0
+            )
     return "".join(f"{line}\n" for line in lines)
 
 

@@ -313,6 +313,9 @@ def _hand_to_managers(
         own = [each for target, mine in effects.items() if target.service == name for each in mine]
         if own or name in env:
             containers[name] = container_edit(container, own, env.pop(name, {}))
+            manager = plan.services[name].manager
+            assert isinstance(manager, ContainerManager)
+            manager.check(containers[name])
     for target, mine in effects.items():
         if mine and (command := originals.command(target)):
             splices = [splice for effect in mine for splice in effect.splices]

@@ -30,7 +30,7 @@ class ImageChange(Change):
         if not context.is_container:
             entry["image"].error(
                 f"{context.target.service or 'The repro'} is not a container that bisect manages, "
-                "so it has no image to change. Use a service with `compose`."
+                "so it has no image to change. Use a service with `compose` or `kubernetes`."
             )
         entry.refuse(["by"], "steps through numbers. List the images under `through`")
         through = tuple(item.parsed(_image_name) or "" for item in entry["through"].each())

@@ -119,6 +119,7 @@ class Delivery:
     command: str | None = None  # text that picks the process
     program: str | None = None  # the program, script or module that the process runs
     key: Key | None = None  # within the flag's JSON value
+    is_document: bool = False  # it is one of a container's, and `value` is its whole text
 
 
 @dataclass(frozen=True)
@@ -133,6 +134,7 @@ class Effect:
     delivery: Delivery | None = None
     by_manager: bool = False  # `file` stays as it is: a drop-in or the next start has the edit
     image: str | None = None  # for the target's container
+    document: str | None = None  # the one of that container's which `splices` are for
 
     @property
     def changes_nothing(self) -> bool:
@@ -150,6 +152,7 @@ class ToggleContext:
     knows_command: bool  # the service's manager has its command line
     repro_value: Callable[[str, Spot, Field], str]  # reads a new value for a variable of the repro
     is_container: bool = False  # the service's manager runs it in one
+    is_copy: bool = False  # which is a copy of a pod
 
 
 # Keys that several kinds take. With those of PLACE, the plan may move the change's `target.place`.
@@ -224,6 +227,8 @@ TOGGLES = Registry[Change](
         "key": "bisector.toggles.key:KeyChange",
         "find": "bisector.toggles.text:TextChange",
         "image": "bisector.toggles.image:ImageChange",
+        "configmap": "bisector.toggles.pod:ConfigMapChange",
+        "field": "bisector.toggles.pod:FieldChange",
         "apply": "bisector.toggles.commands:CommandChange",
         "git": "bisector.toggles.git:GitChange",
         "var": "bisector.toggles.variable:VariableChange",

@@ -69,6 +69,7 @@ def print_dry_run(console: Console, preview: Preview) -> None:
     _bullets(console, "The campaign so far", preview.earlier)
     _table(console, "Hosts", {name: styled(where) for name, where in preview.hosts.items()})
     _bullets(console, "Replicas", preview.replicas)
+    _bullets(console, "Copies", preview.copies)
     _bullets(console, "Live traffic", preview.traffic, "warning")
     _order(console, preview)
     for service in preview.services:

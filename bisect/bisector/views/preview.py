@@ -57,4 +57,5 @@ class Preview:
     earlier: tuple[str, ...] = ()  # what becomes of a campaign that the folder already holds
     replicas: tuple[str, ...] = ()  # how they are used, a sentence each
     traffic: tuple[str, ...] = ()  # what live traffic as the repro means for its users
+    copies: tuple[str, ...] = ()  # what a copy of a pod is, and asks of the cluster
     max_down: int = 1

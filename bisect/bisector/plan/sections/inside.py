@@ -35,8 +35,8 @@ def _read(entry: Field, services: Mapping[str, Service]) -> Inside | None:
         return None
     if not isinstance(service.manager, ContainerManager):
         entry["inside"].error(
-            f"{service.name} is not a container that bisect manages. Give it `compose`, or remove "
-            "`inside`."
+            f"{service.name} is not a container that bisect manages. Give it `compose` or "
+            "`kubernetes`, or remove `inside`."
         )
         return None
     entry.refuse(["dir"], "is a folder of the host. With `inside`, start the command with `cd`")

@@ -91,7 +91,7 @@ class Mentions:
     def service(self, entry: Field) -> bool:
         """`needs` does not count: a router needs every replica, and there is only one of it."""
         checks = self._named("checks", entry["ready"], entry["stopped"])
-        return self.placed(entry) or any(map(self.placed, checks))
+        return bool(entry["kubernetes"]) or self.placed(entry) or any(map(self.placed, checks))
 
     def check(self, entry: Field) -> bool:
         """The same for a check, which may read a service or run the repro."""

@@ -20,6 +20,7 @@ def read_services(
         entry.key: _service(entry, section, kinds, hosts, checks) for entry in section.named()
     }
     _check_logs(plan, services, checks)
+    _check_copies(plan, services)
     try:
         sorter = TopologicalSorter[str](dict.fromkeys(services, ()))
         for service in services.values():
@@ -50,6 +51,20 @@ def _check_logs(plan: Field, services: Mapping[str, Service], checks: Checks) ->
                 plan["checks"][check.name][check.source.marker()].error(
                     f"The log of {name} is not known. Give that service `log: FILE`."
                 )
+
+
+def _check_copies(plan: Field, services: Mapping[str, Service]) -> None:
+    """Reports what cannot be done with copies of a pod."""
+    copies = [plan["services"][name] for name, each in services.items() if each.manager.is_copy]
+    if copies and plan["repro"]["watch"]:
+        plan["repro"]["watch"].error(
+            f"No user reaches a copy of {copies[0].key}, so it has no traffic to watch. "
+            "Give the repro `run` or `chat`."
+        )
+    for second in [entry["kubernetes"]["port"] for entry in copies if entry["kubernetes"]["port"]][
+        1:
+    ]:
+        second.error("${{ replica.port }} leads to one service. Remove `port`, and use `inside`.")
 
 
 def _service(

@@ -138,7 +138,10 @@ class ToggleReader:
         knows_command = service is not None and service.manager.knows_command
         repro_value = partial(read_repro_value, self.plan, self.repro, is_trigger=True)
         is_container = service is not None and isinstance(service.manager, ContainerManager)
-        context = ToggleContext(toggle, target, timeout, knows_command, repro_value, is_container)
+        is_copy = service is not None and service.manager.is_copy
+        context = ToggleContext(
+            toggle, target, timeout, knows_command, repro_value, is_container, is_copy
+        )
         change: Change = self.kinds.read(kind, part, context)
         return change
 

@@ -26,7 +26,7 @@ _USUAL_NAME = re.compile(r"((?:docker-)?compose)(\.ya?ml)")
 
 
 @dataclass(frozen=True)
-class ComposeService:
+class ContainerService:
     """One service. Its container is as the file has it, without what the image adds."""
 
     name: str
@@ -41,7 +41,7 @@ class ComposeService:
 class ServiceCommand(ServerCommand):
     """The command of a Compose service. The name of its image counts as the first word."""
 
-    def __init__(self, service: ComposeService) -> None:
+    def __init__(self, service: ContainerService) -> None:
         """Raises EditError if the command cannot be followed."""
         found = service.container
         entrypoint = found.entrypoint or ("vllm", "serve") * ("vllm-openai" in found.image)
@@ -56,7 +56,7 @@ class ServiceCommand(ServerCommand):
         return () if is_outside else super().edit(form)
 
 
-def services_in(machine: Machine, file: File) -> list[ComposeService]:
+def services_in(machine: Machine, file: File) -> list[ContainerService]:
     """The services of a Compose file, with its override file. Any other file has none."""
     written = _services(file)
     if not any({"image", "build"} & each.keys() for each in written.values()):
@@ -74,15 +74,15 @@ def services_in(machine: Machine, file: File) -> list[ComposeService]:
 
 
 def choose(
-    services: list[ComposeService], name: str | None, choice: ProfileChoice
-) -> ComposeService:
+    services: list[ContainerService], name: str | None, choice: ProfileChoice
+) -> ContainerService:
     """The one of this name, or else the likeliest: an LLM server, or the one with most settings."""
     by_name = {each.name: each for each in services}
     if name is not None and name not in by_name:
         advice = suggestion(name, by_name, f"It has {listed(list(by_name), 'and')}.")
         raise UsageError(f"The Compose file has no service {quoted(name)}. {advice}")
 
-    def likeness(service: ComposeService) -> tuple[bool, int]:
+    def likeness(service: ContainerService) -> tuple[bool, int]:
         found = service.container
         words = " ".join([found.image, *found.entrypoint, *found.command])
         is_known = any(profile.command.search(words) for profile in choice.profiles)
@@ -129,7 +129,7 @@ def _filled(value: Any, variables: Mapping[str, str]) -> Any:
 
 def _service(
     machine: Machine, folder: str, name: str, entries: list[dict[str, Any]]
-) -> ComposeService:
+) -> ContainerService:
     last = {key: value for entry in entries for key, value in entry.items()}
 
     def items(key: str) -> Iterator[Any]:
@@ -152,7 +152,7 @@ def _service(
         mounts=dict(pair for each in items("volumes") for pair in _mount(each, folder)),
     )
     ports = dict(pair for each in items("ports") for pair in _port(each))
-    return ComposeService(name, container, None if last.get("network_mode") == "host" else ports)
+    return ContainerService(name, container, None if last.get("network_mode") == "host" else ports)
 
 
 def _tagged(image: str) -> str:

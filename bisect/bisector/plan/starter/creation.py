@@ -16,7 +16,8 @@ from bisector.model.place import HostSpec
 from bisector.model.shipped import shipped
 from bisector.plan.load import load_plan
 from bisector.plan.starter.draft import Draft
-from bisector.plan.starter.drafting import draft_from
+from bisector.plan.starter.drafting import draft_from, draft_from_workload
+from bisector.plan.starter.kubernetes import read_workload
 from bisector.plan.starter.machine import File, Machine
 from bisector.plan.starter.placeholders import unfilled
 from bisector.plan.starter.profile import ProfileChoice
@@ -39,13 +40,17 @@ def create_plan(
     host: HostSpec,
     choice: ProfileChoice,
     service: str | None = None,
+    namespace: str | None = None,
 ) -> Created:
-    """Drafts a plan for `source` and writes it. With no source, it is a skeleton."""
+    """Drafts a plan for `source` and writes it. With no source, it is a skeleton.
+
+    With a `namespace`, even an empty one, the source is a Kubernetes workload.
+    """
     if os.path.lexists(output):
         raise UsageError(f"{output} exists already. Name another file with --output.")
     if source and host.ssh:
         host = _with_working_client(host)
-    draft = _read(source, good, host, choice, service) if source else _skeleton()
+    draft = _read(source, good, host, choice, service, namespace) if source else _skeleton()
     names = (f"{output.stem}.requests{number or ''}.jsonl" for number in count())
     requests = next(path for path in map(output.with_name, names) if not os.path.lexists(path))
     text = plan_text(
@@ -77,10 +82,18 @@ def _skeleton() -> Draft:
 
 
 def _read(
-    source: str, good: str | None, host: HostSpec, choice: ProfileChoice, service: str | None
+    source: str,
+    good: str | None,
+    host: HostSpec,
+    choice: ProfileChoice,
+    service: str | None,
+    namespace: str | None,
 ) -> Draft:
     with closing(Link(host)) as link:
         machine = Machine(Reader(link), host.dir)
+        if namespace is not None:
+            found = read_workload(Reader(link), host.dir, source, namespace, service)
+            return draft_from_workload(machine, found, host.dir, choice)
         good_copy = _good_copy(machine, good, host) if good else None
         return draft_from(machine, source, good_copy, choice, service)
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from bisector.editing.config.file import ConfigFile
 from bisector.editing.config.listing import settings
-from bisector.editing.document import EditError
+from bisector.editing.document import Document, EditError
 from bisector.editing.script.launch import LaunchScript
 from bisector.editing.unit.files import is_unit
 from bisector.editing.unit.launch import UnitLaunch
@@ -17,10 +17,11 @@ from bisector.parsing.limits import safe_name
 from bisector.plan.starter import compose, risks, scripts, switches, units
 from bisector.plan.starter.command import ServerCommand
 from bisector.plan.starter.comparison import Comparison
-from bisector.plan.starter.compose import ComposeService, ServiceCommand
+from bisector.plan.starter.compose import ContainerService, ServiceCommand
 from bisector.plan.starter.daemons import Daemon, daemon_named, ready_check
 from bisector.plan.starter.draft import Draft, Form, Offer
 from bisector.plan.starter.endpoint import Endpoint
+from bisector.plan.starter.kubernetes import PodService
 from bisector.plan.starter.machine import File, Machine
 from bisector.plan.starter.placeholders import VALUE, unfilled
 from bisector.plan.starter.profile import Profile, ProfileChoice
@@ -81,6 +82,26 @@ def draft_from(
     return draft
 
 
+def draft_from_workload(
+    machine: Machine, service: PodService, folder: str, choice: ProfileChoice
+) -> Draft:
+    """Drafts a plan for copies of a Kubernetes workload's pod."""
+    workload = service.workload
+    draft = Draft(safe_name(service.name), workload.title, folder)
+    drafter = _Drafter(machine, draft)
+    drafter.pod(service)
+    drafter.finish(choice, with_suspects=True)
+    port = draft.port or service.declared_port
+    where = {"namespace": workload.whole["metadata"]["namespace"], "context": service.context}
+    where |= {"container": workload.named, "port": port}
+    draft.manager = {
+        "kubernetes": {"workload": workload.title, **{k: v for k, v in where.items() if v}}
+    }
+    if not port:
+        draft.manager_doubt = "add `port`, the one on which the pod serves"
+    return draft
+
+
 def _find(machine: Machine, source: str) -> tuple[File, FoundUnit | None]:
     file = machine.read(source) if "/" in source or "." in source else machine.read_if_text(source)
     if file:
@@ -121,7 +142,7 @@ class _Drafter:
         self._server: Daemon | None = None
         self._pinned: set[str] = set()
         self._configs: set[str] = set()
-        self._service: ComposeService | None = None
+        self._service: ContainerService | None = None
 
     def as_loaded(self, unit: FoundUnit) -> FoundUnit:
         """The unit that systemd runs, which an edit of a mere copy would never reach."""
@@ -164,7 +185,7 @@ class _Drafter:
         else:
             self._started_by_bisect(start)
 
-    def compose(self, file: File, service: ComposeService) -> None:
+    def compose(self, file: File, service: ContainerService) -> None:
         draft, found, self._service = self._draft, service.container, service
         draft.name = safe_name(service.name)
         draft.manager = {"compose": {"service": service.name, "file": file.name}}
@@ -187,6 +208,29 @@ class _Drafter:
         for path in dict.fromkeys([*filter(None, named), *found.mounts.values()]):
             if _CONFIG_PATH.search(path) and (config := self._machine.read_if_text(path)):
                 self._settings_of(config)
+
+    def pod(self, service: PodService) -> None:
+        draft, found, self._service = self._draft, service.container, service
+        try:
+            self._take(ServiceCommand(service))
+        except EditError as refusal:
+            draft.remarks.append(f"{draft.source}: {refusal.message}")
+        self._server = self._server or daemon_named(posixpath.basename(found.image))
+        taken = {offer.label for offer in draft.offers}
+        draft.offers += switches.in_environment(
+            {name: value for name, value in found.environment.items() if name not in taken}
+        )
+        draft.offers.append(Offer("image", {"image": VALUE}, withheld="give another release's"))
+        for name, configmap in service.workload.configmaps.items():
+            for key, text in configmap.get("data", {}).items():
+                if _CONFIG_PATH.search(key):
+                    first = len(draft.offers)
+                    self._settings_of(File(posixpath.join(draft.folder, key), Document(text)))
+                    draft.offers[first:] = [
+                        replace(offer, form={"configmap": name, **offer.form})
+                        for offer in draft.offers[first:]
+                        if "key" in offer.form
+                    ]
 
     def config(self, file: File) -> None:
         draft = self._draft
@@ -240,6 +284,7 @@ class _Drafter:
             named = (entry for entry in reversed(settings(config)) if entry.value != "false")
             command.from_config = {entry.path[0].replace("_", "-"): entry.value for entry in named}
         endpoint = Endpoint.of(profile, command, self._service)
+        draft.port = endpoint.own_port
         endpoint.add_to(draft, profile.conversations)
         draft.remarks += [
             text for flag, text in profile.cautions.items() if command.present([flag])

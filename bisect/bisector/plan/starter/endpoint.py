@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 
 from bisector.plan.starter.command import ServerCommand
-from bisector.plan.starter.compose import ComposeService
+from bisector.plan.starter.compose import ContainerService
 from bisector.plan.starter.draft import Draft, Form, Value, fits_a_plan
 from bisector.plan.starter.placeholders import VALUE
 from bisector.plan.starter.profile import Profile
@@ -26,10 +26,11 @@ class Endpoint:
     key_variable: str  # the variable that is to hold its API key, if it wants one
     calls_tools: bool
     doubts: tuple[str, ...]  # what the user must fill in
+    own_port: str = ""  # on which the server itself listens
 
     @classmethod
     def of(
-        cls, profile: Profile, command: ServerCommand, service: ComposeService | None
+        cls, profile: Profile, command: ServerCommand, service: ContainerService | None
     ) -> "Endpoint":
         """The endpoint as the launch sets it, or else by the profile's defaults.
 
@@ -44,7 +45,8 @@ class Endpoint:
 
         port = literal("port") if given("port") else str(profile.default_port)
         doubts = [] if port.isdigit() else ["check the port, which the launch does not spell out"]
-        port = command.published(port if port.isdigit() else str(profile.default_port))
+        own_port = port if port.isdigit() else str(profile.default_port)
+        port = command.published(own_port)
         if service and not service.published(port):
             doubts.append(
                 f"publish port {port} of {service.name}, or give an address that leads to it"
@@ -67,6 +69,7 @@ class Endpoint:
             "" if not key else variable[1] if variable else "API_KEY",
             calls_tools="tools" not in profile.settings or given("tools") is not None,
             doubts=tuple(doubts),
+            own_port=own_port,
         )
 
     def get(self, path: str) -> dict[str, Value]:

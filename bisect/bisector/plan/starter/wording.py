@@ -20,7 +20,8 @@ _MANAGERS = """\
 #   systemd: UNIT                               add user_unit: true for a user unit
 #   commands: {start: COMMAND, stop: COMMAND}   or {restart: COMMAND}
 #   process: COMMAND                            bisect starts it, and stops it at the end
-#   compose: {service: NAME, file: FILE}        a container of Docker Compose"""
+#   compose: {service: NAME, file: FILE}        a container of Docker Compose
+#   kubernetes: {workload: KIND/NAME, port: N}  copies of its pod, which no user reaches"""
 _REPRO = """\
 # A command that provokes the failure. It exits 0 if all went well, and 1 if not. If it makes
 # many attempts, it prints {"failed": 3, "total": 60} as its last line instead."""

@@ -30,6 +30,7 @@ class Spawn:
 
     name: str
     program: Exec
+    reports: bool = False  # it is given two more words: a file for its status, and the lease's
 
 
 @dataclass(frozen=True)

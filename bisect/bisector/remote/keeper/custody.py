@@ -24,7 +24,7 @@ UNDONE = "undone"  # the files are back and the reverts have run
 ACCEPTED = "accepted"  # something was left not as found, at a person's word
 _SEES = "sees"  # another host's custody is in view: the two are one machine
 _TRIES = "tries"
-_LEASE = "lease"
+LEASE = "lease"  # the id of this boot of the host, and the uptime at which it is over
 _TURN = "turn"
 
 
@@ -104,7 +104,7 @@ class Custody:
             "new_folders": {path: missing_folders(path) for path in arm.files},
         }
         disk.create(os.path.join(folder, "keeper.py"), program.encode())
-        disk.create(os.path.join(folder, _LEASE), _lease(arm.lease))
+        disk.create(os.path.join(folder, LEASE), _lease(arm.lease))
         disk.replace(os.path.join(folder, RECORD), json.dumps(record).encode())
         return cls(folder)
 
@@ -222,7 +222,7 @@ class Custody:
         if self.lapsed():
             raise ended()
         try:  # in place and at a fixed size, which a full disk allows
-            with open(self.path(_LEASE), "r+b") as file:
+            with open(self.path(LEASE), "r+b") as file:
                 file.write(_lease(seconds))
         except FileNotFoundError:
             raise ended() from None
@@ -235,7 +235,7 @@ class Custody:
     def lapsed(self) -> bool:
         """Whether the lease has run out, the host has rebooted or a local controller has died."""
         try:
-            boot, deadline = (disk.read(self.path(_LEASE)) or b"").decode().split()
+            boot, deadline = (disk.read(self.path(LEASE)) or b"").decode().split()
             if boot != processes.boot_id() or float(deadline) < clock.uptime():
                 return True
         except ValueError:
@@ -248,7 +248,7 @@ class Custody:
 
     def end_lease(self) -> None:
         """Ends the lease now."""
-        disk.remove(self.path(_LEASE))
+        disk.remove(self.path(LEASE))
 
 
 def _lease(seconds: float) -> bytes:

@@ -104,7 +104,7 @@ def run(program: Exec, context: Context, tallies: Tallies, keep: int, lasting: b
     out, errors = Scanner(tallies, keep), Scanner(tallies, _ERRORS_KEPT)
     # A daemon inherits these, and a pipe that we closed would kill it.
     files = outputs.open_for(context.records, context.output) if lasting else []
-    with _input(program.stdin) as stdin:
+    with as_input(program.stdin) as stdin:
         stdout, stderr = [file.descriptor for file in files] or [subprocess.PIPE] * 2
         process, job = start(
             program,
@@ -142,8 +142,8 @@ def run(program: Exec, context: Context, tallies: Tallies, keep: int, lasting: b
     )
 
 
-def _input(text: str) -> IO[bytes]:
-    """In memory: a dry run writes nothing, and a restore may meet a full disk."""
+def as_input(text: str) -> IO[bytes]:
+    """A text as a file. In memory, since a dry run writes nothing and a disk may be full."""
     if not text:
         return open(os.devnull, "rb")
     descriptor = disk.in_memory("input")

@@ -67,6 +67,11 @@ def own_log_of(custody: str) -> str:
     return _beside(custody, "receipts") + ".log"
 
 
+def status_of(custody: str, name: str) -> str:
+    """The file in which a spawned program that reports says how it is doing."""
+    return os.path.join(custody, "logs", name + ".status")
+
+
 def mirror_of(custody: str) -> str:
     """The folder that stands for / in a custody's mirror."""
     return os.path.join(custody, "mirror")

@@ -5,16 +5,15 @@ from __future__ import annotations
 import dataclasses
 import os
 import signal
-import subprocess
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 
 from . import actions as a
 from . import clock, disk, jobs, processes, sockets
 from .copies import Copies, not_stopped, spawned_label
-from .custody import OPEN, Custody, ended
+from .custody import LEASE, OPEN, Custody, ended
 from .examine import examine, failing
-from .layout import log_of
+from .layout import log_of, status_of
 from .messages import Refused, Trouble
 from .processes import Entry
 
@@ -40,9 +39,13 @@ def spawn(action: a.Spawn, custody: Custody, context: jobs.Context) -> None:
     """Starts a service that is bisect's own."""
     path, label = log_of(custody.folder, action.name), spawned_label(action.name)
     disk.remove(path)
-    with open(path, "ab") as log:
-        streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
-        process, job = jobs.start(action.program, context, label, True, **streams)
+    program, status = action.program, status_of(custody.folder, action.name)
+    if action.reports:
+        disk.remove(status)
+        program = dataclasses.replace(program, argv=(*program.argv, status, custody.path(LEASE)))
+    with open(path, "ab") as log, jobs.as_input(program.stdin) as stdin:
+        streams = {"stdin": stdin, "stdout": log, "stderr": log}
+        process, job = jobs.start(program, context, label, True, **streams)
     if job not in jobs.recorded(custody.path("jobs"), label).values():
         os.killpg(process.pid, signal.SIGKILL)
         raise Refused("broken", f"{action.name} could not be put on record. Is the disk full?")

@@ -2,6 +2,7 @@
 
 from bisector.journal import findings
 from bisector.journal.events import Began, CureTried
+from bisector.journal.folder import PATCH_FILE
 from bisector.journal.state import State
 from bisector.model.durations import show_duration
 from bisector.model.level import Level
@@ -135,6 +136,9 @@ def next_command(state: State, folder: str) -> tuple[str, str] | None:
         return "To confirm it", f"bisect resume {folder} --goal fix"
     if (fix := findings.fix(state)) and all(state.toggle(name).can_be_kept for name in fix):
         what = "change" if state.change else "fix"
+        if any(state.toggle(name).is_on_a_copy for name in fix):
+            said = f"The {what} is in {PATCH_FILE}. To see the commands that make it"
+            return said, f"bisect apply {folder}"
         return f"To make the {what} permanent", f"bisect apply {folder}"
     return None
 
