@@ -13,8 +13,8 @@ class Traffic:
     def __init__(self, world, **watch):
         self.world, self.requests = world, lambda: 100
         self.counts, self._start = {"errors": 0, "requests": 0}, 1
-        world.plan["repro"] = {"watch": {"failed": "errors", "for": "1m", **watch}}
-        world.commands["sleep 60.000"] = self._window
+        world.plan["repro"] = {"watch": {"failed": "errors", "for": "10s", **watch}}
+        world.commands["sleep 10.000"] = self._window
         for name in self.counts:
             world.plan["checks"][name] = {"run": f"read {name}"}
             world.commands[f"read {name}"] = lambda name=name: self._read(name)
@@ -26,7 +26,7 @@ class Traffic:
 
     def _window(self):
         world, requests = self.world, self.requests()
-        world.clock.sleep(60)
+        world.clock.sleep(10)
         rate = world.rate(world.running)
         self.counts["requests"] += requests
         self.counts["errors"] += sum(world.random.random() < rate for _ in range(requests))
@@ -67,7 +67,7 @@ def test_without_a_total_the_reports_count_time_and_no_attempts(world):
     reports = world.campaign.reports()
     assert result.causes == [["s0"]]
     assert "no failure in " in reports["report.md"]
-    assert " of 600" not in reports["report.md"]
+    assert " of 100" not in reports["report.md"]
     rates = json.loads(reports["result.json"])["rates"]
     assert {(rate["total"], rate["rate"]) for rate in rates} == {(0, None)}
 
@@ -106,3 +106,28 @@ def test_a_flip_that_takes_the_counter_away_is_no_cure(world):
     result = world.run()
 
     assert (result.causes, result.toggles["s1"]) == ([], "masks")
+
+
+def test_a_flip_that_silences_the_counters_is_given_up_and_the_cause_is_still_found(world):
+    traffic = Traffic(world, total="requests")
+    traffic.requests = lambda: 100 * (world.running["s1"] == "on")
+
+    result = world.run()
+
+    assert (result.causes, result.toggles["s1"] == "cause") == ([["s0"]], False)
+    assert result.to_dict()["seconds"] < 3600
+
+
+def test_a_server_that_dies_in_a_long_window_is_not_left_dead_for_the_rest_of_it(world):
+    Traffic(world, total="requests", **{"for": "5m"})
+    window = world.commands["sleep 10.000"]
+
+    def die_once():
+        window()
+        world.running, world.commands["sleep 10.000"] = None, window
+
+    world.commands["sleep 10.000"] = die_once
+    world.run()
+
+    first = world.seen("Sampled")[0].run
+    assert (first.fatal, first.seconds < 30) == (True, True)

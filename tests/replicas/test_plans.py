@@ -137,3 +137,13 @@ def test_replicas_that_are_not_apart_or_not_alike_are_refused(tmp_path, service,
     with pytest.raises(bisector.UsageError, match=words):
         bisector.run(tmp_path / "plan.yaml", dir=tmp_path / "campaign", allow="restart")
     assert not (tmp_path / "campaign").exists()
+
+
+def test_replicas_that_count_the_same_log_are_refused(tmp_path):
+    plan = {**deepcopy(PLAN), "toggles": {}, "repro": {"watch": {"failed": "errors"}}}
+    plan["services"]["web"]["log"] = "all.log"
+    plan["checks"] = {"errors": {"log": "web", "count": "500"}}
+    (tmp_path / "plan.yaml").write_text(json.dumps(plan))
+
+    with pytest.raises(bisector.UsageError, match="counts the same lines for the replicas a and b"):
+        bisector.run(tmp_path / "plan.yaml", dir=tmp_path / "campaign")

@@ -2,6 +2,7 @@
 
 import json
 import signal
+from functools import partial
 
 import pytest
 
@@ -34,6 +35,7 @@ def test_the_cause_is_found_applied_and_rolled_back_with_one_down_at_a_time(farm
 def test_a_drained_replica_counts_as_down_until_it_is_back(farm):
     four = farm(4)
     four.drains()
+    four.plan["search"]["goal"] = "fix"
     with four.outages() as outages:
         four.assert_finds_the_cause()
         four.bisect("apply").exits(0)
@@ -43,11 +45,21 @@ def test_a_drained_replica_counts_as_down_until_it_is_back(farm):
     assert not any((each.folder / "drained").exists() for each in four.replicas.values())
 
 
-def test_apply_takes_the_fix_back_everywhere_when_one_replica_does_not_start_on_it(farm):
+def test_a_canary_and_apply_heed_a_replica_that_is_down_or_does_not_start_on_the_fix(farm):
     three = farm(3)
-    three.plan["canary"] = "b"
+    three.plan["canary"], three.service["ready_within"] = "b", "4s"
+    stop, start = (partial(three["c"].sh, f"sh {name}.sh") for name in ("stop", "start"))
+    stop()
+    assert "`max_down` is 1 and others are out already (c: " in three.run().exits(3).said
+    start()
     three.assert_finds_the_cause()
     assert three.booted() == {"b"}
+
+    stop()
+    assert "Replica c: web is not ready as found" in three.bisect("apply").exits(3).said
+    assert three["a"].starts() == 1
+    start()
+    eventually(three["c"].running)
     script = three["c"].folder / "start.sh"
     script.write_text(f"grep -q 'cache on' server.conf || exit 1\n{script.read_text()}")
 
@@ -73,6 +85,53 @@ def test_a_replica_that_always_fails_or_never_does_is_named_and_left_out(farm):
     }
     assert [rate["failed"] for rate in result["rates"] if "cache" in rate["flips"]] != []
     assert not any(rate["failed"] for rate in result["rates"] if "cache" in rate["flips"])
+
+
+def test_a_drained_replica_on_which_no_flip_helps_makes_way_for_the_others(farm):
+    three = farm(3)
+    three.drains()
+    three.plan["search"]["goal"] = "fix"
+    three.fails_if("replica != 'c' or cache == 'on'")
+
+    with three.outages() as outages:
+        three.assert_finds_the_cause()
+
+    assert outages.most == 1
+
+
+def test_a_reload_that_ends_the_server_reaches_one_replica_at_a_time(farm):
+    three = farm(3)
+    three.service |= {
+        "reload": "grep -q 'cache on' server.conf || sh stop.sh",
+        "ready_within": "2s",
+    }
+    three.plan["toggles"] = {
+        n: {**t, "takes_effect": "reload"} for n, t in three.plan["toggles"].items()
+    }
+    three.plan["gates"]["budget"] = {"restarts": 5}
+
+    with three.outages() as outages:
+        assert three.run().result["restored"]
+
+    assert outages.most == 1
+    three.assert_as_found()
+
+
+def test_the_others_go_on_without_a_replica_that_no_longer_starts_if_max_down_has_room(farm):
+    three = farm(3)
+    three.service["ready_within"], three.plan["gates"]["max_down"] = "1s", 2
+    script = three["b"].folder / "start.sh"
+    script.write_text(f"[ ! -e never-start ] || exit 1\n{script.read_text()}")
+    (three["b"].folder / "never-start").touch()
+
+    with three.outages() as outages:
+        result = three.run().exits(4).result
+
+    assert (result["causes"], result["replicas"]["b"], outages.most) == ([["cache"]], "lost", 2)
+    assert [each["replica"] for each in three.events("Restored") if not each["verified"]] == ["b"]
+    (three["b"].folder / "never-start").unlink()
+    three.bisect("restore").exits(0)
+    three.assert_as_found()
 
 
 def test_a_failure_on_one_replica_alone_follows_the_replica(farm):

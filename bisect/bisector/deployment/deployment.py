@@ -172,6 +172,7 @@ class Deployment:
             self.mark_down([service.name] if why else [])
             if why and service.name not in may_be_down:
                 log = "\n".join(self.observer.log_end(service).splitlines()[-6:])
+                log = f"{log}\n{self.observer.last_words(service)}".strip()
                 raise Stop(
                     "not_ready",
                     f"{service.name} is not ready as found ({why}). Nothing was changed. "

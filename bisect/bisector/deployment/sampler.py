@@ -107,7 +107,10 @@ class Sampler:
         repro, clock = self.plan.repro, self.observer.fleet.token.clock
         assert repro is not None
         began, before = clock.now(), {n: self.observer.counter(n) for n in watch.counters}
-        self.deployment.lease.job(repro.place.host, wait)
+        for left in reversed(range(watch.pauses)):
+            self.deployment.lease.job(repro.place.host, wait)
+            if left and self.deployment.find_dead(suspicious=False):
+                break  # users must not be left with a dead server for the rest of the window
         seconds, after = clock.now() - began, {n: self.observer.counter(n) for n in watch.counters}
         self.deployment.verify()
         unread = [(n, a) for each in (before, after) for n, a in each.items() if not a.samples]
@@ -117,7 +120,8 @@ class Sampler:
             growth = {name: after[name].samples[0] - before[name].samples[0] for name in after}
             run = watch.run(growth, seconds)
             detail = "a counter fell, so this window is dropped" if min(growth.values()) < 0 else ""
-        if lost := self.deployment.find_dead(suspicious=bool(unread)):
+        lost = dict.fromkeys(self.deployment.down, "crashed or hung")
+        if lost := lost or self.deployment.find_dead(suspicious=bool(unread)):
             run = after_crash(repro, None if unread else run)
         elif unread and not self.deployment.has_flipped:
             raise Stop("repro", f"A counter cannot be read as found ({detail}). Mend that check.")

@@ -2,8 +2,8 @@
 
 import shlex
 from collections import defaultdict
-from collections.abc import Callable, Mapping
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 
 from bisector.deployment.deployment import Deployment
@@ -24,6 +24,7 @@ from bisector.journal.folder import PATCH_FILE, PATCH_FILES, Folder
 from bisector.journal.journal import Journal
 from bisector.journal.state import State, about
 from bisector.model.errors import NotAsFound, PlanError, Stop, UsageError
+from bisector.model.level import Level
 from bisector.plan.plan import Plan
 from bisector.search.history import Flips
 from bisector.search.moves import Start
@@ -272,13 +273,12 @@ def keep(
         replicas.restore()
     for replica in chosen:
         replica.is_kept_next = True
-    for replica in chosen:
-        try:
+    for replica in chosen if replicas.plan.replica else ():
+        with _naming(replica):  # so that none is restarted for a change that another cannot take
+            replica.admit(Level.read_only, "a look at every replica")
+    for replica in sorted(chosen, key=lambda each: not each.is_down):
+        with _naming(replica):
             done[replica.name] = _switch(replica, flips, patches[replica.name], rollback)
-        except Stop as stop:
-            if stop.reason in ("no_start", "not_applied"):
-                raise Stop(stop.reason, about(replica.name, str(stop))) from stop
-            raise
         for name, deployment in done.items():
             replicas.each[name].token.check()
             if name and (dead := deployment.find_dead(suspicious=True)):
@@ -300,7 +300,18 @@ def keep(
         journal.add(e.Keeping(epoch, custodies, rollback))
         kept = ((name, item) for name, each in done.items() for item in each.keep().items())
         backups = {e.holder(name, host): folder for name, (host, folder) in kept}
-        journal.add(e.Kept(epoch, backups, rollback))
+        journal.add(e.Kept(epoch, backups, rollback, replicas.plan.left_out))
+
+
+@contextmanager
+def _naming(replica: Replica) -> Iterator[None]:
+    """Puts the replica's name on a stop that is about it."""
+    try:
+        yield
+    except Stop as stop:
+        if stop.reason in ("no_start", "not_applied", "not_ready", "gate"):
+            stop.args = (about(replica.name, str(stop)),)
+        raise
 
 
 def _switch(replica: Replica, flips: Flips, patch: Patch, rollback: bool) -> Deployment:

@@ -42,6 +42,8 @@ class Excerpts:
         """The end of a service's log in this boot. Its lines are remembered."""
         service, redact = self._deployment.plan.services[name], self._journal.redact
         log = self._deployment.observer.log_end(service, _LOG_BYTES)
+        if service.name in self._deployment.down:
+            log += self._deployment.observer.last_words(service)
         lines = distinct(lines_of(log))
         self._is_cut[name] = self._is_cut.get(name, False) or log.startswith(CUT)
         if len(lines) > _MOST_SHAPES:

@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 from bisector.deployment.deployment import Deployment
 from bisector.engine import costs
 from bisector.engine.controller import Ask
-from bisector.engine.outages import Outages
+from bisector.engine.outages import Outages, Probe
 from bisector.journal.events import Began, Noted, Waiting
 from bisector.journal.journal import Journal
 from bisector.model.cancel import CancelToken, Deadline
@@ -72,11 +72,12 @@ class Gatekeeper:
         began: Began,
         permission: Permission,
         outages: Outages,
+        probe: Probe,
     ) -> None:
         self.closes_at = math.inf  # the time of day at which the present window closes
         self._plan, self._gates, self._journal = plan, plan.gates, journal
         self._token, self._clock = token, token.clock
-        self._permission, self._outages = permission, outages
+        self._permission, self._outages, self._probe = permission, outages, probe
         self._has_budget = began.command in ("run", "try")  # `apply` is not held to it
         self._closed_since: float | None = None
         self._is_pending = False  # the journal has been told that a copy is waited for
@@ -90,7 +91,7 @@ class Gatekeeper:
 
     def take_out(self, deployment: Deployment) -> None:
         """Waits until `max_down` lets the replica be stopped or drained."""
-        self._outages.take(self._plan.replica, self._token)
+        self._outages.take(self._plan.replica, self._token, self._probe)
         if self._outages.is_limited:
             deployment.lease.tell_turn()
 
@@ -112,7 +113,7 @@ class Gatekeeper:
         self._token.check()
         self._token.deadlines, restarts = (), how == Activation.restart
         self._permit(max([level, *self._levels_of_checks(how is not None)]), what, deployment)
-        if deployment and restarts:
+        if deployment and how:  # a reload may end a server too
             self.take_out(deployment)
         restart = costs.restart_seconds(self._plan, self._journal.state) or 0.0
         is_due = restarts or (deployment is not None and deployment.is_changed)

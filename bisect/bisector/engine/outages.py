@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from bisector.deployment.deployment import Deployment
 from bisector.deployment.lease import renewed_every
@@ -10,10 +10,15 @@ from bisector.deployment.undos import STARTING_SECONDS
 from bisector.journal.state import State
 from bisector.model.cancel import CancelToken
 from bisector.model.clock import Clock
+from bisector.model.errors import Stop
 from bisector.plan.plan import Plan
 
 _POLL = 0.05
+_PROBE_EVERY = 1.0
 _SLACK = 5.0  # for what a keeper checks before and after a restart
+
+Probe = Callable[[Sequence[str]], Mapping[str, str]]
+"""Reads the `ready` checks of some replicas, and says why each that fails them does."""
 
 
 def turn_seconds(plan: Plan, state: State) -> float:
@@ -32,6 +37,7 @@ class Outages:
     """Which replicas are out of service, and which may be taken out next.
 
     One is out from `take` until `give_back`, and also while any of it is down or drained.
+    A restore is held up by no replica that is down for good, since as found comes first.
     """
 
     def __init__(self, plan: Plan, names: Iterable[str], state: State, clock: Clock) -> None:
@@ -43,6 +49,8 @@ class Outages:
         self._taken: set[str] = set()
         self._until: dict[str, float] = {}  # those that count as out for a while longer
         self._queue: list[str] = []
+        self._dead: dict[str, str] = {}  # those whose restore failed, with a word on that
+        self._lost: set[str] = set()
         self._roomless: set[str] = set()  # those whose copies the cluster has no room for
 
     @property
@@ -56,32 +64,70 @@ class Outages:
         return self.rounds > 1
 
     @property
-    def is_awaited(self) -> bool:
-        """Whether a replica is waiting to be taken out."""
-        return bool(self._queue)
+    def waiting(self) -> list[str]:
+        """The replicas that are waiting to be taken out."""
+        return list(self._queue)
 
     def _out(self) -> set[str]:
         held = (name for name, until in self._until.items() if self._clock.now() < until)
         down = (name for name, each in self._deployments.items() if each.is_out)
         return {*self._taken, *held, *down}
 
-    def take(self, name: str, token: CancelToken) -> None:
-        """Waits until this replica may be out of service. The first to ask is the first served."""
+    def take(self, name: str, token: CancelToken, probe: Probe | None = None) -> None:
+        """Waits until this replica may be out of service. The first to ask is the first served.
+
+        With `probe`, replicas that do not serve count as out, whyever that is. It raises Stop if
+        those stay in the way for long. A restore gives none.
+        """
         with self.lock:
             self._queue.append(name)
         try:
-            while not self._try(name):
-                token.sleep(_POLL)
+            blocked_at: float | None = None
+            while True:
+                unready = self._unready(name, probe) if probe else {}
+                if unready is not None and self._try(name, unready):
+                    return
+                blocked_at = (blocked_at or self._clock.now()) if unready else None
+                if unready and blocked_at:
+                    self._give_up_if_due(unready, self._clock.now() - blocked_at)
+                token.sleep(_PROBE_EVERY if unready else _POLL)
         finally:
             with self.lock:
                 self._queue.remove(name)
 
-    def _try(self, name: str) -> bool:
+    def _unready(self, name: str, probe: Probe) -> dict[str, str] | None:
+        """Why each replica that should serve does not. None if it is not this one's turn anyway."""
+        plan = self._plan
         with self.lock:
             out = self._out()
-            ahead = {*self._queue[: self._queue.index(name)]}
-            is_free = not self.is_limited or name in out or len(out | ahead) < self._plan.max_down
-            if is_free:
+            if name in out or plan.is_owned or len(plan.each) <= plan.max_down:
+                return {}
+            if not self._fits(name, ()):
+                return None
+        others = [each for each in plan.each if each not in {name, *out, *self._dead, *self._lost}]
+        return {**self._dead, **probe(others)}
+
+    def _give_up_if_due(self, unready: Mapping[str, str], seconds: float) -> None:
+        plan = self._plan
+        if len(self._dead) >= plan.max_down or (
+            seconds > sum(service.ready_within for service in plan.services.values())
+            and len(unready) >= plan.max_down
+        ):
+            why = "; ".join(f"{name}: {said}" for name, said in unready.items())
+            raise Stop(
+                "gate",
+                f"It cannot be taken out of service, since `max_down` is {plan.max_down} and "
+                f"others are out already ({why}). Mend those, or leave them out of `replicas`.",
+            )
+
+    def _fits(self, name: str, unready: Iterable[str]) -> bool:
+        ahead = self._queue[: self._queue.index(name)]
+        out = self._out()
+        return name in out or len({*out, *ahead, *unready}) < self._plan.max_down
+
+    def _try(self, name: str, unready: Iterable[str]) -> bool:
+        with self.lock:
+            if is_free := self._fits(name, unready):
                 self._taken.add(name)
             return is_free
 
@@ -129,6 +175,14 @@ class Outages:
         seconds = self._wait(name) + turn_seconds(self._plan, self._state)
         with self.lock:
             self._until[name] = self._clock.now() + seconds
+
+    def write_off(self, name: str, is_reached: bool) -> None:
+        """Takes note of a replica whose restore failed. One that cannot be reached is not asked."""
+        with self.lock:
+            if is_reached:
+                self._dead[name] = "its restore failed"
+            else:
+                self._lost.add(name)
 
     def restarts_due(self, but: str) -> int:
         """The restarts that the other replicas have been allowed, and that their restores need."""

@@ -41,7 +41,9 @@ def about_replicas(plan: Plan, state: State, clock: Clock) -> Iterator[str]:
         )
     most = min(plan.max_down, len(plan.flipped_replicas))
     yield f"At most {most} of {len(plan.each)} are down at once: stopped or drained (`max_down`)."
-    if side_by_side(plan) < len(plan.flipped_replicas):
+    if not plan.is_owned and most < len(plan.each):
+        yield "A flip that crashes the service later on may be on several replicas at once."
+    if not plan.change and side_by_side(plan) < len(plan.flipped_replicas):
         yield f"A replica stays drained while it is flipped, so only {most} search at a time."
     outages = Outages(plan, plan.flipped_replicas, state, clock)
     if outages.is_limited and not plan.is_owned:

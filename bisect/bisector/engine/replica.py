@@ -5,7 +5,7 @@ with replica.start(...) as trial:   # gates, patch, restart or reload, ready
 """
 
 import threading
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -21,7 +21,8 @@ from bisector.engine.trial import Trial, restart_level
 from bisector.hosts.fleet import Fleet
 from bisector.journal import events as e
 from bisector.journal.journal import Journal
-from bisector.model.errors import OutOfReach
+from bisector.model.cancel import CancelToken
+from bisector.model.errors import HostError, NotAsFound, OutOfReach
 from bisector.model.level import Activation, Level
 from bisector.plan.plan import Plan
 from bisector.search.moves import Start
@@ -48,6 +49,9 @@ class Peers(Protocol):
     def shared_services(self) -> AbstractContextManager[None]:
         """Surrounds a replica's start. It brings up the shared services, before or after it."""
 
+    def unready(self, token: CancelToken, names: Sequence[str]) -> Mapping[str, str]:
+        """Why each of these replicas does not serve, if it does not."""
+
     def shared_observer(self) -> Observer | None:
         """What reads the shared services, while they are under a lease."""
 
@@ -71,7 +75,13 @@ class Replica:
         self.dismissal = peers.controller.token.child()  # it outlasts a restore, unlike `token`
         self.token = self.dismissal.child()
         self.gates = Gatekeeper(
-            plan, self.journal, self.token, peers.began, peers.permission, peers.outages
+            plan,
+            self.journal,
+            self.token,
+            peers.began,
+            peers.permission,
+            peers.outages,
+            partial(peers.unready, self.token),
         )
         self.deployment: Deployment | None = None  # while there is a lease
         self.snapshot = snapshot
@@ -259,7 +269,7 @@ class Replica:
                 if lease.changed:
                     self.journal.add_if_possible(e.Restoring())
                 deployment.begin_restore()
-                if deployment.restore_restarts:
+                if deployment.has_flipped or deployment.restore_restarts:
                     outages.take(self.name, self.token)
                 with self._fleet.impatient():
                     deployment.prepare_restore(tells_turn=outages.is_limited)
@@ -276,8 +286,10 @@ class Replica:
                     was_changed=bool(lease.changed),
                     may_restart=self.gates.allow >= Level.restart or deployment.has_flipped,
                 )
-        except OutOfReach:
-            if deployment.restore_restarts:
+        except (NotAsFound, HostError) as error:
+            is_reached = not isinstance(error, OutOfReach | HostError)
+            outages.write_off(self.name, is_reached)
+            if deployment.restore_restarts and not is_reached:
                 outages.lose(self.name)
             raise
         finally:

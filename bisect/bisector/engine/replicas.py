@@ -1,7 +1,7 @@
 """All the replicas of one command: working side by side, losing one, and restoring them all."""
 
 import threading
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
@@ -17,22 +17,25 @@ from bisector.hosts.fleet import Fleet
 from bisector.journal import events as e
 from bisector.journal.journal import Journal
 from bisector.journal.state import about
-from bisector.model.errors import Disrupted, HostError, LinkLost, NotAsFound, OutOfReach, Stop
+from bisector.model.cancel import CancelToken
+from bisector.model.errors import (
+    Disrupted,
+    HostError,
+    LinkLost,
+    NotAsFound,
+    NotNeeded,
+    OutOfReach,
+    Stop,
+)
 from bisector.model.level import Level
 from bisector.plan.plan import Plan
 from bisector.targets.patch import Snapshot
 from bisector.targets.resolved import ResolvedPlan
 
 _MISHAPS = 3  # each costs a restore, so a link that keeps failing is not fought all night
+_PROBES_AT_ONCE = 6  # sshd refuses an eleventh channel
 _ITS_OWN = ("host", "expired", "no_start", "not_ready")  # stops that need not end the others' work
 _OF_ALL = ("signal", "cancelled", "budget", "window", "permission", "shared")
-
-
-class NotNeeded(Stop):
-    """Ends a replica's work because that of another has made it pointless, or has gone wrong."""
-
-    def __init__(self, message: str) -> None:
-        super().__init__("cancelled", message)
 
 
 class Replicas:
@@ -55,12 +58,14 @@ class Replicas:
         restarted = plan.flipped_replicas if is_search else plan.each
         self.outages = Outages(plan, restarted, journal.state, controller.token.clock)
         self._fleet, self._links = fleet, ExitStack()
+        self._probing = self._links.enter_context(controller.shielded_fleet(plan.hosts))
         self.each = {
             name: Replica(its, snapshots[name], journal, self._fleet_for(name), self)
             for name, its in plan.each.items()
         }
         self.has_left: set[str] = set()  # lost, or out of budget
         self._lost: set[str] = set()
+        self._out_of_reach: set[str] = set()  # those that could not be restored for that
         self._roomless: set[str] = set()
         self._shared: Replica | None = None
         self._sharing = threading.RLock()
@@ -82,6 +87,25 @@ class Replicas:
         return min(
             self.flipped, key=lambda each: (habit(each.name) != "ordinary", not each.deployment)
         )
+
+    def unready(self, token: CancelToken, names: Sequence[str]) -> Mapping[str, str]:
+        """Why each of these replicas does not serve, if it does not."""
+
+        def why_not(name: str) -> str | None:
+            plan = self.each[name].plan
+            observer = Observer(plan, self._probing.under(token))
+            theirs = (each for each in plan.services.values() if not each.manager.owned)
+            for service in theirs:
+                # Which part of a log is this boot's, only the replica's own observer knows.
+                checks = [each for each in service.ready if not plan.checks[each].source.log_of]
+                if why := observer.failing(checks, service):
+                    return why
+            return None
+
+        with ThreadPoolExecutor(_PROBES_AT_ONCE) as pool:
+            return {
+                name: why for name, why in zip(names, pool.map(why_not, names), strict=True) if why
+            }
 
     def shared_observer(self) -> Observer | None:
         """What reads the shared services, while they are under a lease."""
@@ -156,6 +180,7 @@ class Replicas:
         try:
             _persist(lambda: work(replica), [replica], replica.restore, replica.journal)
         except OutOfReach as error:
+            self._out_of_reach.add(replica.name)
             return HostError(about(replica.name, str(error).partition("\n")[0]))
         except Exception as error:
             stop = self.controller.stop_for(error)
@@ -188,11 +213,14 @@ class Replicas:
             if is_cut or (replica.is_out and len(self.each) > 1):
                 replica.restore()
         except (OutOfReach, HostError) as error:  # it is tried again at the end
-            stop = HostError(about(replica.name, str(error).partition("\n")[0]))
+            stop: Stop = HostError(about(replica.name, str(error).partition("\n")[0]))
             if replica.name not in self._lost and not self._goes_on_without(replica, stop):
                 return stop
+            self._out_of_reach.add(replica.name)
         except Exception as error:
-            return self._failed_restore(replica, error)
+            stop = self._failed_restore(replica, error)
+            is_known = isinstance(error, NotAsFound) and replica.name in self._lost
+            return None if is_known else stop  # `max_down` decides whether the others can go on
         return None
 
     def dismiss(self, replicas: Iterable[Replica], why: str) -> None:
@@ -245,7 +273,7 @@ class Replicas:
                 journal.log.warning("%r", error)
             except Stop as error:
                 stop = error
-        for name in sorted(self._lost):
+        for name in sorted(self._out_of_reach & self._lost):
             self._look_again(self.each[name])
         self.controller.end(journal, self.plan, ended_by(stop))
 

@@ -119,8 +119,17 @@ class Searcher:
                 return
             if isinstance(move, Start):
                 self._boot(replica, move, ended)
+                self._make_way(replica)
             else:
                 self._idle(replica, ended)
+
+    def _make_way(self, replica: Replica) -> None:
+        """Restores a drained replica on which no flip has helped, so that another can be tried."""
+        flipped = [boot for boot in self._state.real_boots() if boot.start.flips and boot.runs]
+        own = [boot for boot in flipped if boot.start.replica == replica.name]
+        untried = {*self._replicas.outages.waiting} - {boot.start.replica for boot in flipped}
+        if replica.is_out and untried and own and len(Tally(tuple(own)).failing) == len(own):
+            replica.restore()
 
     def _progress(self) -> tuple[int, ...]:
         """It changes whenever a boot begins or ends, or a replica leaves."""
@@ -149,7 +158,7 @@ class Searcher:
         outages = self._replicas.outages
         while self._progress() == since and not self._verdict:
             is_odd = self._state.habit(replica.name) != "ordinary"
-            is_in_the_way = replica.is_out and outages.is_awaited and not self._state.live_boots
+            is_in_the_way = replica.is_out and outages.waiting and not self._state.live_boots
             if replica.is_down or is_in_the_way or (is_odd and replica.is_changed):
                 replica.restore()
             replica.token.sleep(_POLL)

@@ -117,7 +117,13 @@ class Scheduler:
         """Runs one of the plan's own steps, with the services as found."""
         replicas = self._replicas
         was_up = any(replica.deployment for replica in replicas.each.values())
-        replicas.restore([replica for replica in replicas.each.values() if replica.is_changed])
+        replicas.restore(
+            [
+                replica
+                for replica in replicas.each.values()
+                if replica.is_changed or (replica.name and replica.is_down)
+            ]
+        )
         for replica in replicas.flipped if name in self._plan.own_steps else [replicas.lead]:
             self._step_on(replica, replica.plan.steps[name], was_up)
         if "checkpoint" in self._state.finished:

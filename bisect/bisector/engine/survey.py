@@ -53,8 +53,10 @@ def survey(observer: Observer, logs: Mapping[str, str]) -> e.Surveyed:
         return e.ServiceSeen(host, facts)
 
     services = {name: seen(each) for name, each in {**plan.services, **plan.shared}.items()}
-    used = [each.host for each in services.values()]
-    if not used and plan.repro:
+    # A copy runs on some node, and its host is only where kubectl is.
+    every = (*plan.services.values(), *plan.shared.values())
+    used = [each.place.host for each in every if not each.manager.is_copy]
+    if not services and plan.repro:
         used = [plan.repro.place.host]
     return e.Surveyed({host: host_seen(host) for host in dict.fromkeys(used)}, services)
 

@@ -291,6 +291,7 @@ class Kept:
     epoch: str
     backups: Mapping[str, str]
     rollback: bool = False
+    left_out: tuple[str, ...] = ()  # replicas that the plan lists, and --replicas did not use
 
 
 @dataclass(frozen=True)

@@ -103,6 +103,13 @@ class LinkLost(HostError):
     """A host cannot be reached just now. A request in flight has an unknown outcome."""
 
 
+class NotNeeded(Stop):
+    """Ends a replica's work because that of another has made it pointless, or has gone wrong."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__("cancelled", message)
+
+
 class Disrupted(Stop):
     """A copy met trouble that was not its own, such as an eviction. Another may fare better."""
 

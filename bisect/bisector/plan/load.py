@@ -96,8 +96,9 @@ def load_plan(
         name: replace(plan, hosts={**hosts, **plan.hosts}, secrets=secrets)
         for name, plan in plans.items()
     }
+    left_out = tuple(name for name in top["replicas"].declared if name not in given)
     first = plans[canary or next(iter(plans))]
-    return replace(first, warnings=warnings, replicas=plans if given else {})
+    return replace(first, warnings=warnings, replicas=plans if given else {}, left_out=left_out)
 
 
 def _read(

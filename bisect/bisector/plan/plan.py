@@ -130,6 +130,7 @@ class Plan:
     warnings: tuple[Diagnostic, ...] = ()
     replica: str = ""  # whose plan it is; empty if there are no replicas
     replicas: Mapping[str, "Plan"] = field(default_factory=dict)  # each one's, in order
+    left_out: tuple[str, ...] = ()  # listed replicas that --replicas does not use
     canary: str | None = None
     shared: Mapping[str, Service] = field(default_factory=dict)  # of which there is only one
     own_checks: frozenset[str] = frozenset()  # the checks and steps that differ by replica

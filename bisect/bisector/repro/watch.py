@@ -15,6 +15,8 @@ from bisector.parsing.schema import Keys
 from bisector.remote.keeper.actions import Exec
 from bisector.repro.repro import Load, ReproContext
 
+_LONGEST_PAUSE = 10.0
+
 
 @dataclass(frozen=True)
 class Watch(Load):
@@ -60,11 +62,16 @@ class Watch(Load):
     def takes(self) -> float:
         return self.seconds
 
+    @property
+    def pauses(self) -> int:
+        """How often `program` is run in one window. In between, the services are looked at."""
+        return math.ceil(self.seconds / _LONGEST_PAUSE)
+
     def program(
         self, place: Place, variables: Mapping[str, str], seed: int, timeout: float
     ) -> Exec:
-        wait = f"{self.seconds:.3f}"
-        return Exec(("sleep", wait), "/", timeout=self.seconds + 60, label=f"sleep {wait}")
+        wait = f"{self.seconds / self.pauses:.3f}"
+        return Exec(("sleep", wait), "/", timeout=_LONGEST_PAUSE + 60, label=f"sleep {wait}")
 
     def run(self, growth: Mapping[str, float], seconds: float) -> Run:
         """The run in which the counters grew so much. One in which any fell is no evidence."""

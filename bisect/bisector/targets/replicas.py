@@ -1,5 +1,6 @@
 """Resolves a plan for each of its replicas, and sees that they are alike and apart."""
 
+import posixpath
 import re
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 
@@ -8,6 +9,7 @@ from bisector.journal.redaction import Redactor
 from bisector.model.errors import Diagnostic, PlanError, UsageError
 from bisector.model.place import Place
 from bisector.plan.plan import Plan
+from bisector.repro.watch import Watch
 from bisector.targets.mirror import Mirror
 from bisector.targets.resolved import ResolvedPlan, ResolvedToggle
 from bisector.toggles.toggle import FileId
@@ -69,6 +71,13 @@ def _shared(replicas: Iterable[ResolvedPlan], fleet: Fleet) -> Iterator[Diagnost
             lock = service.manager.lock(fleet.reader(service.place.host), service.place)
             if both := earlier(plan, service.place.host, lock):
                 raise UsageError(f"{service.name} is one and the same service for {both}. {_OWN}")
+        load = plan.repro and plan.repro.load
+        for check in (plan.checks[n] for n in (load.counters if isinstance(load, Watch) else ())):
+            logged = plan.services.get(check.source.log_of or "")
+            if logged and logged.log and logged not in mirror.services and not plan.canary:
+                counted = (posixpath.normpath(logged.place.path(logged.log)), check.reading)
+                if both := earlier(plan, logged.place.host, counted):
+                    raise UsageError(f"{check.name} counts the same lines for {both}. {_OWN}")
         for name, each in resolved.toggles.items():
             patch, said = resolved.patch(resolved.full([name])), list[str]()
             for file in (*patch.files, *patch.trees):

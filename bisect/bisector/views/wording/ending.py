@@ -102,7 +102,13 @@ def _service(state: State) -> Phrase:
     if state.kept:
         backups = [say("`{}` on `{}`", path, host) for host, path in state.kept.backups.items()]
         where = say("The files as found are in {}.", listed(backups)) if backups else ()
-        return joined((styled("The change is in place, and stays.", "notable"), where))
+        rest = state.kept.left_out
+        spared = (
+            say("It was not made on {}, which `--replicas` left out.", names(rest, 8))
+            if rest
+            else ()
+        )
+        return joined((styled("The change is in place, and stays.", "notable"), spared, where))
     if state.with_edit:
         return styled(
             "A difference was accepted with `--accept-edits`. The rest is as found.", "notable"

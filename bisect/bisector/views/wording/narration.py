@@ -121,7 +121,7 @@ def _of_custody(event: e.Event, state: State) -> Entry | None:
             most = say("at most {} down at once", event.max_down)
             return Entry("replicas", say("{}; {}", names(event.replicas, 8), most))
         case e.ReplicaLost():
-            return Entry("lost", styled(f"the others go on. {event.message}", "warning"))
+            return Entry("lost", styled(f"it is left out from here on. {event.message}", "warning"))
         case e.Kept(rollback=True):
             return Entry("rollback", say("the files as found are back"))
         case e.Kept():

@@ -32,8 +32,11 @@ def replica_remarks(state: State) -> list[Phrase]:
             saw = words.seen_over(_boots_on(state, *odd))
             left_out = say("Those boots are in no other figure.")
             said.append(joined((say(template, names(odd, _MOST), saw), left_out)))
+    flipped = {boot.start.replica for boot in state.real_boots() if boot.runs and boot.start.flips}
+    if flipped and not seen and (spared := [name for name in every if name not in flipped]):
+        said.append(say("No flip was measured on {}.", names(spared, _MOST)))
     if lost := [name for name, said in every.items() if said == "lost"]:
-        said.append(say("The campaign went on without {}, once lost.", names(lost, _MOST)))
+        said.append(say("Lost on the way, and left out from then on: {}.", names(lost, _MOST)))
     return said
 
 
