@@ -131,3 +131,19 @@ def test_a_server_that_dies_in_a_long_window_is_not_left_dead_for_the_rest_of_it
 
     first = world.seen("Sampled")[0].run
     assert (first.fatal, first.seconds < 30) == (True, True)
+
+
+def test_a_quiet_night_is_waited_out_as_found_and_is_no_error(world):
+    traffic, quiet = Traffic(world, total="requests"), []
+
+    def requests():
+        if world.restarts and len(quiet) < 40:
+            quiet.append(world.running == world.starts[0])
+            return 0
+        return 100
+
+    traffic.requests = requests
+    result = world.run()
+
+    assert (result.causes, quiet.count(False)) == ([["s0"]], 6)
+    assert not any(each.run.errors for each in world.seen("Sampled"))

@@ -11,6 +11,7 @@ from bisector.engine.costs import priors, problem, restart_seconds
 from bisector.engine.gates import OverBudget
 from bisector.engine.replica import Admitted, Replica
 from bisector.engine.replicas import Replicas
+from bisector.engine.silence import needs_a_look
 from bisector.engine.trial import Trial, missing_baselines
 from bisector.journal import events as e
 from bisector.journal.findings import passed
@@ -63,6 +64,8 @@ class Searcher:
                 if not self._search.wants_more(self._state.history(), seconds, replica.name):
                     return
             trial.sample()
+            if self._plan.is_watched and needs_a_look(self._state, trial.record):
+                trial.end("interrupted", "no request was counted on it")
 
     def take_baselines(self, replicas: Collection[Replica]) -> None:
         """Samples the boots that were found running, and reads what the guards compare with."""
@@ -178,6 +181,9 @@ class Searcher:
                 return replica.gates.put_back(replica.deployment)
             replica.boot(trial, admitted, self._patch(replica, move.flips))
             self._measure(replica, trial)
+        if self._plan.is_watched and needs_a_look(self._state, trial.record):
+            with replica.start("search", Start({}), self._patch(replica, {})) as trial:
+                self._measure(replica, trial)
         fallback = Start(move.fallback, base=move.base if move.fallback else {})
         for start in (fallback, Start({}), None):
             # A boot that is `done` though it never started has shown the symptom under study.

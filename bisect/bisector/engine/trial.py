@@ -12,6 +12,7 @@ from bisector.deployment.readback import restore_proofs, undelivered_flips
 from bisector.deployment.sampler import Sampler, wants_more
 from bisector.engine.excerpts import Excerpts
 from bisector.engine.gates import Gatekeeper
+from bisector.engine.silence import is_silenced
 from bisector.engine.survey import survey
 from bisector.engine.waits import Waits
 from bisector.journal import events as e
@@ -20,14 +21,12 @@ from bisector.journal.state import BootRecord, State
 from bisector.model.check_result import CheckResult
 from bisector.model.errors import NotNeeded, Stop
 from bisector.model.level import Activation, Level
-from bisector.model.run import Run
 from bisector.plan.plan import Plan
 from bisector.remote.keeper.excerpts import end_of
 from bisector.repro.outcome import one_attempt
 from bisector.search.history import Status
 
 _OUTPUTS_KEPT = 3  # of a boot's failing runs, besides its first
-_QUIET_RUNS, _BUSY = 2, 10  # windows with no request, after one with so many
 _BY_CHANCE = ("signal", "cancelled", "budget", "pause", "window")  # stops that no flip can cause
 _COMPARED = ("baseline", "search", "try")  # the boots whose runs are evidence on the toggles
 
@@ -126,7 +125,7 @@ class Trial:
             for name, value in measured.run.metrics.items()
         }
         run, evidence = replace(measured.run, kinds=kinds, metrics=metrics), None
-        if self._plan.is_watched and _is_silenced(self._journal.state, boot, run):
+        if self._plan.is_watched and not run.total and is_silenced(self._journal.state, boot):
             run = replace(one_attempt("error", "silenced"), seconds=run.seconds)
             measured = replace(measured, detail="no requests were counted since it was flipped")
         failing = sum(bool(each.failed or each.errors) for each in boot.runs)
@@ -270,19 +269,6 @@ class Trial:
             for name, log in logs.items()
         }
         return [path for name, path in saved.items() if path and name in self.deployment.down]
-
-
-def _is_silenced(state: State, boot: BootRecord, run: Run) -> bool:
-    """Whether busy traffic ended with this boot's flips, and has not come back.
-
-    A flip may turn a counter off, or users away. A quiet night does not begin so suddenly.
-    """
-    runs = (*boot.runs, run)
-    if not boot.start.flips or len(runs) <= _QUIET_RUNS or any(each.judged for each in runs):
-        return False
-    own = (b for b in state.real_boots() if b.start.replica == boot.start.replica)
-    heard = [b for b in own if b.runs and (not b.start.flips or any(r.judged for r in b.runs))]
-    return bool(heard) and heard[-1].runs[-1].judged >= _BUSY
 
 
 def missing_baselines(
