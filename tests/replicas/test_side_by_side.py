@@ -78,9 +78,13 @@ def test_a_replica_that_always_fails_or_never_does_is_named_and_left_out(farm):
 
     result = four.assert_finds_the_cause()
 
+    # Which replica draws the cure is up to the lots, and to which of them is free first.
+    had_the_cure = {
+        boot["replica"] for boot in four.events("BootStarted") if "cache" in boot["flips"]
+    }
     assert result["replicas"] == {
         **dict.fromkeys("ad", "ordinary"),
-        "b": "always_fails",
+        "b": "always_fails" if "b" in had_the_cure else "ordinary",
         "c": "never_fails",
     }
     assert [rate["failed"] for rate in result["rates"] if "cache" in rate["flips"]] != []

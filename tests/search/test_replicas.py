@@ -195,6 +195,14 @@ def test_a_bad_replica_is_named_and_hides_no_part_of_the_cause(rate):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("seed", range(4))
+def test_two_bad_replicas_do_not_make_it_say_no_cure(seed):
+    bad = World(rate=0.3)
+
+    assert played(plan(2, seed=seed), FAULT, a=bad, c=bad).verdict.causes == ONE
+
+
+@pytest.mark.slow
 def test_no_flip_is_tried_on_replicas_that_never_fail():
     campaign = played(plan(8), FAULT, a=World(rate=0), d=World(rate=0))
 

@@ -107,6 +107,19 @@ class Analysis:
         """Whether the replica may well fail whatever is flipped."""
         return replica in self.seen.unproven and self.belief.unmoved[replica] > _DOUBTED
 
+    @cached_property
+    def trusted(self) -> set[str]:
+        """The usable replicas, but for those never cured that failed with what cured another."""
+        seen = self.seen
+        cures = [boot.applied for boot in seen.boots if boot.applied and seen.looks_cured(boot)]
+        at_odds = {
+            boot.replica
+            for boot in seen.boots
+            if boot.replica in seen.unproven and self.symptom.shows(boot)
+            if any(cure.items() <= boot.applied.items() for cure in cures)
+        }
+        return set(filter(self.is_usable, self.problem.replicas)) - at_odds
+
     def is_usable(self, replica: str) -> bool:
         """Whether a boot on this replica would tell anything about its flips."""
         is_listed = replica in self.problem.replicas or not self.problem.replicas

@@ -17,6 +17,7 @@ from bisector.search.verdict import SEEN_TO_WORSEN
 
 _DRIFT_BOOTS = 6  # where the symptom drifts, as found is measured again after this many
 _ALL_FAILED = 3  # boots with flips
+_OPINIONS = 3  # replicas on which flipping widely must have failed, for `no_cure`
 _MOST_PAIRS = 400  # more are thinned out before a boot is designed for them
 _WORTH_PAIRING = 0.2  # the share of them that a boot must bring together
 
@@ -50,6 +51,17 @@ def _flip_all_if_none_cures(at: Analysis, replica: str) -> Start | None:
     made = [boot.replica for boot in at.history if len(boot.flips) >= len(move.flips)]
     is_open = len(made) == 1 and replica not in made and at.belief.chance_of("causes") > 0.02
     return move if is_open or not made else None
+
+
+def flip_widely_elsewhere(at: Analysis, replica: str) -> Start | Wait | None:
+    """Flip widely on more replicas: those that were tried may fail whatever is flipped."""
+    if len(at.trusted) < 2:
+        return None
+    move = at.designer.widest(at.weights)
+    made = {boot.replica for boot in at.history if len(boot.flips) >= len(move.flips)}
+    if len(made) >= _OPINIONS or at.trusted <= made:
+        return None
+    return Wait() if replica in made else move
 
 
 def find_company(at: Analysis) -> Start | None:

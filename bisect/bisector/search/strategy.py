@@ -68,7 +68,9 @@ def _search(at: Analysis, seconds_left: float, replica: str) -> Start | Wait | V
         return verdict(at, "no_cure")
     if note := _reason_to_give_up(at):
         return best_verdict(at, seconds_left, note)
-    return _explore(at) or best_verdict(at, seconds_left, _no_fit(at))
+    if replica not in at.trusted and at.trusted - {boot.replica for boot in at.pending}:
+        return Wait()  # or it would take every boot, since it is always the first to be free
+    return _explore(at, replica) or best_verdict(at, seconds_left, _no_fit(at))
 
 
 def _reproduce(at: Analysis) -> Start | Wait | Verdict:
@@ -119,7 +121,7 @@ def _try_suspect(at: Analysis) -> Start | Verdict | None:
     return verdict(at, "suspect_found", complete=False, suspect=tuple(sorted(flips)))
 
 
-def _explore(at: Analysis) -> Start | Wait | Verdict | None:
+def _explore(at: Analysis, replica: str) -> Start | Wait | Verdict | None:
     """With no claim to confirm: look for one, or make sure that there is none."""
     belief = at.belief
     move: Start | Wait | None
@@ -168,11 +170,12 @@ def _explore(at: Analysis) -> Start | Wait | Verdict | None:
         return at.designer.widest(at.held_back.astype(float))
     if cure := _cured_again_and_again(at):
         note = (
-            f"It ended in every boot with {', '.join(f'`{name}`' for name in sorted(cure))} "
-            "flipped, but no toggle among these could be confirmed."
+            f"The boots with {', '.join(f'`{name}`' for name in sorted(cure))} flipped look "
+            "cured when taken together, but no toggle among these could be confirmed."
         )
         return verdict(at, "inconclusive", note=note)
-    return probes.pair_the_rest(at) or verdict(at, "no_cure", note=_unpaired(at))
+    last = probes.pair_the_rest(at) or probes.flip_widely_elsewhere(at, replica)
+    return last or verdict(at, "no_cure", note=_unpaired(at))
 
 
 def _unpaired(at: Analysis) -> str:

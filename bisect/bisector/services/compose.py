@@ -111,6 +111,9 @@ class Compose(ContainerManager):
             seen["found"],
         )
 
+    def facts(self, reader: Reader) -> Mapping[str, str]:
+        return {"image": self.survey(reader).image}
+
     def for_restart(self, restart: ContainerRestart) -> Self:
         return replace(self, restart=restart)
 
