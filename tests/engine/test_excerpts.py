@@ -2,6 +2,9 @@
 
 import json
 
+import pytest
+
+from bisector.engine.survey import logged_version
 from bisector.remote.keeper.messages import Output
 
 SECRET = "hunter2-hunter2"
@@ -40,3 +43,20 @@ def test_any_repro_may_give_replies_and_odd_ones_do_no_harm(world):
 
     assert "A failing reply (boot-00):\n\n```text\nfive?\n```\n\nAsked: 2 + 2?" in said
     assert "A good reply (boot-00):\n\n```text\nfour\n```" in said
+
+
+@pytest.mark.parametrize(
+    ("log", "said"),
+    [
+        (
+            "INFO vLLM API server version 0.19.0\nNCCL version 2.27.3",
+            "vLLM API server version 0.19.0",
+        ),
+        ("* Redis version=6.2.1, bits=64\n* Redis version=7.0.15, bits=64", "Redis version=7.0.15"),
+        ("build: 6123 (79c1160b) with cc", "build: 6123 (79c1160b)"),
+        ("shop version 2.4.1.", "shop version 2.4.1"),
+        ("redis at 127.0.0.1:6379 answered\nvllm took 1.5 s\nGET / HTTP/1.1", ""),
+    ],
+)
+def test_a_version_is_quoted_from_the_log(log, said):
+    assert logged_version(log) == said

@@ -31,7 +31,7 @@ _VERSION_KEYS = ("version", "build_info")
 _NUMBER = r"v?\d+\.\d+[\w.+-]{0,40}(?<![.-])"
 _SERVERS = "vllm|sglang|redis|valkey|nginx|haproxy|postgresql|mysqld?|mariadb|ollama|memcached"
 _BANNERS = (  # the surest first
-    re.compile(rf"(?i)\b(?:{_SERVERS})(?: [a-z]+){{0,2}}?(?: version)?[ /=:]+{_NUMBER}"),
+    re.compile(rf"(?i)\b(?:{_SERVERS})(?:(?: [a-z]+){{0,2}} version[ =:]+|/| (?=v)){_NUMBER}"),
     re.compile(rf"\bLLM engine \({_NUMBER}\)|\bbuild: \d+ \([0-9a-f]+\)"),  # vLLM and llama.cpp
     re.compile(rf"(?i)\b[a-z][\w.-]{{1,30}} version[ =:]+{_NUMBER}"),
 )
@@ -107,9 +107,14 @@ def _machine(observer: Observer, host: str) -> dict[str, str]:
 def _version(observer: Observer, service: Service, log: str) -> dict[str, str]:
     if said := next(_versions_served(observer, service), None):
         return {"version": said}
+    return {"logged": logged_version(log)}
+
+
+def logged_version(log: str) -> str:
+    """The words in which a log names a version, if it does."""
     lines = [line[:1000] for line in reversed(lines_of(log))]  # an old log has older starts too
     banners = (found for banner in _BANNERS for line in lines if (found := banner.search(line)))
-    return {"logged": found[0]} if (found := next(banners, None)) else {}
+    return next((found[0] for found in banners), "")
 
 
 def _versions_served(observer: Observer, service: Service) -> Iterator[str]:
