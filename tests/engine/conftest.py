@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from bisector.journal import history
+from bisector.journal import git_history
 from tests.support.memory import World
 
 
@@ -10,7 +10,7 @@ from tests.support.memory import World
 def new_world(tmp_path_factory, monkeypatch):
     """Makes a world in memory. Its journal is a real file, but is neither synced nor committed."""
     monkeypatch.setattr(os, "fsync", lambda descriptor: None)
-    monkeypatch.setattr(history, "commit", lambda *_: None)
+    monkeypatch.setattr(git_history, "commit", lambda *_: None)
     return lambda **options: World(tmp_path_factory.mktemp("campaign"), **options)
 
 

@@ -61,6 +61,17 @@ def test_replicas_that_are_alike_share_a_line():
     ]
 
 
+def test_copies_of_a_pod_say_their_workload_and_image_once():
+    story = c.Story(c.OUTLINE)
+    copy = e.ServiceSeen("local", {"copies of": "deployment/llm in shop", "image": "llm:3"})
+    for name in "ab":
+        story.tell(e.Surveyed({}, {"decode": copy}, name))
+
+    assert section(story.stop(), "Where").strip() == (
+        "`decode` (copies of `deployment/llm in shop`, image `llm:3`)."
+    )
+
+
 def test_each_side_has_its_own_lines_whatever_their_numbers():
     failing, _, cured = section(c.crash(), "Logs").partition("Only cured boots log")
 

@@ -164,7 +164,7 @@ class Sampler:
         check = self.plan.checks[name]
         if (variables := check.source.repro_variables) is not None:
             runs = [self.run(variables, seed)]
-            while wants_more([each.run for each in runs], attempts, seconds):
+            while lacks_exposure([each.run for each in runs], attempts, seconds):
                 runs.append(self.run(variables, seed + len(runs)))
             answer = judge_runs(check, [each.run for each in runs], attempts)
             output, lost = runs[-1].output, runs[-1].detail if self.deployment.down else ""
@@ -186,7 +186,7 @@ class Sampler:
         return self.observer.fleet.reader(host).examine(source, patterns, keep)
 
 
-def wants_more(runs: Sequence[Run], attempts: int, seconds: float) -> bool:
+def lacks_exposure(runs: Sequence[Run], attempts: int, seconds: float) -> bool:
     """Whether these runs are still too few to be called clean, and another could help."""
     if not runs or runs[-1].failed or runs[-1].fatal or not (runs[-1].judged or runs[-1].metrics):
         return False

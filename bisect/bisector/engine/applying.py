@@ -184,17 +184,17 @@ def lasting_patch(resolved: ResolvedPlan, flips: Flips) -> Patch:
             "A `git` toggle cannot be kept: it would leave the tree detached, with your "
             "uncommitted work set aside. Revert or mend the commit that the report names."
         )
-    for name in (name for name in patch.containers if resolved.plan.services[name].manager.is_copy):
+    if copies := [n for n in patch.containers if resolved.plan.services[n].manager.is_copy]:
         raise UsageError(
-            f"{name} is a copy, and bisect never writes to its workload. Leave out --keep, and use "
-            f"the {PATCH_FILE} that an accepted change leaves in the campaign's folder."
+            f"{copies[0]} is a copy, and bisect never writes to its workload. Leave out --keep, "
+            f"and use the {PATCH_FILE} that an accepted change leaves in the campaign's folder."
         )
-    for name in patch.starts:
+    if name := next(iter(patch.starts), None):
         raise UsageError(
             f"There is no file to keep the change in: {name} is started by its `process` command "
             "in the plan. Make the change there, or give the service a `launch` script."
         )
-    for name in (name for env in patch.env.values() for name in env):
+    if name := next((name for env in patch.env.values() for name in env), None):
         raise UsageError(
             f"There is no file to keep {name} in, so the next start would lose it. "
             "Set it where the service is started, or give the service a `launch` script."

@@ -12,7 +12,7 @@ from bisector.engine.applying import lasting
 from bisector.engine.controller import Controller
 from bisector.engine.costs import problem
 from bisector.engine.outline import outline, warnings
-from bisector.engine.preview_replicas import about_replicas, about_traffic, side_by_side
+from bisector.engine.preview_replicas import about_replicas, about_traffic, searching_at_once
 from bisector.engine.request import Request
 from bisector.engine.survey import surveys
 from bisector.hosts.fleet import Fleet
@@ -281,7 +281,7 @@ def _scenarios(
         loads = sum(6 if check.needs_baseline else 1 for check in checks if check.level)
         return {"the change": cost(2, loads)}, cost(2, 3 * loads), basis
     assert plan.repro is not None
-    idle = plan.flipped_replicas[side_by_side(plan) :]
+    idle = plan.flipped_replicas[searching_at_once(plan) :]
     simulated = forecast(problem(resolved, state, idle), plan.repro.load.attempts() or _ATTEMPTS)
     soak = plan.repro.soak
     soaks = [soak * each.mean_soaks for each in simulated.scenarios]
@@ -303,8 +303,8 @@ def _scenarios(
     )
     if plan.replica:
         basis += (
-            f" The time in all is on the clock, with {side_by_side(plan)} searching side by side. "
-            "The restarts and the time down are summed over the replicas."
+            f" The time in all is on the clock, with {searching_at_once(plan)} searching side by "
+            "side. The restarts and the time down are summed over the replicas."
         )
     if soak:
         basis += (

@@ -9,7 +9,7 @@ from bisector.model.durations import show_duration
 from bisector.plan.plan import Plan
 
 
-def side_by_side(plan: Plan) -> int:
+def searching_at_once(plan: Plan) -> int:
     """How many replicas search at once. One that stays drained keeps the others waiting."""
     count = len(plan.flipped_replicas)
     return min(count, plan.max_down) if _stays_drained(plan) else count
@@ -43,7 +43,7 @@ def about_replicas(plan: Plan, state: State, clock: Clock) -> Iterator[str]:
     yield f"At most {most} of {len(plan.each)} are down at once: stopped or drained (`max_down`)."
     if not plan.is_owned and most < len(plan.each):
         yield "A flip that crashes the service later on may be on several replicas at once."
-    if not plan.change and side_by_side(plan) < len(plan.flipped_replicas):
+    if not plan.change and searching_at_once(plan) < len(plan.flipped_replicas):
         yield f"A replica stays drained while it is flipped, so only {most} search at a time."
     outages = Outages(plan, plan.flipped_replicas, state, clock)
     if outages.is_limited and not plan.is_owned:

@@ -13,7 +13,7 @@ from bisector.engine.gates import NoRoom, OverBudget, Pause, Permission
 from bisector.engine.outages import Outages
 from bisector.engine.recovery import recover_lease
 from bisector.engine.replica import Replica
-from bisector.hosts.fleet import Fleet
+from bisector.hosts.fleet import READS_AT_ONCE, Fleet
 from bisector.journal import events as e
 from bisector.journal.journal import Journal
 from bisector.journal.state import about
@@ -33,7 +33,6 @@ from bisector.targets.patch import Snapshot
 from bisector.targets.resolved import ResolvedPlan
 
 _MISHAPS = 3  # each costs a restore, so a link that keeps failing is not fought all night
-_PROBES_AT_ONCE = 6  # sshd refuses an eleventh channel
 _ITS_OWN = ("host", "expired", "no_start", "not_ready")  # stops that need not end the others' work
 _OF_ALL = ("signal", "cancelled", "budget", "window", "permission", "shared")
 
@@ -102,7 +101,7 @@ class Replicas:
                     return why
             return None
 
-        with ThreadPoolExecutor(_PROBES_AT_ONCE) as pool:
+        with ThreadPoolExecutor(READS_AT_ONCE) as pool:
             return {
                 name: why for name, why in zip(names, pool.map(why_not, names), strict=True) if why
             }

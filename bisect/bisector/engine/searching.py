@@ -187,7 +187,7 @@ class Searcher:
         fallback = Start(move.fallback, base=move.base if move.fallback else {})
         for start in (fallback, Start({}), None):
             # A boot that is `done` though it never started has shown the symptom under study.
-            if not (replica.is_down and trial.record.status in ("no_start", "rejected")):
+            if not (replica.is_down and trial.record.refused):
                 return None
             if start:
                 with replica.start("search", start, self._patch(replica, start.flips)) as trial:

@@ -10,6 +10,7 @@ from bisector.engine.replica import Replica
 from bisector.engine.replicas import Replicas
 from bisector.engine.searching import Searcher
 from bisector.engine.trial import Trial, exposure, seed_for
+from bisector.hosts.fleet import READS_AT_ONCE
 from bisector.journal import events as e
 from bisector.model.check_result import CheckResult
 from bisector.model.errors import Stop
@@ -21,8 +22,6 @@ from bisector.search.moves import Start
 from bisector.targets.patch import diff_of
 from bisector.targets.resolved import ResolvedPlan
 from bisector.toggles.git import worktree
-
-_AUDITS_AT_ONCE = 6  # sshd refuses an eleventh channel, and the lease needs one too
 
 
 class Scheduler:
@@ -63,7 +62,7 @@ class Scheduler:
             self._journal.commit(node.name)
 
     def _audit_side_by_side(self, nodes: Sequence[Node]) -> None:
-        with ThreadPoolExecutor(_AUDITS_AT_ONCE) as pool:
+        with ThreadPoolExecutor(READS_AT_ONCE) as pool:
             for node in nodes:
                 self._journal.add(e.NodeStarted(node.name))
             results = pool.map(self._audit, [node.check for node in nodes])

@@ -9,7 +9,7 @@ from bisector.checks.judging import EVIDENCE
 from bisector.checks.steadiness import against_baseline, baseline_of
 from bisector.deployment.deployment import Deployment, Needs, StartFailure
 from bisector.deployment.readback import restore_proofs, undelivered_flips
-from bisector.deployment.sampler import Sampler, wants_more
+from bisector.deployment.sampler import Sampler, lacks_exposure
 from bisector.engine.excerpts import Excerpts
 from bisector.engine.gates import Gatekeeper
 from bisector.engine.silence import is_silenced
@@ -149,7 +149,7 @@ class Trial:
     def warm_up(self) -> None:
         """Runs the repro until the boot is old enough to count as clean, and at least once."""
         self.sample()
-        while self.is_live and wants_more(
+        while self.is_live and lacks_exposure(
             self.record.runs, *exposure(self._plan, self._journal.state)
         ):
             self.sample()

@@ -12,6 +12,8 @@ from bisector.hosts.reader import Reader
 from bisector.model.cancel import CancelToken
 from bisector.model.place import HostSpec
 
+READS_AT_ONCE = 6  # sshd refuses an eleventh channel, and the lease needs one too
+
 NewLink = Callable[[HostSpec, float, Logger], Link]
 
 

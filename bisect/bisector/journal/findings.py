@@ -38,7 +38,7 @@ def toggles(state: State) -> dict[str, str]:
     if state.change:
         boot = state.boots[state.change.boot]
         found = dict.fromkeys(boot.not_applied, "not_applied")
-        if boot.status in ("no_start", "rejected"):
+        if boot.refused:
             found = dict.fromkeys(boot.start.flips, "did_not_start")
     return {
         name: "not_applied" if toggle.changes_nothing else found.get(name, "untested")

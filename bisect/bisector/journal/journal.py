@@ -8,7 +8,7 @@ from dataclasses import replace
 from logging import Logger
 from typing import Any, cast
 
-from bisector.journal import codec, history
+from bisector.journal import codec, git_history
 from bisector.journal.events import Event, Noted, Opened
 from bisector.journal.folder import Folder
 from bisector.journal.redaction import Redactor
@@ -120,7 +120,8 @@ class Journal:
 
     def _commit(self, message: str, pack: bool) -> None:
         self._commits += 1
-        trouble = history.commit(self.folder.path, message, pack or not self._commits % _PACK_EVERY)
+        pack = pack or not self._commits % _PACK_EVERY
+        trouble = git_history.commit(self.folder.path, message, pack)
         if trouble and not self._git_trouble:
             self.add_if_possible(Noted(f"The git checkpoint failed: {trouble}", warning=True))
         self._git_trouble = trouble

@@ -41,6 +41,16 @@ class BootRecord:
         return frozenset(self.verified.not_applied if self.verified else ())
 
     @property
+    def refused(self) -> bool:
+        """Whether the service could not be brought up with its flips."""
+        return self.status in ("no_start", "rejected")
+
+    @property
+    def failed_to_start(self) -> bool:
+        """Whether it never became ready, in a plan that counts this as the failure."""
+        return bool(self.runs) and "no_start" in self.runs[0].kinds
+
+    @property
     def is_unready(self) -> bool:
         """Whether it never became ready. One of the blind test does not count: its loss stands."""
         return self.status == "no_start" and self.start.wager is None
@@ -172,6 +182,12 @@ class State:
     def complete(self) -> bool:
         """Whether every node of the DAG has finished."""
         return self.finished.issuperset(self.outline.nodes)
+
+    @property
+    def current_node(self) -> str | None:
+        """The node under way. Audits run side by side, so one may be when another has finished."""
+        due = (name for name in self.outline.nodes if name not in self.finished)
+        return self.node or next(due, None)
 
     @property
     def holds_a_change(self) -> bool:

@@ -15,8 +15,6 @@ from bisector.views.wording.figures import checked, count
 from bisector.views.wording.narration import configuration
 from bisector.views.wording.symptoms import symptom_words
 
-_UNSTARTED = ("no_start", "rejected")
-
 
 @dataclass(frozen=True)
 class Tried:
@@ -41,9 +39,7 @@ class Tried:
         """0 if the boot was measured, whatever it showed, and 1 if it did not start."""
         if not self.state.as_found:
             return 4
-        return (
-            3 if findings.stop(self.state) or not self.boot else int(self.boot.status in _UNSTARTED)
-        )
+        return 3 if findings.stop(self.state) or not self.boot else int(self.boot.refused)
 
 
 def tried_json(tried: Tried) -> Json:
@@ -90,10 +86,10 @@ def tried_summary(tried: Tried) -> list[Prose]:
 
 
 def _saw(state: State, boot: BootRecord) -> Phrase:
-    if boot.runs and "no_start" not in boot.runs[0].kinds:
+    if boot.runs and not boot.failed_to_start:
         runs = count(len(boot.runs), "run")
         saw = say("{} in {}.", symptom_words(state).seen(tally(state, [boot])), runs)
-    elif boot.runs or boot.status in _UNSTARTED:
+    elif boot.runs or boot.refused:
         saw = say("it did not start.")
     else:
         saw = say("the repro was not run.")

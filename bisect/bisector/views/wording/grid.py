@@ -76,7 +76,7 @@ def _places(state: State) -> dict[str, Mark]:
 
 def _result(boot: BootRecord, metric: Metric | None, usual: list[float]) -> Mark:
     tally = Tally((boot,))
-    if boot.status in ("no_start", "rejected"):
+    if boot.refused:
         return _NO_START
     if metric is None:
         return _FAILED if tally.failed else _CLEAN if tally.judged else _UNJUDGED

@@ -153,10 +153,9 @@ def configuration(state: State, start: e.BootStarted, most: int) -> Phrase:
 
 
 def _boot(state: State, boot: BootRecord) -> Phrase:
-    never_up = boot.runs and "no_start" in boot.runs[0].kinds
     saw = (
         styled("failed to start", "bad")
-        if never_up
+        if boot.failed_to_start
         else joined(
             (
                 styled(_STATUSES.get(boot.status, ""), "warning"),

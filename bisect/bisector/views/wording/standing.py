@@ -83,8 +83,7 @@ def _step(state: State) -> Phrase:
     if _is_restoring(state):
         return say("restoring")
     nodes, boot = state.outline.nodes, () if state.in_use else _boot(state, state.last_boot)
-    # Audits run side by side, so one may still be running when another has finished.
-    node = state.node or next((name for name in nodes if name not in state.finished), None)
+    node = state.current_node
     if node not in nodes or state.began.command != "run":
         return joined((styled(state.began.command), boot), ": ")
     place = f"{node} ({nodes.index(node) + 1} of {len(nodes)})"

@@ -119,7 +119,7 @@ class StartWords(RateWords):
         if not tally.judged:
             return say("found running")
         starts = f"{tally.failed:,} of {count(tally.judged, 'start')} failed"
-        if late := sum(b.runs[0].kinds.get("no_start") is None for b in tally.failing):
+        if late := sum(not boot.failed_to_start for boot in tally.failing):
             starts += f" ({late:,} of them came up, and failed under load)"
         return styled(starts, "bad" if tally.failed else "good")
 

@@ -7,7 +7,7 @@ from bisector.journal import events as e
 from bisector.journal.state import State
 from bisector.model.durations import show_duration
 from bisector.model.wait import Wait
-from bisector.views.document import BREAK, Phrase, joined, names, say, styled
+from bisector.views.document import BREAK, Phrase, joined, say, styled
 
 _MOST_REPLICAS = 8
 
@@ -36,9 +36,7 @@ def _step(state: State) -> Phrase:
         return say("for the reports and `notify`")
     if state.began.command != "run":
         return say("for `bisect {}`", state.began.command)
-    # Audits run side by side, so one may still be running when another has finished.
-    due = [name for name in state.outline.nodes if name not in state.finished]
-    return say("for {}", names([state.node] if state.node else due[:1]) or "the hosts")
+    return say("for `{}`", state.current_node) if state.current_node else say("for the hosts")
 
 
 def still_waiting(awaited: Awaited | None, waits: Mapping[str, Wait], seconds: float) -> Phrase:

@@ -1,6 +1,6 @@
 """Where a campaign ran: its services and hosts, with what could be read about them."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from bisector.journal import events as e
 from bisector.journal.state import State
@@ -13,13 +13,19 @@ _WORDS = {"GPU": "{}", "logged": "its log says `{}`", "driver": "driver {}"}
 def where(state: State) -> Phrase:
     """A line for each host. Replicas that are alike in all but their machine share one."""
     lines: dict[tuple[Phrase, Phrase], list[tuple[str, str, str]]] = {}
-    for replica, own in state.replicas.items():
-        for host, seen in own.survey.hosts.items() if own.survey else ():
-            assert own.survey is not None
+    surveys = {name: own.survey for name, own in state.replicas.items() if own.survey}
+    for replica, survey in surveys.items():
+        for host, seen in survey.hosts.items():
             facts = {name: fact for name, fact in seen.facts.items() if name != "machine"}
-            alike = _services(own.survey, host), _facts(facts)
+            alike = _services(survey, [host]), _facts(facts)
             lines.setdefault(alike, []).append((replica, host, seen.facts.get("machine", host)))
     said = [_line(*alike, places) for alike, places in lines.items()]
+    # The copies of a pod run on no host of the plan's.
+    copies = (
+        _services(survey, {each.host for each in survey.services.values()} - survey.hosts.keys())
+        for survey in surveys.values()
+    )
+    said += [say("{}.", each) for each in dict.fromkeys(copies) if each]
     if not said and state.outline.services and state.boots:
         said = [
             say("{}, on hosts that were not recorded.", names(state.outline.services, _MOST_NAMES))
@@ -39,11 +45,11 @@ def _line(services: Phrase, facts: Phrase, places: list[tuple[str, str, str]]) -
     return say("{}{}{}.", line, which if replicas else (), say(", with {}", facts) if facts else ())
 
 
-def _services(survey: e.Surveyed, host: str) -> Phrase:
+def _services(survey: e.Surveyed, hosts: Collection[str]) -> Phrase:
     each = [
         say("`{}` ({})", name, _facts(seen.facts)) if seen.facts else styled(name, "code")
         for name, seen in survey.services.items()
-        if seen.host == host
+        if seen.host in hosts
     ]
     return listed(each)
 
