@@ -154,7 +154,6 @@ def test_a_verdict_is_the_same_on_a_resume_and_with_other_replicas(goal, seed):
     campaign = played(problem, FAULT)
 
     assert campaign.verdict.causes == ONE
-    assert campaign.verdict.cured_on
     assert campaign.in_a_row < 0.7 * campaign.restarts
     for names in (NAMES, ("b",), (*NAMES, "e")):
         verdict = Search(replace(problem, replicas=names)).next(campaign.history, replica="b")
@@ -189,7 +188,6 @@ def test_a_bad_replica_is_named_and_hides_no_part_of_the_cause(rate):
 
     assert all(verdict.causes == pair.causes for verdict in verdicts)
     assert all({*verdict.findings.values()} == {"cause", "cleared"} for verdict in verdicts)
-    assert not any("c" in verdict.cured_on for verdict in verdicts)
     assert len(named) >= 3
     assert "On `c` it follows the replica, not a setting" in named[0].note
 
@@ -273,7 +271,7 @@ def test_the_forecast_gives_the_boots_in_all_and_in_a_row():
 
     alone, four, in_turn = one_cause(()), one_cause(NAMES), one_cause(NAMES, max_down=1)
     assert alone.mean_in_a_row == alone.mean_restarts < four.mean_restarts
-    assert four.mean_seconds < in_turn.mean_seconds < alone.mean_seconds
+    assert four.mean_in_a_row < in_turn.mean_in_a_row < alone.mean_in_a_row
     assert four.mean_in_a_row < alone.mean_in_a_row / 2
 
 

@@ -282,7 +282,8 @@ def _scenarios(
         return {"the change": cost(2, loads)}, cost(2, 3 * loads), basis
     assert plan.repro is not None
     idle = plan.flipped_replicas[searching_at_once(plan) :]
-    simulated = forecast(problem(resolved, state, idle), plan.repro.load.attempts() or _ATTEMPTS)
+    attempts = plan.repro.load.attempts() or _ATTEMPTS
+    simulated = forecast(problem(resolved, state, idle), attempts, plan.max_down)
     soak = plan.repro.soak
     soaks = [soak * each.mean_soaks for each in simulated.scenarios]
     means = {

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from bisector.search.baselines import Baselines
 from bisector.search.belief import Belief
 from bisector.search.bet import Arm, Bet, Contrast, arm
 from bisector.search.design import Designer
@@ -18,7 +19,6 @@ from bisector.search.narrowing import Narrowing
 from bisector.search.obstacles import Obstacles
 from bisector.search.problem import Problem
 from bisector.search.relevance import Relevance
-from bisector.search.replicas import Baselines
 from bisector.search.sampling import StoppingRule
 from bisector.search.symptoms import symptom_of
 from bisector.search.symptoms.symptom import REDUCED

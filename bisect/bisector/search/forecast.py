@@ -24,12 +24,10 @@ class Scenario:
     """The mean cost of a search for one kind of fault. Restarts include the final restore."""
 
     name: str
-    campaigns: int
     mean_restarts: float
     mean_runs: float
     mean_soaks: float  # boots that take a whole `soak`
     mean_in_a_row: float  # the time on the clock, in boots of the mean length
-    mean_seconds: float  # the same, at the problem's own costs and without soaks
 
 
 @dataclass(frozen=True)
@@ -69,7 +67,6 @@ def _scenario(
     runs: list[int] = []
     clean: list[float] = []
     in_a_row: list[float] = []
-    seconds: list[float] = []
     replicas = problem.replicas[:_MOST_REPLICAS]
     if len(replicas) > 1:
         allowance /= 2  # choosing a boot beside others takes twice as long
@@ -80,21 +77,16 @@ def _scenario(
         if len(replicas) > 1:
             worlds = dict.fromkeys(replicas, world(seed))
             played = ReplicaSimulator(seeded, worlds, max_down).play(most_boots=allowance)
-            length, clock = played.in_a_row, played.seconds
+            length = played.in_a_row
         else:
             played = simulate(replace(seeded, replicas=()), world(seed), allowance)
             length = played.restarts
-            clock = length * problem.restart_seconds + played.seconds_under_load
         left = played.verdict.boots_left
-        whole = 1 + left / max(played.restarts, 1)
-        in_a_row.append(length * whole)
-        seconds.append(clock * whole)
+        in_a_row.append(length * (1 + left / max(played.restarts, 1)))
         restarts.append(played.restarts + left)
         runs.append(round(played.runs * (1 + left / len(played.history))))
         clean.append(sum(not boot.failed for boot in played.history) + left / 2)
-    return Scenario(
-        name, len(runs), fmean(restarts), fmean(runs), fmean(clean), fmean(in_a_row), fmean(seconds)
-    )
+    return Scenario(name, fmean(restarts), fmean(runs), fmean(clean), fmean(in_a_row))
 
 
 def _world(

@@ -1,15 +1,14 @@
-"""Putting the replicas into words: the habit of each, and where a cure was seen."""
+"""Putting the replicas into words: the habit of each."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 
 from bisector.search.analysis import Analysis
-from bisector.search.bet import Contrast
 from bisector.search.moves import Habit, Verdict
 
 
-def with_habits(at: Analysis, verdict: Verdict, cures: Sequence[Contrast]) -> Verdict:
-    """The verdict, with what the boots have shown of each replica. `cures` are confirmed."""
+def with_habits(at: Analysis, verdict: Verdict) -> Verdict:
+    """The verdict, with what the boots have shown of each replica."""
     if not any(boot.replica for boot in at.history):
         return verdict
     habits: dict[str, Habit] = dict.fromkeys(at.baselines.showing, "ordinary")
@@ -22,13 +21,8 @@ def with_habits(at: Analysis, verdict: Verdict, cures: Sequence[Contrast]) -> Ve
         tried = {boot.replica for boot in at.seen.boots if boot.applied and boot.failed}
         habits |= dict.fromkeys(tried & at.baselines.showing, "always_fails")
     habits = {name: habits[name] for name in sorted(habits) if name}
-    cured = {b.replica for c in cures for b in at.arms(c)[1] if at.seen.looks_cured(b)}
-    return replace(
-        verdict,
-        replicas=habits,
-        cured_on=tuple(sorted(cured & habits.keys() & at.baselines.showing)),
-        note=" ".join(filter(None, (verdict.note, _note(habits, verdict)))),
-    )
+    note = " ".join(filter(None, (verdict.note, _note(habits, verdict))))
+    return replace(verdict, replicas=habits, note=note)
 
 
 def _note(habits: dict[str, Habit], verdict: Verdict) -> str:

@@ -100,7 +100,6 @@ class Verdict:
     symptom: SymptomKind = "rate"
     min_attempts: int = 0  # that a boot was found to need before it may count as clean
     replicas: Mapping[str, Habit] = field(default_factory=dict)  # of each that was measured
-    cured_on: tuple[str, ...] = ()  # the replicas that failed as found, and not with a cure
 
 
 Move = Sample | Start | Wait | Verdict

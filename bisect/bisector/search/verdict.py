@@ -60,7 +60,7 @@ def verdict(
         partial=partial,
         ratios=ratios,
     )
-    return with_habits(at, found, confirmed.contrasts if confirmed else ())
+    return with_habits(at, found)
 
 
 def _ratio(at: Analysis, toggle: str, without: Sequence[str]) -> Ratio | None:
@@ -86,7 +86,7 @@ def interim_verdict(at: Analysis, seconds_left: float) -> Verdict:
     found = _verdict(at, "cause_found" if confirmed else "inconclusive", confirmed)
     claim = Confirmation(at, at.claim, seconds_left) if at.claim else None
     found = replace(found, note=at.symptom.note, boots_left=_boots_left(at, claim), complete=False)
-    return with_habits(at, found, confirmed.contrasts if confirmed else ())
+    return with_habits(at, found)
 
 
 def _confirmed(at: Analysis, seconds_left: float) -> Confirmation | None:
