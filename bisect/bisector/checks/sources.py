@@ -229,11 +229,6 @@ def is_plain(check: Check) -> bool:
     return not (check.reading or check.source.has_value or needs_value(check.expect))
 
 
-def describe(check: Check) -> str:
-    """What a check looks at, for the dry run."""
-    return check.source.describe()
-
-
 def _headers(entry: Field) -> dict[str, str]:
     return {name: value.plain() for name, value in entry["headers"].headers().items()}
 

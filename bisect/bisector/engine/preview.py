@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from functools import partial
 
-from bisector.checks.sources import describe
 from bisector.deployment import undos
 from bisector.deployment.readback import restore_proofs
 from bisector.engine import costs
@@ -114,12 +113,12 @@ def _earlier_campaign(
 
 
 def _checks(plan: Plan, names: Iterable[str], role: str = "") -> list[str]:
-    return [f"{role}{name}: {describe(plan.checks[name])}" for name in dict.fromkeys(names)]
+    return [f"{role}{name}: {plan.checks[name].source.describe()}" for name in dict.fromkeys(names)]
 
 
 def _commands(plan: Plan, node: Node) -> list[str]:
     if node.kind == "audit":
-        return [describe(plan.checks[node.check])]
+        return [plan.checks[node.check].source.describe()]
     if node.kind == "step":
         return [str(plan.steps[node.name].command)]
     staged = (

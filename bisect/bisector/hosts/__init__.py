@@ -1,1 +1,1 @@
-"""The local machine and SSH, behind one Protocol."""
+"""The kinds of host, and the link to the keeper on each."""

@@ -15,7 +15,7 @@ from bisector.parsing.schema import Keys
 
 if TYPE_CHECKING:
     from bisector.hosts.ssh_fabric import FabricClient
-    from bisector.hosts.ssh_system import OpenSshClient
+    from bisector.hosts.ssh_openssh import OpenSshClient
 
 
 class SshHost(Host):
@@ -54,7 +54,7 @@ class SshHost(Host):
 
 def _client(spec: HostSpec) -> "FabricClient | OpenSshClient":
     if spec.client == "openssh":
-        from bisector.hosts.ssh_system import OpenSshClient
+        from bisector.hosts.ssh_openssh import OpenSshClient
 
         return OpenSshClient(spec)
     from bisector.hosts.ssh_fabric import FabricClient  # Fabric is slow to import

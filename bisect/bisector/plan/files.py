@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bisector.parsing import limits
-from bisector.parsing.compose import compose
 from bisector.parsing.decode import Unreadable, read_source
 from bisector.parsing.field import Field
 from bisector.parsing.node import SourceFile, Spot, YamlNode
 from bisector.parsing.problems import Problems, quoted
 from bisector.parsing.variables import Inputs, Variables
+from bisector.parsing.yaml_tree import parse_yaml
 from bisector.plan.schemas import FileType
 from bisector.plan.shape import check_shape
 
@@ -47,7 +47,7 @@ def open_file(
         )
     except Unreadable as error:
         problems.fatal(named_at or Spot(SourceFile(str(path), "")), str(error))
-    root = compose(source, problems)
+    root = parse_yaml(source, problems)
     for key, most in (("toggles", limits.TOGGLES), ("steps", limits.STEPS)):
         if key in root.entries and (count := len(root.entries[key].entries)) > most:
             problems.fatal(

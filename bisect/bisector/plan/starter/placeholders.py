@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 
 from bisector.model.errors import Diagnostic
-from bisector.parsing.compose import compose
 from bisector.parsing.node import SourceFile, YamlNode
 from bisector.parsing.problems import Problems
+from bisector.parsing.yaml_tree import parse_yaml
 from bisector.plan.plan import Plan
 
 VALUE = "VALUE"
@@ -28,7 +28,7 @@ def left_in(plan: Plan) -> tuple[Diagnostic, ...]:
     for secret in plan.secrets:
         problems.hide(secret)
     for path, text in ((origin.path, origin.text), (origin.site_path, origin.site_text)):
-        for key, node in _scalars("", compose(SourceFile(str(path), text or ""), Problems())):
+        for key, node in _scalars("", parse_yaml(SourceFile(str(path), text or ""), Problems())):
             if (node.value in _WHOLE and key not in _NAMES) or _INSIDE.search(str(node.value)):
                 problems.warn(node.spot, f"`{key}` still holds a placeholder. Fill it in.")
     return problems.warnings()

@@ -15,12 +15,12 @@ from packaging.version import InvalidVersion, Version
 
 from bisector.model.errors import UsageError
 from bisector.parsing import limits
-from bisector.parsing.compose import compose
 from bisector.parsing.decode import Unreadable, read_source
 from bisector.parsing.field import Field
 from bisector.parsing.node import YamlNode
 from bisector.parsing.problems import Problems, listed, quoted, suggestion
 from bisector.parsing.variables import Inputs
+from bisector.parsing.yaml_tree import parse_yaml
 from bisector.plan.files import top_field
 
 SHIPPED = Path(__file__).with_name("profiles")
@@ -194,7 +194,7 @@ def _load(paths: Iterable[Path]) -> Profile:
 def _open(path: Path, problems: Problems) -> YamlNode:
     """One file, with the shape of its top checked."""
     try:
-        root = compose(read_source(path, limits.FILE_BYTES, problems), problems)
+        root = parse_yaml(read_source(path, limits.FILE_BYTES, problems), problems)
     except Unreadable as error:
         raise UsageError(f"{path}: {error}") from None
     if root.value is None:

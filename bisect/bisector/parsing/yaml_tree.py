@@ -1,4 +1,4 @@
-"""Builds the tree from PyYAML's events.
+"""Builds the tree of a YAML file from PyYAML's events.
 
 Its own composer would keep positions too, but the fast one overflows the C stack on deep nesting,
 and neither can be stopped at a limit.
@@ -48,7 +48,7 @@ _OTHERWISE = (
 )
 
 
-def compose(source: SourceFile, problems: Problems) -> YamlNode:
+def parse_yaml(source: SourceFile, problems: Problems) -> YamlNode:
     """Parses a YAML file into a tree of text values. Mistakes go to `problems`."""
     if found := _CONTROL.search(source.text):
         problems.fatal(
