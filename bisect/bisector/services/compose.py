@@ -17,6 +17,7 @@ from bisector.model.place import Place
 from bisector.parsing import schema
 from bisector.parsing.field import Field
 from bisector.parsing.schema import Keys
+from bisector.remote.compose.restart import Boot
 from bisector.remote.keeper.actions import Action, Exec, Probe
 from bisector.services.container import ContainerManager, ContainerRestart
 from bisector.services.service import Environment, Instance, Service, ServiceContext
@@ -84,12 +85,7 @@ class Compose(ContainerManager):
     def _step(self, verb: str, label: str) -> Exec:
         restart = self.restart
         assert restart is not None
-        boot = restart.edit and {
-            **asdict(restart.edit),
-            "written": restart.written,
-            "has_commands": restart.has_commands,
-            "images": restart.images,
-        }
+        boot = restart.edit and asdict(_boot(restart, restart.edit))
         found = restart.found.details
         return self._program(verb, label, found=found, boot=boot, targets=restart.targets)
 
@@ -187,6 +183,19 @@ class Compose(ContainerManager):
 
     def log_gap(self) -> Exec:
         return self._program("gap", f"the gaps in the log of {self.service}", name=self.name)
+
+
+def _boot(restart: ContainerRestart, edit: ContainerEdit) -> Boot:
+    return Boot(
+        edit.image,
+        None if edit.entrypoint is None else [*edit.entrypoint],
+        None if edit.command is None else [*edit.command],
+        dict(edit.environment),
+        edit.is_in_files,
+        [*restart.written],
+        restart.has_commands,
+        [*restart.images],
+    )
 
 
 def _instance(shown: Mapping[str, Any]) -> Instance:
