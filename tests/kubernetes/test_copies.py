@@ -5,11 +5,14 @@ import copy
 import pytest
 import yaml
 
+from bisector.checks.judging import judge
 from bisector.editing.document import EditError
 from bisector.model.container import POD_SPEC, ContainerEdit
+from bisector.remote.keeper.actions import Exec
+from bisector.remote.keeper.messages import Output
 from bisector.services.kubernetes import states
 from bisector.services.kubernetes.copies import Copy
-from bisector.services.kubernetes.patches import patches
+from bisector.services.kubernetes.patches import as_yaml, patches
 from bisector.services.kubernetes.workload import Unsupported, Workload
 from tests.plan.loading import ROOT, load, mistake
 from tests.support.workload import CONF, core, deployment
@@ -66,6 +69,7 @@ def test_a_copy_has_nothing_by_which_it_could_be_taken_for_a_live_pod_or_harm_on
             ),
             "LeaderWorkerSet",
         ),
+        (lambda whole, spec: spec.update(resourceClaims=[{"resourceClaimName": "gpu"}]), "devices"),
         (lambda whole, spec: spec.update(hostNetwork=True), "does not declare its port"),
         (lambda whole, spec: spec["containers"].append({"name": "proxy"}), "redis, proxy"),
     ],
@@ -109,17 +113,102 @@ def test_a_patch_names_only_what_changes():
     }
 
 
-def seen(state, **status):
+def with_env(*pairs):
+    env = [{"name": name, "value": value} for name, value in pairs]
+    return copy_of(lambda whole, spec: spec["containers"][0].update(env=env)).workload
+
+
+@pytest.mark.parametrize(
+    ("found", "flip", "tested"),
+    [
+        ([("B", "$(A)")], {"A": "1"}, [("A", "1"), ("B", "$(A)")]),
+        ([("A", "1")], {"B": "$(A)"}, [("A", "1"), ("B", "$(A)")]),
+        ([("A", "1"), ("B", "$(A)")], {"B": "x$(A)"}, [("A", "1"), ("B", "x$(A)")]),
+        ([("A", "1"), ("A", "2")], {"A": "3"}, [("A", "3"), ("A", "3")]),
+    ],
+)
+def test_where_the_order_of_variables_matters_a_patch_has_all_that_were_tested(found, flip, tested):
+    workload, edit = with_env(*found), ContainerEdit(environment=flip)
+    env = [{"name": name, "value": value} for name, value in tested]
+
+    (patch,) = patches(workload, edit)
+
+    assert workload.edited_spec(edit)["containers"][0]["env"] == env
+    (container,) = patch["spec"]["template"]["spec"]["containers"]
+    assert container == {"name": "redis", "env": [*env, {"$patch": "replace"}]}
+
+
+def test_a_patch_quotes_what_kubectl_would_not_take_for_text():
+    patch = {"args": ["1e-5", "089", "n", "--eps"], "data": "a: 1\nb: 2\n"}
+    text = as_yaml(patch)
+    assert '- "1e-5"\n- "089"\n- "n"\n- --eps\n' in text and yaml.safe_load(text) == patch
+
+
+def test_a_copy_reads_the_labels_that_it_does_not_have():
+    def change(whole, spec):
+        paths = ("metadata.labels['app']", "metadata.labels", "metadata.name")
+        items = [{"fieldRef": {"fieldPath": path}} for path in paths]
+        spec["volumes"] = [{"name": "me", "downwardAPI": {"items": items}}]
+
+    pod = copy_of(change).pod(ContainerEdit())
+
+    notes = {f"metadata.annotations['{k}']": v for k, v in pod["metadata"]["annotations"].items()}
+    items = pod["spec"]["volumes"][0]["downwardAPI"]["items"]
+    read = [notes.get(each["fieldRef"]["fieldPath"]) for each in items]
+    assert read == ["redis", 'app="redis"', None]
+
+
+def test_a_disk_is_not_even_attached_for_writing():
+    made = copy_of(lambda whole, spec: spec["volumes"].append({"name": "d", "iscsi": {"lun": 0}}))
+    assert made.pod(ContainerEdit())["spec"]["volumes"][2:] == [
+        {"name": "data", "hostPath": {"path": "/var/lib"}},
+        {"name": "d", "iscsi": {"lun": 0, "readOnly": True}},
+    ]
+
+
+@pytest.mark.parametrize(
+    ("own", "spec", "written"),
+    [
+        (
+            {"env": [{"name": "A", "value": "1"}], "envFrom": [{"secretRef": {"name": "s"}}]},
+            {},
+            ["A"],
+        ),
+        ({"args": ["B=1 serve $HOME"]}, {}, ["B"]),
+        ({"env": [{"name": "A", "value": "$(OTHER)"}]}, {}, None),
+        ({"args": ["--size", "$(OTHER)"]}, {}, None),
+        ({"args": ["serve `cat /key`"]}, {"volumes": [{"secret": {"secretName": "s"}}]}, None),
+        ({}, {"shareProcessNamespace": True}, None),
+        ({}, {"hostPID": True}, None),
+    ],
+)
+def test_only_what_the_spec_writes_out_is_read_from_a_process(own, spec, written):
+    pod = core("Pod", "p", spec={"containers": [{"name": "app", **own}], **spec})
+    assert Workload(pod, {}).written(["A", "B"]) == written
+
+
+def seen(state, has_opened=True, **status):
     container = {"name": "app", "image": "x", "ready": True, "state": state}
     status = {"containerStatuses": [container] if state else [], **status}
-    pod = {"metadata": {"uid": "1"}, "spec": {}, "status": status}
-    now = states.instance_of(pod, {"uid": "1", "drops": 0}, "app", is_forwarded=False)
+    spec = {"initContainers": [{"name": "step"}, {"name": "mesh", "restartPolicy": "Always"}]}
+    pod = {"metadata": {"uid": "1"}, "spec": spec, "status": status}
+    held = {"uid": "1", "drops": 1, "has_opened": has_opened}
+    now = states.instance_of(pod, held, "app", is_forwarded=True)
     return (
         "trouble" if now.trouble else "pending" if now.pending else "up" if now.alive else "crash"
     )
 
 
 KILLED = {"terminated": {"exitCode": 137, "reason": "Error"}}
+INITIALIZING = {"waiting": {"reason": "PodInitializing"}}
+
+
+def first(name):
+    return {"initContainerStatuses": [{"name": name, "state": {"running": {}}}]}
+
+
+def not_started(message):
+    return {"terminated": {"exitCode": 128, "reason": "StartError", "message": message}}
 
 
 @pytest.mark.parametrize(
@@ -134,6 +223,11 @@ KILLED = {"terminated": {"exitCode": 137, "reason": "Error"}}
         (None, {"conditions": [{"type": "PodScheduled", "status": "False"}]}, "pending"),
         ({"waiting": {"reason": "ImagePullBackOff"}}, {}, "pending"),
         ({"waiting": {"reason": "ContainerCreating"}}, {}, "pending"),
+        (INITIALIZING, first("mesh"), "pending"),
+        (INITIALIZING, {**first("step"), "has_opened": False}, "up"),
+        ({"running": {}}, {"has_opened": False}, "pending"),
+        (not_started("error running hook #0: nvml error: driver not loaded"), {}, "trouble"),
+        (not_started('exec: "vllm": executable file not found in $PATH'), {}, "crash"),
     ],
 )
 def test_only_what_a_container_did_itself_is_a_crash(state, status, word):
@@ -176,3 +270,14 @@ def test_the_example_in_the_manual_loads(tmp_path):
         len({each.services["llm"].manager.pod for each in plan.each.values()}),
         plan.warnings,
     ) == (4, ())
+
+
+def test_a_check_that_could_not_enter_the_copy_has_not_failed(tmp_path):
+    checks = "checks: {in: {run: x, inside: llm}, out: {run: x}}\nrepro: {run: x}"
+    plan = load(tmp_path, POD % "" + checks)
+
+    def status(name):
+        answer, _ = judge(plan.checks[name], Exec(("x",)), lambda *_: Output(code=125))
+        return answer.status
+
+    assert (status("in"), status("out")) == ("unknown", "fail")

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from bisector.checks.expectations import as_number, misses, needs_value
 from bisector.checks.readings import MAX_TEXT, NoReading, pattern_of, read, show
+from bisector.checks.sources import RunSource
 from bisector.checks.spec import Check, Count
 from bisector.model.check_result import CheckResult
 from bisector.remote.keeper import excerpts
@@ -98,7 +99,10 @@ def _code(check: Check, source: Source, seen: Output, reads_output: bool) -> Che
         return said
     complaint = excerpts.last_line(seen.errors.strip() or seen.text)
     said = f"{said}: {complaint}" if complaint else said
-    could_not_run = isinstance(source, Exec) and not 0 <= (seen.code or 0) < 126
+    is_inside = (
+        isinstance(check.source, RunSource) and check.source.inside
+    )  # 125: it was not entered
+    could_not_run = isinstance(source, Exec) and not 0 <= (seen.code or 0) < 126 - bool(is_inside)
     if could_not_run or (isinstance(source, Exec) and reads_output and seen.code):
         raise NoReading(said)
     if reads_output and not succeeded(source, seen.code, ()) and not check.expect.codes:

@@ -1,7 +1,7 @@
 """What every manager of containers offers, beyond what all managers do."""
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from posixpath import basename
 from typing import Self
@@ -26,11 +26,13 @@ exit $code
 """
 _INITS = ("docker-init", "tini", "tini-static", "dumb-init")
 _APART = "\0\0bisect\0\0"
-# Of an environment it prints only what matches $1, so that no secret leaves the container.
+# So that no secret leaves the container, it prints only the variables that match $1, and the names
+# that match $2.
 _PROCESSES = r"""
+variables() { cat $process/environ | tr '\n\0' '\1\n'; }
 for process in /proc/[0-9]*; do
     for part in stat cmdline; do cat $process/$part; printf '\0\0bisect\0\0'; done
-    cat $process/environ | tr '\n\0' '\1\n' | grep -aE "$1" | tr '\n\1' '\0\n'
+    { variables | grep -aoE "$2"; variables | grep -aE "$1"; } | tr '\n\1' '\0\n'
     printf '\0\0bisect\0\0'
 done 2>/dev/null
 """
@@ -110,12 +112,19 @@ class ContainerManager(Manager):
             replace(program, argv=("sh", "-c", _UNTIL_INPUT_ENDS, "sh", *program.argv))
         )
 
-    def processes(self, reader: Reader, variables: Sequence[str]) -> list[ProcessSeen]:
-        """What the container has started, but for its init. Nothing, if it has no shell."""
+    def processes(
+        self, reader: Reader, variables: Sequence[str], unread: Collection[str] = ()
+    ) -> list[ProcessSeen]:
+        """What the container has started, but for its init. Nothing, if it has no shell.
+
+        Of the variables in `unread`, it is only seen whether they are set.
+        """
         # PATH shows that there is an environment, and a line with no = that it was overwritten.
-        wanted = f"^({'|'.join(['PATH', *filter(str.isidentifier, variables)])})=|^[^=]*$"
+        names = [*filter(str.isidentifier, variables)]
+        whole = "".join(f"^{name}=|" for name in names if name not in unread) + "^[^=]*$"
+        wanted = (whole, f"^({'|'.join(['PATH', *names])})=")
         listing = Exec(
-            ("sh", "-c", _PROCESSES, "sh", wanted), timeout=30.0, label="list its processes"
+            ("sh", "-c", _PROCESSES, "sh", *wanted), timeout=30.0, label="list its processes"
         )
         seen = reader.examine(self.execute(listing), keep=16 << 20)
         parts = seen.text.split(_APART) if not seen.cut else []
@@ -127,6 +136,6 @@ class ContainerManager(Manager):
                 family.add(pid)
                 pairs = [each.partition("=") for each in environ.split("\0")[:-1]]
                 is_whole = pairs and all(equals for _, equals, _ in pairs)
-                env = {name: value for name, _, value in pairs if name in variables}
+                env = {k: "set" if k in unread else v for k, _, v in pairs if k in variables}
                 found.append(ProcessSeen(tuple(argv.split("\0")[:-1]), env if is_whole else None))
         return [each for each in found if each.argv and basename(each.argv[0]) not in _INITS]

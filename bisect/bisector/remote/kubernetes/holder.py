@@ -19,6 +19,10 @@ _REMOVAL = 3.0  # that the cluster needs from the deadline until it has told the
 _SHORTEST = 8.0  # a deadline that is nearer could pass between two renewals
 
 
+class _FlipRefused(Exception):
+    """The cluster refuses the flipped pod, and would take the pod as found."""
+
+
 def remove(kubectl: Kubectl, objects: list[list[str]], patience: float) -> None:
     """Deletes a copy's objects, given by kind and name with the pod first, and sees them gone."""
     until = time.monotonic() + patience
@@ -28,6 +32,10 @@ def remove(kubectl: Kubectl, objects: list[list[str]], patience: float) -> None:
         if time.monotonic() > until:
             raise Refusal(f"the pod {objects[0][1]} was deleted, and has not gone. See its node.")
         time.sleep(0.2)
+
+
+def _is_full(error: Exception) -> bool:
+    return "exceeded quota" in str(error)
 
 
 class Holder:
@@ -43,7 +51,7 @@ class Holder:
         self._name: str = self._pod["metadata"]["name"]
         self._job_at = 0.0
         self._owner: Json | None = None
-        self._missing: list[Json] = [*request["configmaps"], self._pod]
+        self._configmaps: list[Json] = [*request["configmaps"]]  # those yet to be made
 
     def _tell(self, **news: object) -> None:
         with self._telling:
@@ -53,16 +61,16 @@ class Holder:
             os.replace(file.name, self._status_file)
 
     def run(self) -> None:
-        """Returns only if the cluster refuses the copy, or bisect has gone silent."""
+        """Returns only if the cluster refuses the flips, or bisect has gone silent."""
         threading.Thread(target=self._renew, daemon=True).start()
-        while self._missing and self._lease_left() > 0:
+        while "uid" not in self._status and self._lease_left() > 0:
             try:
                 self._make()
+            except _FlipRefused as error:
+                return self._tell(refused=str(error))
             except (Away, Refusal) as error:
-                is_full = "exceeded quota" in str(error)
-                if isinstance(error, Refusal) and not is_full:
-                    return self._tell(refused=str(error))
-                self._tell(waiting=str(error), is_full=is_full)
+                is_barred = isinstance(error, Refusal) and not _is_full(error)
+                self._tell(waiting=str(error), is_full=_is_full(error), is_barred=is_barred)
                 time.sleep(1.0)
         if self._request["forward"]:
             threading.Thread(target=self._forward, daemon=True).start()
@@ -92,18 +100,48 @@ class Holder:
             self._job_at = time.monotonic()
             job = self._request["job"]
             made = self._create({**job, "spec": {**job["spec"], **self._deadline()}})
+            if made["spec"].get("suspend"):  # as a queue does, which stops its clock
+                raise Refusal("the cluster suspends new Jobs, so a copy's lease would never end")
             owner = {"apiVersion": "batch/v1", "kind": "Job", "name": self._name}
             self._owner = {**owner, "uid": made["metadata"]["uid"]}
-        while self._missing:
-            each = self._missing[0]
-            owned = {**each["metadata"], "ownerReferences": [self._owner]}
-            made = self._create({**each, "metadata": owned})
-            del self._missing[0]
+        while self._configmaps:
+            self._create(self._configmaps[0])
+            del self._configmaps[0]
+        self._check_rank(self._admitted())
+        try:
+            made = self._create(self._pod)
+        except Refusal as error:
+            if _is_full(error):
+                raise
+            self._admitted()  # raises if no pod would be taken just now
+            raise _FlipRefused(error) from None
         self._tell(uid=made["metadata"]["uid"])
 
-    def _create(self, made: Json) -> Json:
+    def _admitted(self, **changes: object) -> Json:
+        """The spec that the cluster would give a copy with no flips. None is made."""
+        pod = self._request["as_found"]
+        return dict(self._create({**pod, "spec": {**pod["spec"], **changes}}, is_dry=True)["spec"])
+
+    def _check_rank(self, spec: Json) -> None:
+        """A pod with no priority class gets the cluster's default, which may outrank any pod."""
+        live, named = self._request["live_class"], self._pod["spec"].get("priorityClassName")
+        own = most = spec.get("priority", 0)
+        if live != named:
+            most = 0
+            with suppress(Refusal):  # a quota may keep that class for the workload
+                most = self._admitted(priorityClassName=live).get("priority", 0)
+        if own > (most if named else min(most, 0)) and spec.get("preemptionPolicy") != "Never":
+            raise Refusal(
+                f"it would have the priority {own} ({spec.get('priorityClassName', 'no class')}), "
+                f"and could push {'the workload' if own > most else 'other pods'} off a node. "
+                "Name a lower class, or one that never preempts, as `priority_class`"
+            )
+
+    def _create(self, made: Json, is_dry: bool = False) -> Json:
+        if self._owner:
+            made = {**made, "metadata": {**made["metadata"], "ownerReferences": [self._owner]}}
         try:
-            return self._kubectl.create(made)
+            return self._kubectl.create(made, is_dry)
         except Away as error:
             if "(AlreadyExists)" in str(error):  # from a try whose answer was lost
                 self._kubectl.delete(made["kind"], made["metadata"]["name"])
@@ -122,15 +160,17 @@ class Holder:
         words = ("port-forward", "--address=127.0.0.1", f"pod/{self._name}")
         argv, pause = self._kubectl.argv(*words, self._request["forward"]), 0.1
         while True:
-            began, said = time.monotonic(), ""
+            began, said, has_opened = time.monotonic(), "", False
             with subprocess.Popen(
                 argv, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace"
             ) as forward:
                 for line in forward.stdout or ():
                     if line.startswith("Forwarding from"):
-                        self._tell(is_forwarded=True)
+                        has_opened = True
+                        self._tell(is_forwarded=True, has_opened=True)
                     elif not line.startswith("Handling connection"):
                         said = line.strip()
-            self._tell(is_forwarded=False, drops=self._status["drops"] + 1, dropped=said[:300])
+            drops = self._status["drops"] + 1
+            self._tell(is_forwarded=False, has_opened=has_opened, drops=drops, dropped=said[:300])
             pause = 0.1 if time.monotonic() - began > 5 else min(pause * 1.5, 1.0)
             time.sleep(pause)

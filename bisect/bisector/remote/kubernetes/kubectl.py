@@ -84,9 +84,9 @@ class Kubectl:
                 return None
             raise
 
-    def create(self, made: Json) -> Json:
+    def create(self, made: Json, is_dry: bool = False) -> Json:
         """Makes an object. One with a field that the cluster does not know is refused."""
-        path = self.path(made["kind"]) + "?fieldValidation=Strict"
+        path = self.path(made["kind"]) + "?fieldValidation=Strict" + "&dryRun=All" * is_dry
         return dict(json.loads(self("create", "--raw", path, "--filename=-", sent=made)))
 
     def lacking(self, needs: Sequence[tuple[str, str, str]]) -> list[str]:

@@ -23,6 +23,7 @@ _DROPPED = (
 )
 # What would have it scraped as one of the workload's, or says that it has been injected already.
 _NOT_ITS_OWN = re.compile(r"prometheus\.io/|kubectl\.kubernetes\.io/|cni\.|.*/(network-)?status$")
+_A_LABEL = re.compile(r"metadata\.labels(?:\['(.*)'\])?")
 _ROOT_CERTIFICATE = "kube-root-ca.crt"
 
 
@@ -34,6 +35,7 @@ class Copy:
     name: str
     port: int | None
     writable: Collection[str]
+    priority_class: str = ""
 
     def check(self) -> None:
         """Raises Unsupported unless a copy would be faithful and harmless."""
@@ -52,6 +54,8 @@ class Copy:
         containers, kept = all_containers(spec), self._read_only(spec)
         if any(d["name"] in kept for each in containers for d in each.get("volumeDevices", ())):
             raise Unsupported("a block device cannot be read-only. Name it in `writable`, or not.")
+        if any(claim.get("resourceClaimName") for claim in spec.get("resourceClaims", ())):
+            raise Unsupported("it names a ResourceClaim, so a copy would share its live devices.")
         declared = [port["containerPort"] for c in containers for port in c.get("ports", ())]
         if spec.get("hostNetwork") and (self.port or next(iter(declared), None)) not in declared:
             raise Unsupported(
@@ -97,19 +101,36 @@ class Copy:
         grace = spec.get("terminationGracePeriodSeconds", 30)
         spec["terminationGracePeriodSeconds"] = grace if self.writable else min(grace, _GRACE)
         spec["restartPolicy"] = "Never"
+        spec |= {"priorityClassName": self.priority_class} if self.priority_class else {}
         for named in parts(spec, "configMap", "configMapRef", "configMapKeyRef"):
             named["name"] = self.configmap_names.get(named["name"], named["name"])
         self._make_harmless(spec)
-        found = self.workload.template.get("metadata", {}).get("annotations", {})
-        notes = {key: text for key, text in found.items() if not _NOT_ITS_OWN.match(key)}
+        notes = self._annotations | dict(self._stand_in_for_labels(spec))
         metadata = {**self._metadata(self.name), "annotations": notes}
         return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
 
+    @property
+    def _annotations(self) -> Json:
+        found = self.workload.template.get("metadata", {}).get("annotations", {})
+        return {key: text for key, text in found.items() if not _NOT_ITS_OWN.match(key)}
+
+    def _stand_in_for_labels(self, spec: Json) -> Iterator[tuple[str, str]]:
+        """Has what reads the pod's labels read annotations that say the same, and gives those."""
+        whole = "\n".join(f'{key}="{text}"' for key, text in sorted(self._labels.items()))
+        for number, source in enumerate(parts(spec, "fieldRef")):
+            if label := _A_LABEL.fullmatch(source.get("fieldPath", "")):
+                source["fieldPath"] = f"metadata.annotations['bisect/label-{number}']"
+                yield (
+                    f"bisect/label-{number}",
+                    self._labels.get(label[1], "") if label[1] else whole,
+                )
+
     def _make_harmless(self, spec: Json) -> None:
         kept = self._read_only(spec)
-        for volume in spec.get("volumes", ()):
-            if volume["name"] in kept and "persistentVolumeClaim" in volume:
-                volume["persistentVolumeClaim"]["readOnly"] = True  # or `fsGroup` would chown it
+        for volume in (each for each in spec.get("volumes", ()) if each["name"] in kept):
+            # Or the node would mount it for writing, and `fsGroup` would chown it.
+            for source in parts(volume, *volume.keys() - {"hostPath", "gitRepo"}):
+                source["readOnly"] = True
         for container in all_containers(spec):
             for mount in container.get("volumeMounts", ()):
                 if mount["name"] in kept:
@@ -151,5 +172,13 @@ class Copy:
         )
         if any(parts(spec, "labelSelector")):
             yield "Its affinity or spread rules name labels, and may keep it off the live nodes."
-        if any(parts([c.get("envFrom", []) for c in spec["containers"]], "secretRef")):
-            yield "Secrets are not read, so what `envFrom` takes from one shows as unset."
+        if notes := ", ".join(self._annotations):
+            yield f"A copy keeps the annotations {notes}. See that none of them brings it traffic."
+        shared = [key for key in ("hostNetwork", "hostIPC", "hostPID") if spec.get(key)]
+        shared += ["privileged"] * any(c.get("privileged") for c in parts(spec, "securityContext"))
+        if shared:
+            yield f"A copy is not kept apart from what is live on its node: {', '.join(shared)}."
+        yield (
+            "Images and Secrets are not read. A variable that comes from the image, or from a "
+            "Secret by `envFrom`, shows as unset, and can be given a value but not removed."
+        )

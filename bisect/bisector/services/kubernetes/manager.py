@@ -3,11 +3,9 @@
 import json
 import re
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import ClassVar, Self
-
-import yaml
 
 from bisector.editing.document import EditError
 from bisector.hosts.bundle import program
@@ -25,7 +23,7 @@ from bisector.remote.kubernetes.kubectl import Kubectl
 from bisector.services.container import ContainerManager, ContainerRestart, ObjectPatch
 from bisector.services.kubernetes import states
 from bisector.services.kubernetes.copies import Copy
-from bisector.services.kubernetes.patches import patches
+from bisector.services.kubernetes.patches import as_yaml, patches
 from bisector.services.kubernetes.workload import Json, Unsupported, Workload
 from bisector.services.service import Environment, Instance, Pending, Service, ServiceContext
 
@@ -53,6 +51,7 @@ class Kubernetes(ContainerManager):
                 "context": schema.text("Default: the kubeconfig's current one."),
                 "container": schema.text("The container to toggle, if the pod has several."),
                 "writable": schema.names("Persistent or host volumes that a copy may write to."),
+                "priority_class": schema.text("The PriorityClass of a copy. Default: none."),
             },
             required=["workload"],
         )
@@ -68,6 +67,7 @@ class Kubernetes(ContainerManager):
     port: int | None = None
     local_port: str = ""
     writable: tuple[str, ...] = ()
+    priority_class: str = ""
     # These two are shared by all that `for_restart` makes of one manager.
     kubectl: Kubectl = field(default_factory=lambda: Kubectl("", ""), compare=False)
     _found: list[Workload] = field(default_factory=list, compare=False, repr=False)
@@ -90,6 +90,7 @@ class Kubernetes(ContainerManager):
             own["port"].whole(1, 65535),
             forwarded.plain() if forwarded else "",
             tuple(item.text() or "" for item in own["writable"].each()),
+            own["priority_class"].filled() or "",
             Kubectl(own["context"].filled() or "", own["namespace"].parsed(_name) or ""),
         )
 
@@ -105,7 +106,7 @@ class Kubernetes(ContainerManager):
 
     @property
     def _copy(self) -> Copy:
-        return Copy(self.found, self.pod, self.port, self.writable)
+        return Copy(self.found, self.pod, self.port, self.writable, self.priority_class)
 
     @property
     def _container(self) -> str:
@@ -169,9 +170,7 @@ class Kubernetes(ContainerManager):
         for each in patches(workload, edit):
             kind, name = each["kind"].lower(), each["metadata"]["name"]
             command = self.kubectl.argv("patch", kind, name, "--patch-file")
-            made.append(
-                ObjectPatch(f"{kind}.{name}", yaml.safe_dump(each, sort_keys=False), command)
-            )
+            made.append(ObjectPatch(f"{kind}.{name}", as_yaml(each), command))
         if made and made[-1].name.startswith("configmap.") and self.kind != "Pod":
             made[-1] = replace(
                 made[-1], then=self.kubectl.argv("rollout", "restart", workload.title)
@@ -211,7 +210,12 @@ class Kubernetes(ContainerManager):
         self, service: Service, ready: tuple[Probe, ...], env: Environment
     ) -> tuple[Action, ...]:
         copy, forward = self._copy, f"{self.local_port}:{self.port}" * bool(self.port)
-        made = {"pod": copy.pod(self.edit), "configmaps": copy.configmaps(self.edit)}
+        made = {
+            "pod": copy.pod(self.edit),
+            "configmaps": copy.configmaps(self.edit),
+            "as_found": copy.pod(ContainerEdit()),
+            "live_class": self.found.spec.get("priorityClassName"),
+        }
         hold = self._program("hold", "make a copy", 0.0, job=copy.job(), forward=forward, **made)
         return (Spawn(self.name, hold, reports=True),)
 
@@ -256,18 +260,18 @@ class Kubernetes(ContainerManager):
             return f"The cluster refused the copy: {refused}\n"
         return reader.examine(self._program("events", f"the events of {self.pod}")).text
 
-    def processes(self, reader: Reader, variables: Sequence[str]) -> list[ProcessSeen]:
-        """From the pod's spec if the container has no shell, or its words may hold a Secret."""
-        found = self.found
-        own = found.main(found.spec)
-        has_secrets = "secretKeyRef" in str(own.get("env")) or "secretRef" in str(
-            own.get("envFrom")
-        )
-        may_show = has_secrets and "$" in str([own.get("command"), own.get("args")])
-        seen = [] if may_show else super().processes(reader, variables)
-        if seen or not isinstance(pod := self._shown(reader), dict):
+    def processes(
+        self, reader: Reader, variables: Sequence[str], unread: Collection[str] = ()
+    ) -> list[ProcessSeen]:
+        """From the pod's spec if the container has no shell, or its processes must not be read."""
+        if not isinstance(pod := self._shown(reader), dict):
+            return []
+        admitted = Workload(pod, {}, self._container)
+        if (written := admitted.written(variables)) is not None and (
+            seen := super().processes(reader, variables, {*variables} - {*written})
+        ):
             return seen
-        shown = Workload(pod, {}, self._container).container()
+        shown = admitted.container()
         env = {name: value for name, value in shown.environment.items() if name in variables}
         return [ProcessSeen((*(shown.entrypoint or [shown.image]), *shown.command), env)]
 

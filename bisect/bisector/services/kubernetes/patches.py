@@ -1,6 +1,9 @@
 """Writes a fix as strategic merge patches, for `kubectl patch` or Kustomize."""
 
+import re
 from typing import Any
+
+import yaml
 
 from bisector.model.container import ContainerEdit
 from bisector.services.kubernetes.workload import Json, Workload
@@ -44,8 +47,6 @@ def _difference(before: Json, after: Json) -> Json:
             patch[key] = _difference(old, new)
         elif isinstance(new, list) and isinstance(old, list) and key in _MERGED_BY:
             patch[key] = _merged(old, new, _MERGED_BY[key])
-            if key == "env":  # a new variable would go first, before any that it refers to
-                patch |= _order(old, new)
         else:
             patch[key] = new
     return patch
@@ -53,6 +54,10 @@ def _difference(before: Json, after: Json) -> Json:
 
 def _merged(before: list[Json], after: list[Json], key: str) -> list[Json]:
     old, new = ({item[key]: item for item in items} for items in (before, after))
+    # A merge may reorder variables that refer to each other, and finds only one item of a name.
+    refers = any("$(" in item.get("value", "") for item in after)
+    if refers or len(old) < len(before) or len(new) < len(after):
+        return [*after, {"$patch": "replace"}]
     changed = (name for name in new if new[name] != old.get(name))
     return [
         *({key: name, **_difference(old.get(name, {}), new[name])} for name in changed),
@@ -60,7 +65,19 @@ def _merged(before: list[Json], after: list[Json], key: str) -> list[Json]:
     ]
 
 
-def _order(before: list[Json], after: list[Json]) -> Json:
-    known = {each["name"] for each in before}
-    refers = any("$(" in each.get("value", "") for each in after if each["name"] not in known)
-    return {"$setElementOrder/env": [{"name": each["name"]} for each in after]} if refers else {}
+class _Dumper(yaml.SafeDumper):
+    """Quotes whatever kubectl could take for a number or a boolean, such as 1e-5 or n."""
+
+
+def _text(dumper: _Dumper, text: str) -> yaml.Node:
+    is_doubtful = re.fullmatch(r"[-+.]*\d.*|[yYnN]", text)
+    style = "|" if "\n" in text else '"' if is_doubtful else None
+    return dumper.represent_scalar("tag:yaml.org,2002:str", text, style)
+
+
+_Dumper.add_representer(str, _text)
+
+
+def as_yaml(patch: Json) -> str:
+    """A patch as the text of its file."""
+    return yaml.dump(patch, Dumper=_Dumper, sort_keys=False)

@@ -13,6 +13,9 @@ _CANNOT_PULL = ("ErrImageNeverPull", "InvalidImageName")
 _PULL_FAILED = ("ErrImagePull", "ImagePullBackOff", "RegistryUnavailable", "ImageInspectError")
 # How long a copy waits for room while others have some. No node that joins will lift a quota.
 _FOR_QUOTA, _FOR_A_NODE = 15.0, 60.0
+_FOR_A_BAR = 15.0  # and how long for a cluster that refuses even a copy with no flips
+# Of all that keeps a runtime from starting a container, this is in the pod's own spec or image.
+_OWN_START_ERROR = re.compile(r'exec: \\?"|exec format|OOM-killed|memory limit|not a directory')
 _UNITS = {
     **{unit: Decimal(1000) ** n for n, unit in enumerate(("n", "u", "m", "", *"kMGTPE"), -3)},
     **{f"{unit}i": Decimal(1024) ** n for n, unit in enumerate("KMGTPE", 1)},
@@ -24,6 +27,8 @@ def before_the_pod(status: Json) -> Instance:
     if status.get("refused"):
         return Instance(False)
     why = status.get("waiting", "it is being made")
+    if status.get("is_barred"):
+        return Instance(True, pending=Pending(why, gives_up_after=_FOR_A_BAR))
     return Instance(True, pending=Pending(why, _FOR_QUOTA if status.get("is_full") else None))
 
 
@@ -40,12 +45,15 @@ def instance_of(pod: Json | None, status: Json, container: str, is_forwarded: bo
     failed = (name for name, how in ended.items() if how and how["exitCode"])
     if ended.get(container) or any(name not in sidecars for name in failed):
         return Instance(False, uid)
-    if pending := _pending(shown, [*first, *main]):
+    if pending := _pending(shown, [*first, *main], {each["name"] for each in first} - sidecars):
         return Instance(True, uid, pending=pending)
     own: Json = next((each for each in main if each["name"] == container), {})
     unready = "" if own.get("ready") else "the cluster does not call its container ready"
     if is_forwarded and not status.get("is_forwarded"):
         unready = f"its port is not forwarded: {status.get('dropped', 'not yet')}"
+        # A server that is not listening yet ends a forward, but cannot keep one from opening.
+        if "running" in own.get("state", {}) and not status.get("has_opened"):
+            return Instance(True, uid, pending=Pending(unready, gives_up_after=_FOR_A_NODE))
     link = f"{status['drops']} {status.get('is_forwarded')}"
     return Instance(True, uid, unready=unready, link=link)
 
@@ -60,18 +68,20 @@ def _troubles(pod: Json) -> Iterator[str]:
         yield "its pod was deleted"
     if shown.get("reason") or shown.get("phase") == "Unknown":
         yield f"its node gave it up ({shown.get('reason', 'Unknown')}: {shown.get('message', '')})"
-    for each in shown.get("containerStatuses", ()):
-        if each["state"].get("terminated", {}).get("reason") in (
-            "Unknown",
-            "ContainerStatusUnknown",
-        ):
+    for each in (*shown.get("initContainerStatuses", ()), *shown.get("containerStatuses", ())):
+        ended = each["state"].get("terminated", {})
+        reason, said = ended.get("reason"), ended.get("message", "")
+        if reason in ("Unknown", "ContainerStatusUnknown"):
             yield "its node lost its container"
+        if reason in ("StartError", "ContainerCannotRun") and not _OWN_START_ERROR.search(said):
+            yield f"its node could not start {each['name']} ({said})"
     for condition in shown.get("conditions", ()):
         if condition["type"] == "Ready" and condition.get("reason") == "NodeNotReady":
             yield "its node is not ready"
 
 
-def _pending(shown: Json, containers: list[Json]) -> Pending | None:
+def _pending(shown: Json, containers: list[Json], steps: set[str]) -> Pending | None:
+    """`steps` are the containers that must finish before the others start."""
     for condition in shown.get("conditions", ()):
         if condition["type"] == "PodScheduled" and condition["status"] != "True":
             return Pending(f"no node has room: {condition.get('message', '')}", _FOR_A_NODE)
@@ -84,8 +94,8 @@ def _pending(shown: Json, containers: list[Json]) -> Pending | None:
         if reason and reason not in (*_STARTING, "CrashLoopBackOff"):
             return Pending(f"{reason}: {said}", gives_up_after=_FOR_A_NODE)
     reasons = [each["state"].get("waiting", {}).get("reason") for each in containers]
-    has_begun = any("running" in each["state"] for each in containers)
-    if "ContainerCreating" in reasons or not has_begun:
+    running = {each["name"] for each in containers if "running" in each["state"]}
+    if not running or ({*reasons} & {*_STARTING} and not running & steps):
         return Pending("its node is fetching its images and mounting its volumes")
     return None
 

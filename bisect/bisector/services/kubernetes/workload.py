@@ -3,7 +3,8 @@
 import copy
 import hashlib
 import json
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -157,10 +158,32 @@ class Workload:
                 raise EditError(
                     f"{name} comes from a ConfigMap, and cannot be unset. Give a value."
                 )
-        # Each keeps its place, since a later one may refer to it.
-        found = {each["name"]: each for each in container.get("env", ())}
-        found |= {name: {"name": name, "value": value} for name, value in flips.items()}
-        return [each for name, each in found.items() if flips.get(name, "") is not None]
+        found = container.get("env", [])
+        flipped: Json = {name: {"name": name, "value": value} for name, value in flips.items()}
+        added = [flipped[name] for name in flips if all(each["name"] != name for each in found)]
+        # A variable sees only those before it. So each keeps its place, and a new one comes first
+        # unless it refers to others.
+        last = [each for each in added if "$(" in (each["value"] or "")]
+        first = [each for each in added if each not in last]
+        edited = (*first, *(flipped.get(each["name"], each) for each in found), *last)
+        return [{**each} for each in edited if flips.get(each["name"], "") is not None]
+
+    def written(self, variables: Collection[str]) -> list[str] | None:
+        """Those of the variables whose values the spec writes out, which makes them no Secret.
+
+        None if the container's processes would not show its words as written, or might show a
+        Secret, or cannot be told from others' processes.
+        """
+        own, spec = self.main(self.spec), self.spec
+        words = " ".join([*own.get("command", ()), *own.get("args", ())])
+        env = {each["name"]: each for each in own.get("env", ()) if each["name"] in variables}
+        values = {name: each.get("value", "") for name, each in env.items()}
+        has_secrets = any(parts(spec, "secretKeyRef", "secretRef", "secret", "csi"))
+        is_filled_in = "$(" in f"{words} {values}" or (has_secrets and {*"$`"} & {*words})
+        if is_filled_in or spec.get("shareProcessNamespace") or spec.get("hostPID"):
+            return None
+        literal = [name for name, each in env.items() if "valueFrom" not in each]
+        return [name for name in variables if name in (*literal, *re.findall(r"(\w+)=", words))]
 
     def edited_data(self, name: str, edit: ContainerEdit) -> dict[str, str]:
         """Those of a ConfigMap's keys that a boot changes, with their new texts."""
