@@ -7,6 +7,7 @@ from typing import Union
 
 PYTHON = "<python>"  # as argv[0]: the interpreter that runs the keeper
 FILES = -2  # no undo has this order, so asking for it only puts the files back
+USUAL_TRIES = 2  # how often a restore tries an undo that fails, unless Tries says otherwise
 BLIP = 3.0  # how long a service that should be ready is given to prove it
 BACKLOG = 30.0  # and one that is known to run, to work off what a load left it
 LONGEST_EXIT = 120.0  # how long a stopped service is waited for, unless it starts in less
@@ -235,7 +236,10 @@ class Watched:
 
 @dataclass(frozen=True)
 class Undo:
-    """Idempotent steps that run, if owed, once the files are back. Lower `order` goes first."""
+    """Idempotent steps that run, if owed, once the files are back. Lower `order` goes first.
+
+    An order below 0 marks a revert that must come before the restarts.
+    """
 
     name: str
     order: int

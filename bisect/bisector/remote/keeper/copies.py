@@ -84,7 +84,7 @@ class Copies:
 
     def launches(self) -> dict[str, Job]:
         """The starts that are on record, each under the path of its record."""
-        return jobs.recorded(self._custody.path("jobs"), spawned_label(self.service.name))
+        return jobs.recorded(self._custody.jobs, spawned_label(self.service.name))
 
     def launched(self) -> list[Entry]:
         """What still runs of all that the keeper's own starts left, but for retiring copies."""
@@ -165,8 +165,7 @@ class Copies:
         elif family:
             history.vouched = [server] if server else []
         else:  # what holds the port may be a proxy, and says nothing of the server behind it
-            belonging = self._belonging()
-            history.vouched = belonging if server else []
+            history.vouched = self._belonging() if server else []
         history.vouched_at = clock.ticks()
         self.save()
         for mark in (VOUCHED, UNTOUCHED):

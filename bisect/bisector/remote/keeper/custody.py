@@ -11,12 +11,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from . import clock, disk, locks, mirrors, own_log, processes, wire
-from .actions import Action, Exec, Undo, Watched
+from .actions import USUAL_TRIES, Action, Exec, Undo, Watched
 from .files import GuardedFile, missing_folders
 from .jobs import Context
-from .layout import CUSTODY_FORMAT, RECORD, backup_of, mirror_of
+from .layout import CUSTODY_FORMAT, RECORD, backup_of, jobs_of, mirror_of
 from .messages import Arm, Refused
 
+# Marks, which are empty files. Some have a dash and a value after the name.
 ARMED = "armed"  # the locks are taken and the originals saved
 OPEN = "open"  # changes are accepted; the first step of any restore removes it
 HELD = "held"  # a restore failed, and a person must look
@@ -24,6 +25,7 @@ UNDONE = "undone"  # the files are back and the reverts have run
 ACCEPTED = "accepted"  # something was left not as found, at a person's word
 _SEES = "sees"  # another host's custody is in view: the two are one machine
 _TRIES = "tries"
+# Files with contents.
 LEASE = "lease"  # the id of this boot of the host, and the uptime at which it is over
 _TURN = "turn"
 
@@ -43,6 +45,7 @@ class Custody:
 
     def __init__(self, folder: str) -> None:
         self.folder = folder
+        self.jobs = jobs_of(folder)
         data = disk.read(self.path(RECORD))
         if data is None:
             raise ended()
@@ -145,7 +148,8 @@ class Custody:
     @property
     def tries(self) -> int:
         """How often a restore tries an undo that fails."""
-        return max((int(name.partition("-")[2]) for name in self._marks(_TRIES)), default=2)
+        counts = (int(name.partition("-")[2]) for name in self._marks(_TRIES))
+        return max(counts, default=USUAL_TRIES)
 
     def set_tries(self, count: int) -> None:
         """Records how often a restore is to try an undo that fails."""
@@ -185,7 +189,7 @@ class Custody:
 
     def context(self, unwanted: Callable[[], bool] = lambda: False) -> Context:
         """The context in which this custody's jobs run."""
-        return Context(self.path("jobs"), self.env, unwanted)
+        return Context(self.jobs, self.env, unwanted)
 
     def _owed_mark(self, name: str) -> str:
         return self.path("owed", str(list(self.undos).index(name)))

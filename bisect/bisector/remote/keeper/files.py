@@ -45,10 +45,10 @@ class GuardedFile:
 
     def prove(self) -> None:
         """Checks that the file can be written, by making and removing another beside it."""
-        trial = disk.beside(self._new_folders[0] if self._new_folders else self.path, "new")
+        scratch = disk.beside(self._new_folders[0] if self._new_folders else self.path, "new")
         try:
-            disk.create(trial, b"", like=self.path if self.found else None)
-            if self.found and _mount_of(trial) != _mount_of(self.path):
+            disk.create(scratch, b"", like=self.path if self.found else None)
+            if self.found and _mount_of(scratch) != _mount_of(self.path):
                 raise Refused("denied", f"{self.path} is a mount point. Name its source instead.")
         except OSError as error:
             raise Refused(
@@ -57,7 +57,7 @@ class GuardedFile:
                 "Give this user the file and its folder, or set `sudo: true` on the host.",
             ) from error
         finally:
-            disk.remove(trial)
+            disk.remove(scratch)
 
     def is_ours(self) -> bool:
         """Whether it holds the original, or something that this custody wrote."""

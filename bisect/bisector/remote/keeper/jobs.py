@@ -20,6 +20,7 @@ from .scan import Scanner, Tallies
 # So one that is no longer wanted gets this long to finish.
 FINISH_SECONDS = 10.0
 _ERRORS_KEPT = 16384
+_COMMAND = "job"  # the name on record of a job that is not remembered once it has ended
 
 
 class Context(NamedTuple):
@@ -54,6 +55,11 @@ def end_recorded(records: str, name: str, grace: float) -> None:
     """Ends every job of that name."""
     for path, job in recorded(records, name).items():
         end_record(path, job, grace)
+
+
+def end_commands(records: str) -> None:
+    """Ends the commands that an earlier request left running. Spawned programs stay."""
+    end_recorded(records, _COMMAND, grace=2.0)
 
 
 def end_record(path: str, job: Job, grace: float) -> None:
@@ -100,7 +106,7 @@ def start(
 
 def run(program: Exec, context: Context, tallies: Tallies, keep: int, lasting: bool) -> Output:
     """Runs a program to its end. Unless `lasting`, whatever it leaves running is ended too."""
-    name = context.remember_as or "job"
+    name = context.remember_as or _COMMAND
     out, errors = Scanner(tallies, keep), Scanner(tallies, _ERRORS_KEPT)
     # A daemon inherits these, and a pipe that we closed would kill it.
     files = outputs.open_for(context.records, context.output) if lasting else []
@@ -128,7 +134,7 @@ def run(program: Exec, context: Context, tallies: Tallies, keep: int, lasting: b
             pipe.close()
         if context.records and not context.remember_as:
             disk.remove(_record(context.records, name, job))
-    for file, output in zip(files[:1] if files[:1] == files[1:] else files, (out, errors)):
+    for file, output in zip(dict.fromkeys(files), (out, errors)):  # the two may be one file
         output.feed(file.finish(keep + 1))  # one more, so that it shows as cut
     return Output(
         code=None if timed_out else process.returncode or 0,
@@ -160,7 +166,7 @@ def _wait(
     context: Context,
     lasting: bool,
 ) -> bool:
-    """True if it overran."""
+    """Feeds the pipes to their scanners until the job ends or has served. True if it overran."""
     deadline = clock.uptime() + timeout
     give_up = drained_by = float("inf")
     while True:

@@ -67,6 +67,11 @@ def own_log_of(custody: str) -> str:
     return _beside(custody, "receipts") + ".log"
 
 
+def jobs_of(custody: str) -> str:
+    """The folder that holds a record of each job that runs under a custody."""
+    return os.path.join(custody, "jobs")
+
+
 def status_of(custody: str, name: str) -> str:
     """The file in which a spawned program that reports says how it is doing."""
     return os.path.join(custody, "logs", name + ".status")

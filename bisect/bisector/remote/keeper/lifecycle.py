@@ -36,7 +36,7 @@ def run_or_refuse(program: a.Exec, context: jobs.Context) -> None:
 
 
 def spawn(action: a.Spawn, custody: Custody, context: jobs.Context) -> None:
-    """Starts a service that is bisect's own."""
+    """Starts a program that stays, such as a `process` service, and puts it on record."""
     path, label = log_of(custody.folder, action.name), spawned_label(action.name)
     disk.remove(path)
     program, status = action.program, status_of(custody.folder, action.name)
@@ -46,7 +46,7 @@ def spawn(action: a.Spawn, custody: Custody, context: jobs.Context) -> None:
     with open(path, "ab") as log, jobs.as_input(program.stdin) as stdin:
         streams = {"stdin": stdin, "stdout": log, "stderr": log}
         process, job = jobs.start(program, context, label, True, **streams)
-    if job not in jobs.recorded(custody.path("jobs"), label).values():
+    if job not in jobs.recorded(custody.jobs, label).values():
         os.killpg(process.pid, signal.SIGKILL)
         raise Refused("broken", f"{action.name} could not be put on record. Is the disk full?")
 

@@ -18,7 +18,7 @@ from .actions import LogFile, LogMark
 
 _TAIL = 4096
 _READERS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
-_PACKED = r"(?:\.(?:gz|bz2|xz|zst|lz4|zip|Z))?"
+_PACKED = r"\.(?:gz|bz2|xz|zst|lz4|zip|Z)"
 _STAMP = r"[-._](?:\d[-\d._:T]*|old|bak)"  # .1, -20261225, .2026-12-25_10
 
 
@@ -39,7 +39,7 @@ def _files(path: str) -> dict[str, os.stat_result]:
         stem, ending = map(re.escape, os.path.splitext(name))
         # As app.log.1, or as app-2026-12-25.log. But app-2.log is more likely another replica's.
         rotated = re.compile(
-            rf"{stem}(?:{ending}{_STAMP}|[-._]\d{{4}}-?\d\d-?\d[-\d._:T]*{ending}){_PACKED}"
+            rf"{stem}(?:{ending}{_STAMP}|[-._]\d{{4}}-?\d\d-?\d[-\d._:T]*{ending})(?:{_PACKED})?"
         )
         with suppress(OSError):
             found.update(
@@ -104,11 +104,13 @@ def read(source: LogFile, feed: Callable[[bytes], None], only_last: int | None) 
             if path == current:
                 raise
             missing = f"its rotated part {path} cannot be read ({error})"
-    if not missing and [s.st_ino for s in _files(source.path).values()] != [
-        s.st_ino for s in files.values()
-    ]:
+    if not missing and _inodes(_files(source.path)) != _inodes(files):
         return "it was rotated while it was being read"
     return missing or _errors_elsewhere(current)
+
+
+def _inodes(files: dict[str, os.stat_result]) -> list[int]:
+    return [status.st_ino for status in files.values()]
 
 
 def _errors_elsewhere(path: str) -> str:
@@ -132,7 +134,7 @@ def _unreadable() -> tuple[type[Exception], ...]:
 
 def _open(path: str) -> IO[bytes]:
     ending = os.path.splitext(path)[1]
-    if not re.search(rf"{_PACKED[:-1]}$", path):
+    if not re.search(rf"{_PACKED}$", path):
         return open(path, "rb")
     try:
         return cast("IO[bytes]", importlib.import_module(_READERS[ending]).open(path, "rb"))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Literal
 
-from .actions import Action, Exec, Source, Undo, Watched
+from .actions import USUAL_TRIES, Action, Exec, Source, Undo, Watched
 
 # Requests that change nothing
 
@@ -68,7 +68,7 @@ class Tally:
     """What one Pattern found in an output."""
 
     count: int = 0
-    within: int = 0
+    within: int = 0  # how many lines matched `Pattern.within`
     line: str = ""  # the first that matched
     numbers: int = 0  # how many matches held a number
     last: float = 0.0
@@ -121,7 +121,7 @@ class OutputOf:
 
 @dataclass(frozen=True)
 class Spawned:
-    """The process id of a spawned program, if anything of it still runs."""
+    """Asks whether anything of a spawned program still runs. Answered by its id, or None."""
 
     custody: str
     name: str
@@ -129,9 +129,9 @@ class Spawned:
 
 @dataclass(frozen=True)
 class Tree:
-    """A process and its descendants, oldest first. A pid of None is the keeper alone."""
+    """Reads a process and its descendants. Answered by a ProcessSeen for each, oldest first."""
 
-    pid: int | None
+    pid: int | None  # None is the keeper alone
     variables: tuple[str, ...]
 
 
@@ -208,9 +208,7 @@ class Arm:
     undos: tuple[Undo, ...] = ()
     controller: int | None = None  # its process id, if it is on this host
     services: tuple[Watched, ...] = ()
-    links: dict[str, str] = field(
-        default_factory=dict
-    )  # a path as the plan has it, to the real one
+    links: dict[str, str] = field(default_factory=dict)  # the plan's path to the real one
     peers: dict[str, str] = field(default_factory=dict)  # the other hosts' custodies, by host
     mirror: Mirror | None = None
 
@@ -258,10 +256,10 @@ class Verify:
 
 @dataclass(frozen=True)
 class Restore:
-    """Refuses further changes, puts the files back, and runs the owed undos or one order's."""
+    """Refuses further changes, puts the files back, and runs undos. Answered by Restored."""
 
     custody: str
-    only: int | None = None
+    only: int | None = None  # run the owed undos of this order, and not all of them
     again: tuple[str, ...] = ()  # undos to run even if they already have
     accept_edits: bool = False  # take someone else's edit as the file's new state
     undone: tuple[str, ...] = ()  # other hosts whose files are back and whose reverts have run
@@ -270,9 +268,9 @@ class Restore:
 
 @dataclass(frozen=True)
 class Restored:
-    """How one pass of a restore went."""
+    """How one pass of a restore went. It is also the reply to Hold and Release."""
 
-    held: bool  # false if the keeper had already finished by itself
+    held: bool  # the custody still exists: false once it is released, or the keeper finished it
     done: tuple[str, ...] = ()
     problems: tuple[str, ...] = ()
     failed: tuple[str, ...] = ()  # the undos among the problems that are worth another try
@@ -281,7 +279,7 @@ class Restored:
     restarted: bool = False
     reloaded: bool = False  # an undo acted on a running service
     edited: bool = False  # among the problems is one that a person may choose to accept
-    tries: int = 2  # how often to try what failed
+    tries: int = USUAL_TRIES  # how often to try what failed
 
 
 @dataclass(frozen=True)

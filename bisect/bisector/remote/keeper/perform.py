@@ -54,24 +54,23 @@ class Performer:
 
     def run_steps(self, undo: a.Undo) -> None:
         """Runs an undo's steps. It does not record that the undo is no longer owed."""
-        doubt = None
+        not_stopped = None
         for step in self._custody.steps_of(undo):
             try:
                 self.perform(step)
             except Refused as refusal:
                 if refusal.kind != "not_stopped":
-                    raise doubt or refusal from None
-                doubt = (
-                    doubt or refusal
-                )  # start it all the same: what answers may be something else
-        if doubt:
-            raise doubt
+                    raise not_stopped or refusal from None
+                # Start it all the same: what answers may be something else.
+                not_stopped = not_stopped or refusal
+        if not_stopped:
+            raise not_stopped
 
     def _kill(self, action: a.Kill) -> None:
         label = copies.spawned_label(action.name)
         if any(service.name == action.name for service in self._custody.arm.services):
             self.copies(action.name).disown_supervised()
-        jobs.end_recorded(self._custody.path("jobs"), label, action.grace)
+        jobs.end_recorded(self._custody.jobs, label, action.grace)
 
     def _write(self, action: a.Write) -> None:
         self._custody.files[action.path].write(

@@ -23,23 +23,9 @@ _RLIMIT_LOCKS = 10
 _MOST_LOOKS = 20
 _SUPERVISORS = ("tmux", "screen", "zellij", "supervisord", "pm2", "runsv", "s6-", "circusd")
 
+_SHELLS = ("sh", "bash", "dash", "zsh", "ksh")
 # They stand between a manager and the server, and may hold values that the server never gets.
-WRAPPERS = frozenset(
-    (
-        "sh",
-        "bash",
-        "dash",
-        "zsh",
-        "ksh",
-        "sudo",
-        "su",
-        "runuser",
-        "timeout",
-        "flock",
-        "tee",
-        "sleep",
-    )
-)
+WRAPPERS = frozenset((*_SHELLS, "sudo", "su", "runuser", "timeout", "flock", "tee", "sleep"))
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from .copies import spawned_label
 from .custody import ARMED, OPEN, Custody, ended, turn_of
 from .examine import examine
 from .files import MAX_SIZE
-from .layout import RECORD, custodies
+from .layout import RECORD, custodies, jobs_of
 from .lifecycle import run_or_refuse
 from .perform import Performer
 from .restore import finish, hold, restore
@@ -31,9 +31,7 @@ def answer(request: Any, program: str, gone: Gone) -> object:
         m.Holder: lambda: locks.holder(request.locks),
         m.MarkLog: lambda: logs.mark(request.path),
         m.OutputOf: lambda: readback.output_elsewhere(request.pid, request.log),
-        m.Spawned: lambda: jobs.running(
-            os.path.join(request.custody, "jobs"), spawned_label(request.name)
-        ),
+        m.Spawned: lambda: jobs.running(jobs_of(request.custody), spawned_label(request.name)),
         m.Tree: lambda: processes.describe_tree(request.pid, request.variables),
         m.ReadBackup: lambda: backups.read(request.custody),
         m.ReadReceipt: lambda: own_log.read_receipt(request.custody),
@@ -65,7 +63,7 @@ def _examine(request: m.Examine, gone: Gone) -> m.Output:
     if request.custody:
         custody, context = _open(request.custody, gone)
         # Leased jobs run one at a time, so any other was orphaned by a link that went silent.
-        jobs.end_recorded(custody.path("jobs"), "job", grace=2.0)
+        jobs.end_commands(custody.jobs)
     return examine(request.source, context, request.patterns, request.keep, request.lasting)
 
 

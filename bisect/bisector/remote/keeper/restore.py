@@ -5,7 +5,7 @@ from __future__ import annotations
 from contextlib import suppress
 
 from . import copies, disk, jobs, own_log
-from .actions import Await, Undo
+from .actions import USUAL_TRIES, Await, Undo
 from .custody import ACCEPTED, ARMED, HELD, OPEN, UNDONE, Custody
 from .examine import explain
 from .layout import RECORD
@@ -48,13 +48,12 @@ class _Pass:
         custody, request = self._custody, self._request
         custody.accepting = request.accept_edits
         try:
-            jobs.end_recorded(custody.path("jobs"), "job", grace=2.0)
+            jobs.end_commands(custody.jobs)
         except Refused as refusal:
             self._problems.append(str(refusal))
         for undo in (custody.undos[name] for name in request.again):
             with suppress(OSError):  # it is run all the same
-                copies.doubt(custody, undo.service or "")
-                custody.owe(undo.name)
+                _owe_again(custody, undo)
         # Once before the undos, which may read the files, and again after each, since a revert
         # or a checkout may itself change one.
         self._restore_files()
@@ -71,7 +70,8 @@ class _Pass:
             restarted=self._restarted,
             reloaded=any(custody.undos[name].serving for name in self._done),
             edited=self._edited or self._edited_file,
-            tries=2 if self._is_stuck else custody.tries,  # more are for starts that fail by chance
+            # More are for starts that fail by chance, and not for a copy that will not stop.
+            tries=USUAL_TRIES if self._is_stuck else custody.tries,
         )
 
     def _is_undone(self) -> bool:
@@ -143,8 +143,7 @@ class _Pass:
             if not (undo.serving and undo.revived_by and self._fails(undo.serving)):
                 raise
             revival = self._custody.undos[undo.revived_by]
-            copies.doubt(self._custody, revival.service or "")
-            self._custody.owe(revival.name)
+            _owe_again(self._custody, revival)
             self._settle(revival)
             self._performer.run_steps(undo)
         self._done += [undo.name] if is_early else []
@@ -159,38 +158,43 @@ class _Pass:
 
     def _restart(self, undo: Undo, name: str) -> bool:
         """Restarts a service unless it runs as found. False if it must be restarted again later."""
-        service = self._performer.copies(name)
-        if service.runs_as_found():
-            own_log.write(self._custody.folder, f"{undo.service} runs as found")
-            service.save()
+        its_copies = self._performer.copies(name)
+        if its_copies.runs_as_found():
+            own_log.write(self._custody.folder, f"{name} runs as found")
+            its_copies.save()
             return True
         is_early = self._awaits_hosts(undo)  # asked first: the copy must start after their undos
-        if is_early and self._request.can_wait and service.is_serving():
+        if is_early and self._request.can_wait and its_copies.is_serving():
             return False
         if undo.validate:
             try:
                 self._performer.perform(undo.validate)
             except Refused as refusal:
-                if service.is_serving() or not service.service.ready:
+                if its_copies.is_serving() or not its_copies.service.ready:
                     raise Refused(
                         "invalid",
-                        f"{undo.service} was left running as it is, perhaps flipped, because it "
+                        f"{name} was left running as it is, perhaps flipped, because it "
                         f"might not start again: even with the files as found, {refusal}",
                     ) from refusal
         self._restarted = True
-        service.history.restores += 1
+        its_copies.history.restores += 1
         self._performer.run_steps(undo)
         if is_early:
             self._done.append(undo.name)
         return not is_early
 
 
+def _owe_again(custody: Custody, undo: Undo) -> None:
+    """Makes an undo run, even if its service had been seen to run as found."""
+    copies.doubt(custody, undo.service or "")
+    custody.owe(undo.name)
+
+
 def hold(custody: Custody, owe: tuple[str, ...] = (), past_reboot: bool = False) -> None:
     """Leaves the custody, with its locks and originals, for a person."""
     with suppress(OSError):  # the watchdog would then try once more, which does no harm
-        for undo in (custody.undos[name] for name in owe):
-            copies.doubt(custody, undo.service or "")
-            custody.owe(undo.name)
+        for name in owe:
+            _owe_again(custody, custody.undos[name])
         custody.unmark_all(HELD)
         disk.mark(custody.path(HELD if past_reboot else custody.held_this_boot))
 

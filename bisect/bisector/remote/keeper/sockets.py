@@ -148,7 +148,7 @@ def _local_endpoints(url: str) -> list[tuple[str, int]]:
         parts = urlsplit(url)
         port = parts.port or (443 if parts.scheme == "https" else 80)
         for family, *_, address in socket.getaddrinfo(parts.hostname, 0, type=socket.SOCK_STREAM):
-            with suppress(OSError), socket.socket(family) as trial:
-                trial.bind(address)  # which only an address of this host allows
+            with suppress(OSError), socket.socket(family) as sock:
+                sock.bind(address)  # which only an address of this host allows
                 endpoints.append((str(address[0]), port))
     return endpoints

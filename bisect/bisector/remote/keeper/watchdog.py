@@ -24,13 +24,14 @@ from .restore import finish, hold, restore
 NEEDS_A_PERSON = 4
 OTHERS_ARE_DONE = "--others-are-restored"
 
+_FLAGS = ("-I", "-S", "-B", "-X", "utf8")  # the host's own packages and locale stay out of it
 _UNIT = """[Unit]
 Description=bisect keeper: restores this host if its controller goes away
 After=network.target
 StartLimitIntervalSec=0
 
 [Service]
-ExecStart={python} -I -S -B -X utf8 {program} watch
+ExecStart={python} {flags} {program} watch
 Restart=always
 RestartSec=1
 RestartPreventExitStatus=0 4
@@ -65,7 +66,7 @@ def _unit_file(folder: str) -> str:
 
 
 def _systemctl(*words: str) -> str:
-    """Returns its complaint, if it fails."""
+    """Runs systemctl for this user. Returns its complaint, if it fails."""
     scope = [] if os.geteuid() == 0 else ["--user"]
     env = {"XDG_RUNTIME_DIR": f"/run/user/{os.getuid()}", **os.environ}
     done = subprocess.run(
@@ -111,10 +112,11 @@ def ensure(custody: Custody) -> None:
 
 
 def _launch(custody: Custody) -> str:
+    """Starts the watchdog as a process or a unit. Returns systemd's complaint, if it has one."""
     program = custody.path("keeper.py")
     if custody.watchdog == "process":
         null = subprocess.DEVNULL
-        argv = [sys.executable, "-I", "-S", "-B", "-X", "utf8", program, "watch"]
+        argv = [sys.executable, *_FLAGS, program, "watch"]
         with open(own_log.open_log(custody.folder), "ab") as log:
             subprocess.Popen(
                 argv, stdin=null, stdout=null, stderr=log, cwd="/", start_new_session=True
@@ -123,6 +125,7 @@ def _launch(custody: Custody) -> str:
     unit = _unit_file(custody.folder)
     text = _UNIT.format(
         python=_quoted(sys.executable),
+        flags=" ".join(_FLAGS),
         program=_quoted(program),
         target="multi-user.target" if custody.watchdog == "system" else "default.target",
     )

@@ -71,22 +71,13 @@ TYPES: dict[str, type] = {
 _TAGS = {kind: tag for tag, kind in TYPES.items()}
 HEARTBEAT = b"\n"  # sent while a request takes its time, so that silence means a dead link
 REPLY = b"reply "
+# The fields that a summary shows.
 _LOGGED = frozenset(
     (
         *("actions", "action", "source", "program", "start", "stop", "label", "name", "path"),
         *("url", "undo", "only", "again", "owe", "code", "size", "problem", "missing", "kind"),
-        *(
-            "message",
-            "held",
-            "done",
-            "failed",
-            "problems",
-            "notes",
-            "pid",
-            "traceback",
-            "waiting",
-            "count",
-        ),
+        *("message", "held", "done", "failed", "problems", "notes", "pid", "traceback"),
+        *("waiting", "count"),
     )
 )
 _NIL = (None, "", ())
