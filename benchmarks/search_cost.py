@@ -1,4 +1,7 @@
-"""The search's own time and memory: for a boot, for a resume and for a forecast."""
+"""The search's own time and memory: for a boot, for a resume and for a forecast.
+
+python -m benchmarks.search_cost
+"""
 
 import os
 import resource
@@ -18,7 +21,7 @@ SEEDS = range(2_000_000, 2_000_020)
 
 
 def timed_campaign(problem, world):
-    """The campaign, and the processor seconds of each boot: all its moves and one standing."""
+    """The campaign, and the processor seconds of each boot: its moves and one interim verdict."""
     search, simulator, costs = Search(problem), Simulator(world, problem.seed), [0.0]
     while True:
         began = time.process_time()

@@ -94,7 +94,8 @@ class PipChange(Change):
     def effect(self, originals: Originals, value: str | None) -> Effect:
         """Installs the release `value` in our folder, and writes the file that points there."""
         site, installed = self._inspect(originals)
-        if Version(value or self.to) == Version(installed):
+        value = value or self.to
+        if Version(value) == Version(installed):
             return Effect()
         place, folder = self.target.place, posixpath.join(site, self._folder)
         file = originals.locate(place, f"{folder}.pth")

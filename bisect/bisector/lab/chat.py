@@ -14,7 +14,7 @@ _CHARACTERS_A_TOKEN = 4
 _PIECES = 3
 
 
-class Turn(NamedTuple):
+class Reply(NamedTuple):
     """One reply of the simulated model: text, or a call of `tool`."""
 
     content: str = ""
@@ -38,8 +38,8 @@ def prompt_tokens(request: Json) -> int:
     return sum(count_tokens(str(message.get("content"))) for message in request["messages"])
 
 
-def think(request: Json, call_id: str) -> Turn:
-    """Call the tool that the user names, answer "What is X?" from "X is Y.", or make small talk."""
+def think(request: Json, call_id: str) -> Reply:
+    """Calls the tool that the user names, answers "What is X?" from "X is Y.", or just chats."""
     last = request["messages"][-1]
     said = str(last.get("content"))
     functions = [tool["function"] for tool in request.get("tools") or ()]
@@ -48,27 +48,27 @@ def think(request: Json, call_id: str) -> Turn:
         required = function.get("parameters", {}).get("required", ())
         subject = re.search(r"[\w/-]*\d[\w/-]*", said[-200:])
         arguments = dict.fromkeys(required, subject[0] if subject else "example")
-        return Turn(tool=function["name"], arguments=json.dumps(arguments), call_id=call_id)
+        return Reply(tool=function["name"], arguments=json.dumps(arguments), call_id=call_id)
     question = re.search(r"What is ([^?]+)\?$", said[-200:])
     fact = question and re.search(rf"(?i){re.escape(question[1])} is (\w+)", said)
-    return Turn(fact[1] if fact else "This is a simulated reply.")
+    return Reply(fact[1] if fact else "This is a simulated reply.")
 
 
-def render(request: Json, turn: Turn, reasoning_key: str) -> Response:
+def render(request: Json, reply: Reply, reasoning_key: str) -> Response:
     """Builds the HTTP response for a reply. The model's reasoning goes under `reasoning_key`."""
-    finish_reason = "tool_calls" if turn.tool else "stop"
-    usage = {"prompt_tokens": prompt_tokens(request), "completion_tokens": turn.tokens}
+    finish_reason = "tool_calls" if reply.tool else "stop"
+    usage = {"prompt_tokens": prompt_tokens(request), "completion_tokens": reply.tokens}
     thought: Json = {"role": "assistant", reasoning_key: "Let me see."}
     if not request.get("stream"):
-        message = {**thought, "content": turn.content}
-        if turn.tool:
-            message.update(_call(turn.call_id, turn.tool, turn.arguments))
+        message = {**thought, "content": reply.content}
+        if reply.tool:
+            message.update(_call(reply.call_id, reply.tool, reply.arguments))
         choice = {"index": 0, "message": message, "finish_reason": finish_reason}
         return json_response({"object": "chat.completion", "choices": [choice], "usage": usage})
-    deltas = [thought, *({"content": piece} for piece in _split(turn.content))]
-    if turn.tool:
-        deltas.append(_call(turn.call_id, turn.tool, ""))
-        deltas += [_call(None, None, piece) for piece in _split(turn.arguments)]
+    deltas = [thought, *({"content": piece} for piece in _split(reply.content))]
+    if reply.tool:
+        deltas.append(_call(reply.call_id, reply.tool, ""))
+        deltas += [_call(None, None, piece) for piece in _split(reply.arguments)]
     chunks: list[Json] = [{"choices": [{"index": 0, "delta": delta}]} for delta in deltas]
     chunks.append({"choices": [{"index": 0, "delta": {}, "finish_reason": finish_reason}]})
     if (request.get("stream_options") or {}).get("include_usage"):
@@ -78,8 +78,8 @@ def render(request: Json, turn: Turn, reasoning_key: str) -> Response:
 
 def complete(request: Json) -> Response:
     """Answers a bare `prompt` as it would a user who said it."""
-    turn = think({"messages": [{"role": "user", "content": request["prompt"]}]}, "")
-    choices = [{"index": 0, "text": turn.content, "finish_reason": "stop"}]
+    reply = think({"messages": [{"role": "user", "content": request["prompt"]}]}, "")
+    choices = [{"index": 0, "text": reply.content, "finish_reason": "stop"}]
     if request.get("stream"):
         return _stream("text_completion", [{"choices": choices}])
     return json_response({"object": "text_completion", "choices": choices})

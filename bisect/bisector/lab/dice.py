@@ -25,7 +25,7 @@ def tag(number: int) -> str:
 def dice_for(purpose: str, *requests: Json) -> random.Random:
     """A random generator that is the same for one purpose and set of conversations.
 
-    Without a tag they are unseeded: a request that is sent again must not always meet one fate.
+    Without a tag it is unseeded: a request that is sent again must not always meet one fate.
     """
     if not are_tagged(*requests):
         return random.Random()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 
-from ..chat import Turn
+from ..chat import Reply
 from .settings import BF16_INDEX_K, MULTI_STREAM, Settings
 
 DEFAULT_FAULT = f"{BF16_INDEX_K}=1,{MULTI_STREAM}=1,--disable-cuda-graph=0"
@@ -25,14 +25,14 @@ def failure_rate(settings: Settings, fault: str, rate: float) -> float:
     return 1 - (1 - rate) ** sum(all(cause) for cause in causes)
 
 
-def garble(turn: Turn) -> Turn:
+def garble(reply: Reply) -> Reply:
     """The call as the model's raw markup, which the server's parser should have consumed."""
     marker = "\uff5cDSML\uff5c"
     parameters = "".join(
         f'<{marker}parameter name="{name}">{value}</{marker}parameter>'
-        for name, value in json.loads(turn.arguments).items()
+        for name, value in json.loads(reply.arguments).items()
     )
-    return Turn(f'<{marker}tool_calls><{marker}invoke name="{turn.tool}">{parameters}')
+    return Reply(f'<{marker}tool_calls><{marker}invoke name="{reply.tool}">{parameters}')
 
 
 def _holds(condition: str, actual: dict[str, str]) -> bool:

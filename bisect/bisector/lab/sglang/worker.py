@@ -84,14 +84,14 @@ class Worker:
         )
         dice = dice_for(f"message {len(request['messages'])}", request)
         call_id = f"{'call_a' if alone else _SURVIVOR}{dice.getrandbits(64):016x}"
-        turn = chat.think(request, call_id)
-        if turn.tool:
+        reply = chat.think(request, call_id)
+        if reply.tool:
             doomed = dice_for("fault", request).random() < self._failure_rate
             if doomed and not alone and not survived:
-                turn = garble(turn)
+                reply = garble(reply)
         elif not gpu.recalls(self._settings, chat.prompt_tokens(request), dice):
-            turn = chat.Turn("I cannot find that in the text.")
-        return chat.render(request, turn, "reasoning_content")
+            reply = chat.Reply("I cannot find that in the text.")
+        return chat.render(request, reply, "reasoning_content")
 
     def _generate(self, request: Json) -> Response:
         """SGLang's own API. A list of prompts runs as one batch for as long as it asks."""

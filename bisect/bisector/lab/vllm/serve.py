@@ -62,10 +62,10 @@ class Engine:
 
     def _chat(self, request: Json, speed: float) -> Response:
         dice = dice_for(f"message {len(request['messages'])}", request)
-        turn = chat.think(request, f"chatcmpl-tool-{dice.getrandbits(64):016x}")
-        self._tokens += turn.tokens
-        self._seconds += turn.tokens / speed
-        return chat.render(request, turn, "reasoning")
+        reply = chat.think(request, f"chatcmpl-tool-{dice.getrandbits(64):016x}")
+        self._tokens += reply.tokens
+        self._seconds += reply.tokens / speed
+        return chat.render(request, reply, "reasoning")
 
 
 def _read_flags() -> argparse.Namespace:

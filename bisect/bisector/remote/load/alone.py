@@ -30,10 +30,10 @@ class LoneReplies:
         self._replies: dict[str, list[Reply]] = {}
 
     def begin(self, requests: list[dict[str, Any]]) -> None:
-        """Given the requests to come, first asks one that is not the first of them.
+        """Asks one of the requests to come out of order, so that each is asked after another.
 
         A server can answer otherwise when it still holds the whole prompt from just before, and
-        the first may be what the load ended with. This way each is also asked after another.
+        the first request may be the one that the load ended with.
         """
         other = next((each for each in requests if each != requests[0]), None)
         if other:
@@ -43,7 +43,7 @@ class LoneReplies:
     def steady_reply(self, exchange: Exchange) -> Reply | None:
         """The lone reply to this request, or None if those differ among themselves."""
         replies = self._replies.setdefault(json.dumps(exchange.request), [])
-        while len({_said(reply) for reply in replies}) <= 1:
+        while not _differ(replies):
             if replies and (len(replies) == LONE_REPLIES or _same(replies[0], exchange.reply)):
                 return replies[0]
             replies.append(self._ask(exchange.request))
@@ -51,9 +51,7 @@ class LoneReplies:
 
     def is_unsteady(self, exchange: Exchange) -> bool:
         """Whether the lone replies to this request have differed so far."""
-        return (
-            len({_said(each) for each in self._replies.get(json.dumps(exchange.request), ())}) > 1
-        )
+        return _differ(self._replies.get(json.dumps(exchange.request), []))
 
     def _ask(self, request: dict[str, Any]) -> Reply:
         parser = StreamParser()
@@ -97,6 +95,10 @@ def _compare(config: Config, lone: LoneReplies, outcome: Outcome) -> Outcome | N
 
 def _same(one: Reply, other: Reply) -> bool:
     return _said(one) == _said(other)
+
+
+def _differ(replies: list[Reply]) -> bool:
+    return len(set(map(_said, replies))) > 1
 
 
 def _said(reply: Reply) -> tuple[str, ...]:

@@ -54,7 +54,7 @@ class Client:
             self._tls = ssl.create_default_context()
 
     def stream(self, body: dict[str, Any], parser: StreamParser, deadline: float) -> Timing:
-        """Send `body` and feed `parser` a finished reply, or raise NoReply."""
+        """Sends `body`, and feeds `parser` the reply. Raises NoReply unless that is finished."""
         payload = json.dumps(body)
         path = self._endpoint.chat_path if "messages" in body else self._endpoint.completions_path
         head = f"POST {path} HTTP/1.1\r\n{self._headers}"
@@ -88,7 +88,7 @@ class Client:
 def _read_body(
     response: http.client.HTTPResponse, sock: socket.socket, parser: StreamParser, deadline: float
 ) -> float:
-    """Returns when the first piece came."""
+    """Feeds the body to `parser`. Returns the time at which the first piece came."""
     first_piece = None
     try:
         while not parser.done and not response.isclosed():

@@ -46,7 +46,7 @@ class Config(NamedTuple):
 
 
 def read_config(raw: dict[str, Any]) -> Config:
-    """Check `raw` and fill in the defaults. A null value is the same as a missing key."""
+    """Checks `raw` and fills in the defaults. A null value is the same as a missing key."""
     given = {key: value for key, value in raw.items() if value is not None}
     for key in ("url", "model", "conversations"):
         if key not in given:

@@ -34,7 +34,7 @@ class Outcome(NamedTuple):
 
     timings: list[Timing]
     tokens: int
-    good: list[Exchange]  # the first that had no flaw; for `differs`, all of them
+    good: list[Exchange]  # the first that had no flaw; for `differs`, all that had none
     trouble: Trouble | None = None
 
 
@@ -55,8 +55,8 @@ def converse(
         flaw: Flaw | None
         try:
             timings.append(client.stream(request, parser, deadline))
-        except NoReply as trouble:
-            reply, flaw = parser.so_far(), Flaw(trouble.kind, str(trouble))
+        except NoReply as error:
+            reply, flaw = parser.so_far(), Flaw(error.kind, str(error))
         else:
             reply = parser.so_far()
             tokens += reply.tokens

@@ -26,7 +26,7 @@ _SWITCH_INTERVAL = 1.0
 
 
 def main() -> None:
-    """Read one JSON config from standard input, and print the result as one JSON line."""
+    """Reads one JSON config from standard input, and prints the result as one JSON line."""
     try:
         result = run_load(json.loads(sys.stdin.buffer.read()))
     except Exception as error:
