@@ -4,7 +4,7 @@ import re
 import shlex
 from collections.abc import Sequence
 
-from bisector.editing.document import Document, EditError, Splice, spliced
+from bisector.editing.document import Document, EditError, Splice, Splices, spliced
 from bisector.editing.script.arguments import Expander
 from bisector.editing.script.command_line import CommandLine
 from bisector.editing.script.editor import Editor
@@ -26,9 +26,7 @@ class Argv(LaunchEditor):
     decide them: see `overrides_env`.
     """
 
-    def __init__(self, words: Sequence[str], command: str | None = None, entry_point: str = ""):
-        self._command = command
-        self.words_as_given = tuple(words)
+    def __init__(self, words: Sequence[str], entry_point: str = "") -> None:
         headless = entry_point or not words or words[0].startswith("-")
         self._head = [server_named(entry_point).name or "program"] if headless else []
         super().__init__(Document(shlex.join([*self._head, *words]), errors="surrogatepass"))
@@ -47,7 +45,7 @@ class Argv(LaunchEditor):
         call = unwrap(expander.expand(written, Scope())[0])
         if call is None or is_flag(call.program):
             raise EditError("the command runs no program.")
-        return Editor([CommandLine(document, written, call, _Inherited())], self._command)
+        return Editor([CommandLine(document, written, call, _Inherited())], None)
 
 
 class ContainerCommand(Argv):
@@ -60,6 +58,7 @@ class ContainerCommand(Argv):
         sets_up = bool(command and len(entrypoint) == 1 and _SETS_UP.search(entrypoint[0]))
         self._passed = tuple(entrypoint) if sets_up else ()
         self._entrypoint = tuple(entrypoint[len(self._passed) :])
+        self._command_length = len(command)
         has_no_program = sets_up and command[0].startswith("-")
         super().__init__([*self._entrypoint, *command], entry_point=image if has_no_program else "")
 
@@ -67,8 +66,7 @@ class ContainerCommand(Argv):
         """The entry point and command after these edits. A word added between is a command's."""
         words = self.edited(splices)
         border = len(shlex.join([*self._head, *self._entrypoint])) if self._entrypoint else 0
-        command_length = len(self.words_as_given) - len(self._entrypoint)
-        count = len(self.edited([s for s in splices if s.start < border])) - command_length
+        count = len(self.edited([s for s in splices if s.start < border])) - self._command_length
         return (*self._passed, *words[:count]), tuple(words[count:])
 
 
@@ -86,8 +84,8 @@ class _Inherited:
     def read(self) -> list[str | None]:
         return [None]
 
-    def set(self, value: str) -> tuple[Splice, ...]:
+    def set(self, value: str) -> Splices:
         raise EditError("the command does not set this variable, so it is not edited there.")
 
-    def remove(self, *, always: bool = False) -> tuple[Splice, ...]:
+    def remove(self, *, always: bool = False) -> Splices:
         return ()

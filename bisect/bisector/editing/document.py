@@ -48,6 +48,9 @@ class Splice:
     edit: Joinable | None = field(default=None, compare=False, repr=False)  # that it is part of
 
 
+Splices = tuple[Splice, ...]
+
+
 @dataclass(frozen=True)
 class Document:
     """Decoded text that remembers how to become the same bytes again."""
@@ -84,7 +87,7 @@ class Document:
         """Where the line that holds this offset begins."""
         return self.text.rfind("\n", 0, offset) + 1
 
-    def change(self, start: int, end: int, text: str) -> tuple[Splice, ...]:
+    def change(self, start: int, end: int, text: str) -> Splices:
         """The splice, or none if it changes nothing. Refuses text that the file cannot hold."""
         if self.text[start:end] == text:
             return ()
@@ -120,6 +123,11 @@ class Document:
             ) from None
 
 
+def refusal(document: Document, offset: int, reason: str) -> EditError:
+    """The error for an edit that cannot be made at this offset."""
+    return EditError(f"{reason}. {USE_FIND}", document.line_of(offset))
+
+
 def _joined(splices: list[Splice]) -> list[Splice]:
     edits = list(dict.fromkeys(splice.edit for splice in splices if splice.edit))
     if len(edits) < 2:
@@ -143,7 +151,7 @@ def spliced(text: str, splices: Iterable[Splice]) -> str:
     return Document(text, errors="surrogatepass").render(splices).decode(errors="surrogatepass")
 
 
-def replace_once(document: Document, find: str, replace: str) -> tuple[Splice, ...]:
+def replace_once(document: Document, find: str, replace: str) -> Splices:
     """Replaces literal text that occurs exactly once. A line end matches either kind."""
     if not find:
         raise EditError("`find` is empty. Give the text to be replaced.")

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate
 
-from bisector.editing.document import USE_FIND, Document, EditError, Splice
+from bisector.editing.document import Document, Splice, Splices, refusal
 
 Escape = Callable[[str], str]
 _OPEN_NAME = re.compile(r"\$[A-Za-z_]\w*\Z")
@@ -59,13 +59,13 @@ class Embedded(Document):
         last = bisect_right(self._offsets, end - 1)
         return [piece for piece in self.pieces[first:last] if piece.text]
 
-    def outward(self, splices: Iterable[Splice]) -> tuple[Splice, ...]:
+    def outward(self, splices: Iterable[Splice]) -> Splices:
         """The same edit, as splices of the document around."""
         return tuple(each for splice in splices for each in self._outward(splice))
 
     def _outward(self, splice: Splice) -> Iterator[Splice]:
         if splice.start not in self._offsets or splice.end not in self._offsets:
-            raise self._refuse(splice, "the edit would fall inside an expansion")
+            raise refusal(self, splice.start, "the edit would fall inside an expansion")
         if splice.start == splice.end:
             position, piece = self._place(splice)
             pieces, spans = [piece], [(position, position)]
@@ -73,11 +73,11 @@ class Embedded(Document):
             pieces = self.between(splice.start, splice.end)
             spans = self._spans(pieces)
         if pinned := next((piece.pinned for piece in pieces if piece.pinned), None):
-            raise self._refuse(splice, pinned)
+            raise refusal(self, splice.start, pinned)
         try:
             text = pieces[0].escape(splice.text) if splice.text else ""
         except ValueError as error:
-            raise self._refuse(splice, str(error)) from None
+            raise refusal(self, splice.start, str(error)) from None
         runs_on = _OPEN_NAME.search(self.around.text, max(0, spans[0][0] - 80), spans[0][0])
         if runs_on and re.match(r"\w", text):
             text = '""' + text  # or it would lengthen the variable's name
@@ -111,6 +111,3 @@ class Embedded(Document):
             if offset in (start, start + len(piece.text))
         ]
         return min(places, key=lambda place: (place[1].depth, not place[1].certain))
-
-    def _refuse(self, splice: Splice, reason: str) -> EditError:
-        return EditError(f"{reason}. {USE_FIND}", self.line_of(splice.start))

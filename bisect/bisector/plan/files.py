@@ -33,7 +33,7 @@ class PlanFile:
 
 def open_file(
     path: Path,
-    kind: FileType,
+    file_type: FileType,
     problems: Problems,
     named_at: Spot | None = None,
     text: str | None = None,
@@ -61,7 +61,7 @@ def open_file(
             "Write `version: 1`, or upgrade bisect.",
         )
     no_variables = Variables({}, Inputs({}, {}, False), problems)
-    check_shape(Field("", root, root.spot, no_variables, problems), kind)
+    check_shape(Field("", root, root.spot, no_variables, problems), file_type)
     return PlanFile(path, root)
 
 

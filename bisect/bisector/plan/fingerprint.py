@@ -10,10 +10,11 @@ from bisector.plan.plan import Plan
 from bisector.registry import Kind
 
 _LEFT_OUT = ("version", "site", "allow", "gates", "vars", "replicas", "canary")
-_IN_ORDER = ("services", "toggles", "hypotheses", "steps", "stages")
+_IN_ORDER = ("services", "toggles", "hypotheses", "steps", "stages")  # their order has a meaning
+# The sections that are one part, and those of which each entry is a part.
 _WHOLE = ("audits", "record", "guards", "checkpoints", "change")
 _BY_NAME = ("hosts", "services", "toggles", "hypotheses", "checks", "steps")
-_FREE = ("claim", "timeout", "ready_within", "restart_takes", "takes")
+_FREE = ("claim", "timeout", "ready_within", "restart_takes", "takes")  # no evidence rests on these
 _EXPOSURE = ("min_attempts", "soak")
 _ABOUT_A_FLIP = ("applied_if", "conflicts", "disruption")
 

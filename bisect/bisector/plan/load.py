@@ -125,9 +125,9 @@ def _read(
     check_counters(top["repro"]["watch"], checks)
     services = read_services(top, kinds.managers, hosts, checks)
     checks, repro = moved_inside(top, services, checks, repro)
-    is_own = own("services", mentions.service) if replica else services
-    shared = {name: service for name, service in services.items() if name not in is_own}
-    services = {name: service for name, service in services.items() if name in is_own}
+    own_services = own("services", mentions.service) if replica else services
+    shared = {name: service for name, service in services.items() if name not in own_services}
+    services = {name: service for name, service in services.items() if name in own_services}
     if shared and not services:
         top["services"].error(
             "No service mentions `replica`, so all replicas would be the same one. "

@@ -92,7 +92,7 @@ class Origin:
     site_path: Path | None
     site_text: str | None
     # Hashes of the meaning, so comments, layout and encoding do not count.
-    fingerprint: str  # all that a resume must keep: all but `allow`, `gates` and the goal
+    fingerprint: str  # of all that a resume must keep: see `plan_fingerprint`
     gates_fingerprint: str
     parts: Mapping[str, str] = field(default_factory=dict)  # see `part_fingerprints`
     replica_fingerprint: str = ""  # of the variables that its replica was given
@@ -135,7 +135,7 @@ class Plan:
     shared: Mapping[str, Service] = field(default_factory=dict)  # of which there is only one
     own_checks: frozenset[str] = frozenset()  # the checks and steps that differ by replica
     own_steps: frozenset[str] = frozenset()
-    moved: Callable[[Place], Place] | None = None  # while it runs in a mirror: to there
+    moved: Callable[[Place], Place] | None = None  # gives each place's twin in a mirror
 
     @property
     def each(self) -> Mapping[str, "Plan"]:
@@ -171,8 +171,7 @@ class Plan:
 
     def _written_place(self, check: Check, service: Service | None) -> Place:
         host = check.host or (service.place.host if service else LOCAL)
-        on_service = service is not None and host == service.place.host
-        base = service.place if service and on_service else Place(host, self.hosts[host].dir)
-        if check.dir is None:
-            return base
-        return Place(host, Place(host, self.hosts[host].dir).path(check.dir))
+        home = Place(host, self.hosts[host].dir)
+        if check.dir is not None:
+            return Place(host, home.path(check.dir))
+        return service.place if service and service.place.host == host else home

@@ -30,6 +30,10 @@ def _by_name(definition: str, description: str) -> Schema:
     return {"description": description, "type": ["object", "null"], "additionalProperties": entry}
 
 
+_DIR = schema.text("The working folder, joined to the host's `dir`.")
+_PLACE: Keys = {"host": schema.text("The host that it runs on. Default: local."), "dir": _DIR}
+_TIMEOUT = schema.duration("The time limit of its commands. Default: 10m.")
+
 _PLAN: Keys = {
     "version": {
         "description": "The version of this format: 1.",
@@ -77,7 +81,7 @@ _PLAN: Keys = {
             {
                 "repo": schema.text("The work tree's path."),
                 "host": schema.text("The host that has it. Default: local."),
-                "dir": schema.text("The working folder, joined to the host's `dir`."),
+                "dir": _DIR,
             },
             required=("repo",),
             or_else="string",
@@ -127,8 +131,7 @@ _HOST: Keys = {
     ),
 }
 _SERVICE: Keys = {
-    "host": schema.text("The host that it runs on. Default: local."),
-    "dir": schema.text("The working folder, joined to the host's `dir`."),
+    **_PLACE,
     "log": schema.text(
         "The file that it logs to, in place of the journal or its own output. A glob "
         "means its newest match."
@@ -155,11 +158,10 @@ _SERVICE: Keys = {
     "drain": schema.command("Takes the service out of real traffic before the experiments."),
     "undrain": schema.command("Puts the service back into real traffic."),
     "needs": schema.names("Services that start before this one."),
-    "timeout": schema.duration("The time limit of its commands. Default: 10m."),
+    "timeout": _TIMEOUT,
 }
 _REPRO: Keys = {
-    "host": schema.text("The host that it runs on. Default: local."),
-    "dir": schema.text("The working folder, joined to the host's `dir`."),
+    **_PLACE,
     "takes": schema.duration("The cost of one run, for planning. Default: measured."),
     "timeout": schema.duration("The time limit of one run. Default: 10m."),
     "on_timeout": schema.choice(
@@ -217,7 +219,7 @@ _CHECK: Keys = {
     "host": schema.text(
         "The host that it runs on. Default: the service's in `ready` and `stopped`, else local."
     ),
-    "dir": schema.text("The working folder, joined to the host's `dir`."),
+    "dir": _DIR,
     "disruption": schema.defined(
         "level", "How much it disturbs the service. Default: read_only, or load for `repro`."
     ),
@@ -228,7 +230,7 @@ _CHECK: Keys = {
 }
 _PART: Keys = {
     "service": schema.names("The services that it acts on. Optional when the plan has one."),
-    "timeout": schema.duration("The time limit of its commands. Default: 10m."),
+    "timeout": _TIMEOUT,
 }
 _TOGGLE: Keys = {
     "by": schema.text(
@@ -260,9 +262,8 @@ _HYPOTHESIS: Keys = {
 }
 _STEP: Keys = {
     "run": schema.command("The command."),
-    "host": schema.text("The host that it runs on. Default: local."),
-    "dir": schema.text("The working folder, joined to the host's `dir`."),
-    "timeout": schema.duration("The time limit of its commands. Default: 10m."),
+    **_PLACE,
+    "timeout": _TIMEOUT,
     "disruption": schema.defined("level", "How much it disturbs the service. Default: load."),
     "needs": schema.names("Stages, steps or audits that finish before it starts."),
     "before": schema.names("Stages, steps or audits that wait for it."),

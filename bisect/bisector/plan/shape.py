@@ -21,23 +21,23 @@ _WORDS = {"object": "a mapping (`key: value`)", "array": "a list", "string": "a 
 
 
 @lru_cache(maxsize=8)
-def validator(kind: FileType, kinds: PlanKinds) -> "Draft202012Validator":
+def validator(file_type: FileType, kinds: PlanKinds) -> "Draft202012Validator":
     """The validator of a plan or a site that may use these kinds."""
     from jsonschema import Draft202012Validator
     from referencing import Registry, Resource
 
     plan: Resource[Any] = Resource.from_contents(file_schema("plan", kinds))
     registry: Registry[Any] = Registry().with_resource("plan.schema.json", plan)
-    return Draft202012Validator(file_schema(kind, kinds), registry=registry)
+    return Draft202012Validator(file_schema(file_type, kinds), registry=registry)
 
 
-def check_shape(top: Field, kind: FileType) -> None:
+def check_shape(top: Field, file_type: FileType) -> None:
     """Reports unknown and missing keys in a file, and values that have the wrong shape."""
     root, problems = top.node, top.problems
     assert root is not None
     if not isinstance(root.value, dict):
         seen = "is empty" if root.value is None else "has no `key: value` lines at its top"
-        problems.fatal(root.spot, f"This file {seen}. A {kind} starts with `version: 1`.")
+        problems.fatal(root.spot, f"This file {seen}. A {file_type} starts with `version: 1`.")
     kinds = plan_kinds(top)
     sorts: tuple[Kinds[Any], ...] = kinds
     unmarked = {  # the entries that may be meant for a plugin which is not there
@@ -46,8 +46,8 @@ def check_shape(top: Field, kind: FileType) -> None:
         for entry in entries
         if not sort.marked(entry)
     }
-    for error in validator(kind, kinds).iter_errors(root.plain()):
-        node, key_spot, label = root, root.spot, f"the {kind}"
+    for error in validator(file_type, kinds).iter_errors(root.plain()):
+        node, key_spot, label = root, root.spot, f"the {file_type}"
         for step in error.absolute_path:
             if isinstance(node.value, list):
                 node = node.value[int(step)]

@@ -67,7 +67,9 @@ class EnvChange(Change):
             command = self.target.launch.command if self.target.launch else None
             delivery = Delivery(self.name, value, command=command, program=launch.editor.runs)
             splices = launch.editor.set_env(self.name, value)
-            return launch.effect(splices, None if launch.editor.keeps_env(self.name) else delivery)
+            return launch.effect(
+                splices, None if launch.editor.stays_outside(self.name) else delivery
+            )
         if originals.environment(self.target, self.name) == value:
             return Effect()
         return Effect(env={self.name: value}, delivery=Delivery(self.name, value))

@@ -48,7 +48,7 @@ def _place(paths: Paths, key: Key) -> tuple[Node, tuple[str, ...], bool]:
     if isinstance(key, str) and parent.kind != "list" and parent.format.is_one_name(parent, names):
         names = (shown(names),)
     is_bare = not parents and len(names) == 1 and not Path.of(key).rooted
-    if is_bare or (parent.format.host and parent is parent.format.root and len(names) == 1):
+    if is_bare or (parent.format.holder and parent is parent.format.root and len(names) == 1):
         parent = parent.format.last_section()
     return parent, names, is_bare
 

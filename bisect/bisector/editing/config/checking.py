@@ -10,15 +10,15 @@ from bisector.editing.document import USE_FIND, EditError, Splice, spliced
 def checked_splices(format: Format, changes: Changes) -> list[Splice]:
     """The splices for changes to the format's text and to the texts inside it. Raises EditError."""
     own = changes.where(lambda node: node.format is format)
-    for host in dict.fromkeys(_host_in(format, node) for node in changes.nodes):
-        if host and host.inner:
-            inner = host.inner.format
-            inside = changes.where(lambda node, host=host: host in node.ancestors())  # type: ignore[misc]
+    for holder in dict.fromkeys(_holder_in(format, node) for node in changes.nodes):
+        if holder and holder.inner:
+            inner = holder.inner.format
+            inside = changes.where(lambda node, holder=holder: holder in node.ancestors())  # type: ignore[misc]
             text = spliced(inner.text, checked_splices(inner, inside))
-            if inner.drops_empty_host and not text.strip():
-                own.removes.add(host)
+            if inner.drops_empty_holder and not text.strip():
+                own.removes.add(holder)
             else:
-                own.sets[host] = embedding.wrap(host, text)
+                own.sets[holder] = embedding.wrap(holder, text)
     splices = format.splices(own)
     text = spliced(format.text, splices)
     line = own.nodes[0].line if own.nodes else None
@@ -38,7 +38,7 @@ def checked_splices(format: Format, changes: Changes) -> list[Splice]:
     return splices
 
 
-def _host_in(format: Format, node: Node) -> Node | None:
+def _holder_in(format: Format, node: Node) -> Node | None:
     """The format's node in whose text this one lies."""
     if node.format is format:
         return None

@@ -19,7 +19,7 @@ def embed(format: Format) -> None:
     """Parses the texts that the format's values hold, and those that they hold in turn."""
     for node in format.root.walk():
         if node.kind == "value" and (inner := _parse(node)):
-            inner.host, node.inner = node, inner.root
+            inner.holder, node.inner = node, inner.root
             embed(inner)
 
 

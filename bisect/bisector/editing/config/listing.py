@@ -68,7 +68,7 @@ def _parts(paths: Paths, node: Node) -> list[Node]:
             chosen.append(view)
             covered.update(view.members)
     # Where a string's flags count as its list's own, they stand for the string.
-    covered.update(host for each in below if (host := each.format.host))
+    covered.update(holder for each in below if (holder := each.format.holder))
     chosen += [
         each
         for each in below
@@ -85,7 +85,7 @@ def _is_best_name(view: Node, counts: Counter[str | None]) -> bool:
     if view.style == "parameter":
         return False
     if view.style != "longer key":
-        return not (inner and inner.format.drops_empty_host and len(view.members) > 1)
+        return not (inner and inner.format.drops_empty_holder and len(view.members) > 1)
     is_keyword = isinstance(view.format, Haproxy) and first.name in _TWO_WORDS
     is_repeated = counts[first.name] > 1 and bool(view.raw)
     return counts[view.name] == 1 and (is_keyword or is_repeated) and view.name != "no option"

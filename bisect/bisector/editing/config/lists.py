@@ -7,6 +7,7 @@ from bisector.editing.config import values
 from bisector.editing.config.tree import Node
 
 FLAG = re.compile(r"--?[A-Za-z][\w.:-]*")
+SEVERAL_WORDS = "is followed by several words, so it is unclear which are its value"
 _SWITCH = re.compile(r"--(?:enable|disable|no|enforce|trust|skip)[-_]")
 _ASSIGNMENT = re.compile(r"(--?[A-Za-z][\w.:-]*|[A-Za-z_][\w.-]*)=")
 _SHELL_CALL = re.compile(r"(?:^|[\s/])(?:ba|da|z|a)?sh(?: -\S+| pipefail)* -[a-z]*c[a-z]*(?: --)?$")
@@ -74,7 +75,7 @@ def _flag(item: Node, following: Sequence[Node]) -> Node:
         return _view(item.value, (item,), item.value + "=")
     view = _view(item.value, (item, following[0]))
     if words[1:] == [True] and following[1].value != "--":
-        view.refusal = "is followed by several words, so it is unclear which are its value"
+        view.refusal = SEVERAL_WORDS
     return view
 
 

@@ -77,10 +77,9 @@ class Paths:
                 named[str(index)] = [child]
                 self._anywhere[str(index)].append(child)
         for child in below:
-            is_new = child not in self.above
-            self.above.setdefault(child, node)
-            if not is_new:
+            if child in self.above:
                 continue
+            self.above[child] = node
             for label in dict.fromkeys(map(child.format.fold, _labels(child))):
                 self._anywhere[label].append(child)
             if _is_on_a_line(child):
@@ -239,13 +238,13 @@ def _below(node: Node) -> list[Node]:
     if holder.inner:
         return [] if node.prefix else _below(holder.inner)
     # The flags in one of a list's strings, or in `sh -c "..."`, count as the list's own.
-    hosts = [
+    texts = [
         child.inner
         for child in node.children
-        if child.inner and child.inner.format.drops_empty_host
+        if child.inner and child.inner.format.drops_empty_holder
         if child.name in (None, "Environment") or lists.is_script(child)
     ]
-    return [*node.children, *node.format.views(node), *(n for host in hosts for n in _below(host))]
+    return [*node.children, *node.format.views(node), *(n for text in texts for n in _below(text))]
 
 
 def _can_be_picked(group: Sequence[Node]) -> bool:
@@ -288,7 +287,7 @@ def _is_on_a_line(node: Node) -> bool:
     inherited = node.origin and (node.merged or (node.parent and node.parent.origin))
     if node.name is None or inherited or node.style in ("header", "implied"):
         return False
-    return not node.format.host or isinstance(node.format, Assignments)
+    return not node.format.holder or isinstance(node.format, Assignments)
 
 
 def _plainest(nodes: Sequence[Node]) -> list[Node]:

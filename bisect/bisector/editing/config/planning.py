@@ -46,9 +46,8 @@ def _remove(planned: Planned, key: Key, node: Node) -> None:
         planned.changes.sets[line] = (before + node.suffix).strip()
         return
     # The value of `{name: A, value: B}` goes with its item.
-    planned.changes.removes = {each for each in node.members if each.parent is node.parent} or {
-        node
-    }
+    items = {each for each in node.members if each.parent is node.parent}
+    planned.changes.removes = items or {node}
     merge = node.parent.child("<<") if node.parent else None
     if merge and any(each.child(node.name or "") for each in (merge, *merge.children)):
         planned.doubts.append(f"With {shown(key)} removed, the value from `<<` applies.")
@@ -100,7 +99,7 @@ def _check_block_value(key: Key, node: Node, value: str) -> None:
 def _check_anchors(planned: Planned, paths: Paths, key: Key) -> None:
     """What an anchor holds changes in every place that uses it, which must be what was meant."""
     touched = [
-        next(each for each in (node, *node.ancestors()) if not each.format.host)
+        next(each for each in (node, *node.ancestors()) if not each.format.holder)
         for node in planned.changes.nodes
     ]
     # A change below an alias is made in a copy, which whatever uses that place then sees.

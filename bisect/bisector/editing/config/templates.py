@@ -3,6 +3,8 @@
 import re
 from itertools import accumulate
 
+from bisector.editing.config.layout import next_line
+
 _TAG = r"\{\{(?s:.*?)\}\}|\{%(?s:.*?)%\}|\{#(?s:.*?)#\}|<%(?s:.*?)%>"
 _TAGS = re.compile(rf"(?>{_TAG})|\$\{{[^{{}}\n]*\}}")
 _LINE_OF_TAGS = re.compile(rf"^[ \t]*(?:(?>{_TAG})[ \t]*)+(?=\r?$)", re.MULTILINE)
@@ -52,5 +54,5 @@ def open_branches(text: str, offset: int) -> list[int]:
 def past_branches(text: str, offset: int, since: int) -> int:
     """The first start of a line, from `offset` on, that is in no branch opened after `since`."""
     while offset < len(text) and any(at > since for at in open_branches(text, offset)):
-        offset = text.find("\n", offset) + 1 or len(text)
+        offset = next_line(text, offset)
     return offset

@@ -26,7 +26,10 @@ class Node:
     kind: Kind = "value"
     value: str = ""  # without its quotes
     quote: str = ""  # the quote that opens it, or a YAML block's `|` or `>`
-    style: str = ""  # how it is written; "brackets" is common to several formats
+    # How it is written. A section or list: brackets, block, braces, header, implied, documents,
+    # class or function. A value: alias, switch, word, or target for a name like `A["b"]`. A view:
+    # longer key, or parameter. One of a unit's variables: the quote round `NAME=value`.
+    style: str = ""
     children: list["Node"] = field(default_factory=list)
     parent: "Node | None" = None
     index: int = 0  # among its parent's children
@@ -55,16 +58,16 @@ class Node:
     def line(self) -> int:
         """Its line in the file, counting from 1."""
         before = self.format.text.count("\n", 0, self.start)
-        host = self.format.host
-        if host is None:
+        holder = self.format.holder
+        if holder is None:
             return before + 1
-        lead = host.format.text.count("\n", host.start, host.value_start)
-        return host.line + lead + before + (host.quote in ("|", ">"))
+        lead = holder.format.text.count("\n", holder.start, holder.value_start)
+        return holder.line + lead + before + (holder.quote in ("|", ">"))
 
     @property
     def outer(self) -> "Node | None":
         """Its parent or, for the root of an embedded text, the node that holds the text."""
-        return self.parent or self.format.host
+        return self.parent or self.format.holder
 
     def adopt(self, child: "Node") -> "Node":
         """Adds a last child, and returns it."""
@@ -165,11 +168,14 @@ class Format(ABC):
 
     title: str  # for messages
     typed = False  # numbers and strings are told apart, and sections nest to any depth
-    host: Node | None = None  # the node whose value this text is, if it is not a whole file
-    drops_empty_host = False  # with nothing left in this text, its host is removed too
+    holder: Node | None = None  # the node whose value this text is, if it is not a whole file
+    drops_empty_holder = False  # with nothing left in this text, its holder is removed too
 
     def __init__(self, text: str, file: str = "", source: str | None = None) -> None:
-        """`source` is parsed in place of `text`: the same, but with template tags blanked."""
+        """`source` is parsed in place of `text`: the same, but with template tags blanked.
+
+        `file` is the file's name, which a few formats take hints from.
+        """
         self.text = text
         self.file = file
         self.source = text if source is None else source

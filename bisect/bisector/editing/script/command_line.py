@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Protocol
 
-from bisector.editing.document import Document, Splice
+from bisector.editing.document import Document, Splices
 from bisector.editing.embedded import Embedded, Piece
 from bisector.editing.script.arguments import combine
 from bisector.editing.script.quoting import as_words, blank_before
@@ -38,10 +38,10 @@ class Variable(Protocol):
     def read(self) -> list[str | None]:
         """The values that it may have. None stands for not set here."""
 
-    def set(self, value: str) -> tuple[Splice, ...]:
+    def set(self, value: str) -> Splices:
         """The splices that give it this value."""
 
-    def remove(self, *, always: bool = False) -> tuple[Splice, ...]:
+    def remove(self, *, always: bool = False) -> Splices:
         """The splices that unset it. With `always`, even if nothing here is seen to set it."""
 
 

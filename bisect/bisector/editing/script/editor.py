@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from bisector.editing.config.tree import Key
-from bisector.editing.document import Document, Splice
+from bisector.editing.document import Document, Splice, Splices, refusal
 from bisector.editing.embedded import Embedded
 from bisector.editing.script import json_flags
 from bisector.editing.script.command_line import CommandLine
@@ -14,10 +14,8 @@ from bisector.editing.script.flags import Flags, fits
 from bisector.editing.script.picking import candidates, holding, pick
 from bisector.editing.script.syntax import Syntax
 from bisector.editing.script.uses import FlagUses
-from bisector.editing.script.words import refusal
 from bisector.editing.script.wrappers import SHELLS
 
-Splices = tuple[Splice, ...]
 _KEEP_THEIR_OWN_ENVIRONMENT = ("ssh", "tmux", "su", "sbatch")
 
 
@@ -35,6 +33,7 @@ class _Nested:
 
     @property
     def is_apart(self) -> bool:
+        """Whether the inner shell starts with an environment of its own."""
         call = self.line.call
         return call.program.name in _KEEP_THEIR_OWN_ENVIRONMENT or call.wrappers[-1:] == ("sudo",)
 
@@ -107,9 +106,9 @@ class Editor:
         inside = any(each.is_apart or each.editor.overrides_env(name) for each in self._nested)
         return inside or any(Environment(line).overrides(name) for line in self._lines)
 
-    def keeps_env(self, name: str) -> bool:
+    def stays_outside(self, name: str) -> bool:
         """Whether the variable only fills in a container's command, and stays outside it."""
-        inside = any(each.editor.keeps_env(name) for each in self._nested)
+        inside = any(each.editor.stays_outside(name) for each in self._nested)
         return inside or any(Environment(line).stays_outside(name) for line in self._lines)
 
     def is_local(self, name: str) -> bool:
@@ -169,7 +168,7 @@ class Editor:
         def edit(flags: Flags, nested: bool) -> Splices:
             return tuple(s for c in flags.commands for s in json_flags.set_key(c, name, key, value))
 
-        return self.each_flags(name, edit)
+        return self._edit_flags(name, edit)
 
     def owner(self, name: str) -> str:
         """The wrapper whose option the flag is, if it is one and the server does not have it."""
@@ -180,26 +179,30 @@ class Editor:
         return next(filter(None, owners), "")
 
     def set_flag(self, name: str, value: str | None, move: bool = False) -> Splices:
-        """Gives the flag a value, or adds it with none."""
+        """Gives the flag a value, or adds it with none. `move` forbids an edit in place."""
         # Variants of one text share its end, so a flag that moves in one of them moves in all.
         ends = [each.line.written[-1].end for each in self._nested]
         shared = len(set(ends)) < len(ends)
         stays = not shared or self.owner(name)
         inner_move = move or not (stays or all(fits(c, name, value) for c in self.commands))
-        return self.each_flags(
-            name, lambda flags, deep: flags.set(name, value, inner_move if deep else move)
+        return self._edit_flags(
+            name, lambda flags, nested: flags.set(name, value, inner_move if nested else move)
         )
 
-    def each_flags(
-        self, name: str, edit: Callable[[Flags, bool], Splices], deep: bool = False
+    def remove_flag(self, name: str) -> Splices:
+        """Removes the flag, with its value, wherever it is given."""
+        return self._edit_flags(name, lambda flags, _: flags.remove(name))
+
+    def _edit_flags(
+        self, name: str, edit: Callable[[Flags, bool], Splices], nested: bool = False
     ) -> Splices:
         """Edits each command that may give the flag. `edit` is told if it is nested."""
-        splices = list(edit(self._flags, deep)) if self._direct else []
+        splices = list(edit(self._flags, nested)) if self._direct else []
         for each in self._nested:
             if outer := self._wrapper_flags(each, name):
-                splices += edit(outer, deep)
+                splices += edit(outer, nested)
             else:
-                splices += each.script.outward(each.editor.each_flags(name, edit, True))
+                splices += each.script.outward(each.editor._edit_flags(name, edit, True))
         return _once(splices)
 
     def _wrapper_flags(self, nested: _Nested, name: str) -> Flags | None:

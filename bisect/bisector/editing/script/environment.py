@@ -9,9 +9,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from bisector.editing.document import EditError, Splice
+from bisector.editing.document import EditError, Splice, Splices, refusal
 from bisector.editing.script.command_line import CommandLine
-from bisector.editing.script.words import NAME, Home, Word, delete, meaning, refusal
+from bisector.editing.script.words import NAME, Home, Word, delete, meaning
 from bisector.editing.script.wrappers import ENGINES, MPI, SANDBOXES, Layer, is_assignment
 
 _OTHER_HOSTS = re.compile(r"-x|-H|--?host(?:file)?|--?machinefile|-g?env")
@@ -20,8 +20,6 @@ _SBATCH_EXPORT = re.compile(r"(?m)^#SBATCH.*--export[= ](?!ALL\s*$)")
 _PLAIN = re.compile(r"[\w.,:/=+-]+")
 _SUDO = ("sudo", "doas")
 _NEEDS_QUOTES = "the value needs quotes, which a variable cannot carry"
-
-Splices = tuple[Splice, ...]
 
 
 @dataclass(frozen=True)
@@ -192,6 +190,7 @@ class Environment:
         return events
 
     def _barriers(self, layer: Layer, name: str, shut: bool) -> Iterator[_Barrier]:
+        """Those that one wrapper puts up. `shut` says that an outer one has put up some."""
         options = {word.known.partition("=")[0]: word for word in layer.options}
         kind, word = layer.name, layer.word
         if kind in ENGINES:

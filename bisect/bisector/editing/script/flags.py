@@ -7,7 +7,7 @@ command, where it is always passed.
 import re
 from collections.abc import Mapping, Sequence
 
-from bisector.editing.document import EditError, Splice
+from bisector.editing.document import EditError, Splices
 from bisector.editing.script.command_line import CommandLine
 from bisector.editing.script.uses import FlagUses, Use, is_number
 from bisector.editing.script.words import Home, Word, delete, is_flag
@@ -15,8 +15,6 @@ from bisector.editing.script.wrappers import ENGINES
 
 _NUMBERS = re.compile(r"\d+(?: \d+)+")
 _STARTS_ANOTHER_DEFINITION = (*ENGINES, "docker-compose", "systemctl", "kubectl", "supervisorctl")
-
-Splices = tuple[Splice, ...]
 
 
 class Flags:
@@ -56,7 +54,10 @@ def fits(command: FlagUses, name: str, value: str | None) -> bool:
 
 
 def _editable(command: FlagUses, name: str, bare: bool | None) -> list[Use]:
-    """The flag's uses, once it is sure that they are all there are and where each ends."""
+    """The flag's uses, once it is sure that they are all there are and where each ends.
+
+    `bare` says whether the flag is to have no value. It is None for a removal.
+    """
     if not name.strip() or name != name.strip():
         raise EditError(f"{name!r} is not a flag's name. Write it like --max-size.")
     hidden = command.hidden_in(name)

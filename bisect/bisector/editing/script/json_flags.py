@@ -46,7 +46,10 @@ def _texts(command: FlagUses, use: Use) -> list[Embedded]:
 
 
 def _parse(text: Embedded, digit: str) -> ConfigFile:
-    """A variable that stands for a value is read as a number of the same length."""
+    """The JSON, with each variable that stands for a value read as `digit` repeated.
+
+    What differs between the readings with two digits is therefore a variable's.
+    """
 
     def masked(found: re.Match[str]) -> str:
         return found[0] if found[0][0] == '"' else (digit if found[1] else " ") * len(found[0])

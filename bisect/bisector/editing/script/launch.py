@@ -7,13 +7,11 @@ from typing import TYPE_CHECKING
 
 from bisector.editing.config.file import ConfigFile
 from bisector.editing.config.tree import Key
-from bisector.editing.document import USE_FIND, Document, EditError, Splice, spliced
+from bisector.editing.document import USE_FIND, Document, EditError, Splices, spliced
 from bisector.editing.servers import Server
 
 if TYPE_CHECKING:  # only plans that edit a launch pay for loading tree-sitter
     from bisector.editing.script.editor import Editor
-
-Splices = tuple[Splice, ...]
 
 
 class LaunchEditor(ABC):
@@ -79,9 +77,9 @@ class LaunchEditor(ABC):
         """Whether a value that is set from outside would be kept from the server, or replaced."""
         return self._editor.overrides_env(name)
 
-    def keeps_env(self, name: str) -> bool:
+    def stays_outside(self, name: str) -> bool:
         """Whether the variable only fills in a container's command, and stays outside it."""
-        return self._editor.keeps_env(name)
+        return self._editor.stays_outside(name)
 
     def is_local(self, name: str) -> bool:
         """Whether the script sets the variable, and does not export it."""
@@ -101,7 +99,9 @@ class LaunchEditor(ABC):
         splices = editor.remove_env(name) if value is None else editor.set_env(name, value)
 
         def holds(after: "Editor") -> bool:
-            return set(after.env_values(name)) == {value} or (not value and after.keeps_env(name))
+            return set(after.env_values(name)) == {value} or (
+                not value and after.stays_outside(name)
+            )
 
         return self._checked(name, splices, holds)
 
@@ -112,22 +112,18 @@ class LaunchEditor(ABC):
             # A value that starts with a dash reads as the next flag.
             wanted = {value, ""} if value.startswith("-") else {value}
             return self._checked(name, splices, lambda e: set(e.flag_values(name)) <= wanted)
-        splices = self._editor.each_flags(name, lambda flags, _: flags.remove(name))
+        splices = self._editor.remove_flag(name)
         return self._checked(
             name,
             splices,
             lambda after: set(after.flag_values(name)) == {None} or bool(after.owner(name)),
         )
 
-    def flag_key_values(self, name: str, key: Key) -> list[str | None]:
-        """As `flag_values`, for one key in the flag's JSON value. Strings have their quotes."""
-        if dotted := self._dotted(name, key):
-            return self.flag_values(dotted)
-        return list(dict.fromkeys(self._editor.key_values(name, key)))
-
     def read_flag_key(self, name: str, key: Key) -> str | None:
-        """As `read_flag`, for one key in the flag's JSON value."""
-        return either(self.flag_key_values(name, key), "absent", '""')
+        """As `read_flag`, for one key in the flag's JSON value. Strings have their quotes."""
+        dotted = self._dotted(name, key)
+        values = self.flag_values(dotted) if dotted else self._editor.key_values(name, key)
+        return either(list(dict.fromkeys(values)), "absent", '""')
 
     def set_flag_key(self, name: str, key: Key, value: str | None) -> Splices:
         """Sets one key in the flag's JSON value, adding what is missing. None removes the key.

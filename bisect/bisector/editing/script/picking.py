@@ -8,7 +8,7 @@ from functools import cache, cached_property, partial
 
 from tree_sitter import Node
 
-from bisector.editing.document import EditError
+from bisector.editing.document import EditError, refusal
 from bisector.editing.embedded import Piece
 from bisector.editing.script import quoting
 from bisector.editing.script.arguments import Expander
@@ -17,7 +17,7 @@ from bisector.editing.script.route import Step, ends_script, exclusive, in_backg
 from bisector.editing.script.scope import Scopes
 from bisector.editing.script.syntax import Syntax, ancestors, descendants
 from bisector.editing.script.variables import ScriptVariables
-from bisector.editing.script.words import Home, Texts, Word, command_words, refusal
+from bisector.editing.script.words import Home, Texts, Word, command_words
 from bisector.editing.script.wrappers import ENGINES, SHELLS, Invocation, unwrap
 
 _HOUSEKEEPING = frozenset(

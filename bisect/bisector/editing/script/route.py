@@ -12,8 +12,8 @@ from bisector.editing.script.syntax import Effects, Syntax, ancestors
 _SEQUENCES = {"program", "compound_statement", "subshell", "do_group", "else_clause"}
 _BODY_AFTER = {"if_statement": "then", "elif_clause": "then", "case_item": ")"}
 _LOOPS = {"while_statement", "for_statement", "c_style_for_statement"}
-_BRANCHES = {"elif_clause", "else_clause", "case_item"}
-_NOT_RUN = {"comment", "function_definition", *_BRANCHES}
+BRANCHES = {"elif_clause", "else_clause", "case_item"}
+_NOT_RUN = {"comment", "function_definition", *BRANCHES}
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ def exclusive(first: Node, second: Node) -> bool:
     branch = second
     for shared in ancestors(second):
         if shared.id in around_first:
-            return branch.type in _BRANCHES
+            return branch.type in BRANCHES
         branch = shared
     return False
 
@@ -95,7 +95,7 @@ def ends_script(syntax: Syntax, first: Node, second: Node) -> bool:
         following = node.next_named_sibling
         if node.parent is None or node.parent.id in around_second:
             break
-        while following and following.type not in _BRANCHES and node.parent.type != "list":
+        while following and following.type not in BRANCHES and node.parent.type != "list":
             if following.type == "command" and syntax.name(following) == "exit":
                 return True
             following = following.next_named_sibling
@@ -124,7 +124,7 @@ def _steps_before(syntax: Syntax, node: Node, parent: Node) -> Iterator[Step]:
         if child == node:
             yield Step(Effects(), start=child.start_byte, joiner=joiner)
             return
-        if runs and not (in_body and node.type in _BRANCHES):
+        if runs and not (in_body and node.type in BRANCHES):
             certain = in_body and not in_background(child) and syntax.is_certain(child)
             yield Step(syntax.effects(child), child, certain, child.start_byte, joiner)
         in_body |= child.type == _BODY_AFTER.get(parent.type)

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 
 from tree_sitter import Node
 
-from bisector.editing.script.route import Step, in_background
+from bisector.editing.script.route import BRANCHES, Step, in_background
 from bisector.editing.script.syntax import Syntax, descendants
 from bisector.editing.script.words import NAME
 
@@ -20,7 +20,6 @@ _MOST_VALUES = 64
 _FEW_VALUES = 8
 _IN_ORDER = {"compound_statement", "declaration_command", "variable_assignments", "else_clause"}
 _OWN_SHELL = {"subshell", "pipeline", "command_substitution", "process_substitution"}
-_BRANCHES = {"elif_clause", "else_clause", "case_item"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -160,10 +159,10 @@ class Scopes:
 
     def _branches(self, node: Node, scope: Scope) -> list[Scope]:
         """The scope after each way through an `if` or `case` that the script survives."""
-        clauses = [child for child in node.named_children if child.type in _BRANCHES]
+        clauses = [child for child in node.named_children if child.type in BRANCHES]
         ends = []
         for clause in [node, *clauses] if node.type == "if_statement" else clauses:
-            body = [child for child in clause.named_children if child.type not in _BRANCHES]
+            body = [child for child in clause.named_children if child.type not in BRANCHES]
             after = scope
             for statement in body:
                 after = self._run(statement, after, True)

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
-from bisector.editing.document import Document, EditError
+from bisector.editing.document import Document, EditError, refusal
 from bisector.editing.embedded import Embedded
-from bisector.editing.script.words import NAME, refusal
+from bisector.editing.script.words import NAME
 
 _RUNS_UNSEEN_CODE = {"source", ".", "eval"}
 _ASSIGNS_ARGUMENTS = {"read", "mapfile", "readarray", "getopts", "let", "printf"}

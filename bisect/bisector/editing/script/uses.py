@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from bisector.editing.document import EditError
+from bisector.editing.document import EditError, refusal
 from bisector.editing.script.command_line import CommandLine
-from bisector.editing.script.words import Word, is_flag, meaning, refusal
+from bisector.editing.script.words import Word, is_flag, meaning
 from bisector.editing.script.wrappers import LAUNCHERS
 
 _NUMBER = re.compile(r"-?[\d.]+")
@@ -70,7 +70,7 @@ class FlagUses:
         return [word.known.partition("=")[0] for word in flags if word.literal or "=" in word.known]
 
     def of(self, name: str, bare: bool | None = None) -> list[Use]:
-        """The server's uses of the flag. Failing those, a wrapper's of the same kind."""
+        """The server's uses of the flag. Failing those, a wrapper's: `bare` or not, if given."""
         if (uses := self._among(self.words, name)) or self.server.has(name):
             return uses
         for layer in reversed(self.line.call.layers):

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 
 from tree_sitter import Node
 
-from bisector.editing.document import EditError, Splice
+from bisector.editing.document import EditError, Splice, Splices, refusal
 from bisector.editing.script.route import Step
 from bisector.editing.script.scope import Part, Scope
 from bisector.editing.script.syntax import Syntax, descendants
-from bisector.editing.script.words import meaning, quote, refusal, unquote, word_end
+from bisector.editing.script.words import meaning, quote, unquote, word_end
 
 _PLAIN_DECLARATION = re.compile(r"(?:export|readonly|local|(?:declare|typeset)(?: +-[rxg]+)*) +\w")
 _EXPORTS = re.compile(r"export +\w|(?:declare|typeset|local)(?: +-\w+)* +-\w*x")
@@ -135,7 +135,7 @@ class ScriptVariable:
             for text in texts
         )
 
-    def set(self, value: str) -> tuple[Splice, ...]:
+    def set(self, value: str) -> Splices:
         """Gives the value to the script's own uses of the variable, and to the launch."""
         users = [
             index
@@ -186,7 +186,7 @@ class ScriptVariable:
                 like = self._document.text[equals + 1 : end]
                 yield from self._document.change(equals, end, f"={quote(value, like)}")
 
-    def remove(self, *, always: bool = False) -> tuple[Splice, ...]:
+    def remove(self, *, always: bool = False) -> Splices:
         """Writes `unset`: deleting the line would let an inherited value through."""
         writer = self._last_writer(self._launch)
         last = self._steps[writer]
@@ -208,7 +208,7 @@ class ScriptVariable:
             return (Splice(assignment.statement.start_byte, assignment.end, unset),)
         return self._insert(max([writer, *readers]), self._launch, unset)
 
-    def _set_between(self, writer: int, user: int, value: str) -> tuple[Splice, ...]:
+    def _set_between(self, writer: int, user: int, value: str) -> Splices:
         assignment = self._assignment(self._steps[writer]) if writer >= 0 else None
         if assignment is None:
             self._check_unrestricted()
@@ -301,7 +301,7 @@ class ScriptVariable:
                 reason = f"{self._name} is declared read-only or with a type"
                 raise refusal(self._document, node.start_byte, reason)
 
-    def _insert(self, after: int, before: int, statement: str) -> tuple[Splice, ...]:
+    def _insert(self, after: int, before: int, statement: str) -> Splices:
         """Adds a statement between two steps, as late as it can have a line of its own."""
         places = [
             step for step in self._steps[before : after if after >= 0 else None : -1] if step.joiner

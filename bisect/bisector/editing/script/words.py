@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 from itertools import pairwise
 
-from bisector.editing.document import USE_FIND, Document, EditError, Splice
+from bisector.editing.document import Document, EditError, Splice, Splices, refusal
 from bisector.editing.embedded import Piece
 
 NAME = r"[A-Za-z_][A-Za-z0-9_]*"
@@ -173,7 +173,7 @@ def word_end(document: Document, position: int) -> int:
     return end
 
 
-def delete(document: Document, words: Sequence[Word]) -> tuple[Splice, ...]:
+def delete(document: Document, words: Sequence[Word]) -> Splices:
     """Removes words. Each takes only blanks before it, so any set of removals composes."""
     text, first, last = document.text, words[0], words[-1]
     line_start = document.line_start(first.start)
@@ -193,11 +193,6 @@ def blanks_before(document: Document, word: Word) -> int:
     if word.home is Home.COMMAND:
         return word.gap
     return word.gap + len(document.text[word.gap : word.start].rstrip(" \t"))
-
-
-def refusal(document: Document, offset: int, reason: str) -> EditError:
-    """The error for an edit that cannot be made at this offset."""
-    return EditError(f"{reason}. {USE_FIND}", document.line_of(offset))
 
 
 def _word(text: str, start: int, end: int, gap: int, home: Home) -> Word:

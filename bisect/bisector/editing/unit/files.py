@@ -6,7 +6,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from bisector.editing.document import USE_FIND, Document, EditError, Splice, spliced
+from bisector.editing.document import (
+    Document,
+    EditError,
+    Splice,
+    Splices,
+    refusal,
+    spliced,
+)
 from bisector.editing.embedded import Piece
 from bisector.editing.script.words import NAME
 from bisector.editing.unit import words
@@ -135,12 +142,12 @@ class Unit(Document):
             name for each in self.in_force("UnsetEnvironment") for name in self.value(each).split()
         ]
 
-    def own_splices(self, splices: Sequence[Splice]) -> tuple[UnitFile, tuple[Splice, ...]]:
+    def own_splices(self, splices: Sequence[Splice]) -> tuple[UnitFile, Splices]:
         """The one file that the splices change, and the same splices within that file."""
         places = dict.fromkeys(self.file_at(splice.start) for splice in splices)
         if len(places) > 1:
             paths = " and ".join(file.path for file, _ in places)
-            raise EditError(f"the edit would change both {paths}. {USE_FIND}", self.line_of(0))
+            raise refusal(self, 0, f"the edit would change both {paths}")
         file, start = next(iter(places))
         own = (file.document.change(s.start - start, s.end - start, s.text) for s in splices)
         return file, tuple(splice for each in own for splice in each)

@@ -6,12 +6,12 @@ from dataclasses import replace
 from functools import partial
 from itertools import takewhile
 
-from bisector.editing.document import Document, EditError, Splice
+from bisector.editing.document import Document, EditError, Splices, refusal
 from bisector.editing.embedded import Embedded, Piece
 from bisector.editing.script.command_line import CommandLine
 from bisector.editing.script.editor import Editor
-from bisector.editing.script.launch import LaunchEditor, Splices
-from bisector.editing.script.words import NAME, Home, Word, is_flag, refusal
+from bisector.editing.script.launch import LaunchEditor
+from bisector.editing.script.words import NAME, Home, Word, is_flag
 from bisector.editing.script.wrappers import unwrap
 from bisector.editing.unit import words
 from bisector.editing.unit.files import Unit
@@ -204,7 +204,7 @@ class _Variable:
     def read(self) -> list[str | None]:
         return [self._assignment.value if self._assignment and not self.is_unset else None]
 
-    def set(self, value: str) -> tuple[Splice, ...]:
+    def set(self, value: str) -> Splices:
         unit, given = self._unit, self._assignment
         if self.is_unset:
             raise refusal(unit, self._start.start, f"UnsetEnvironment= takes {self._name} away")
@@ -219,12 +219,12 @@ class _Variable:
             given.start, given.end, words.quote(f"{self._name}={value}", like, False)
         )
 
-    def remove(self, *, always: bool = False) -> tuple[Splice, ...]:
+    def remove(self, *, always: bool = False) -> Splices:
         if self.is_unset or not (self._assignment or always):
             return ()
         return self._add(f"UnsetEnvironment={self._name}")
 
-    def _add(self, line: str) -> tuple[Splice, ...]:
+    def _add(self, line: str) -> Splices:
         """Goes before ExecStart, unless a later line would reset it."""
         key = line.partition("=")[0]
         resets = [d for d in self._unit.directives if d.key == key and not self._unit.value(d)]

@@ -89,7 +89,10 @@ class Mentions:
         return self.itself(entry) or any(map(self.itself, hosts))
 
     def service(self, entry: Field) -> bool:
-        """`needs` does not count: a router needs every replica, and there is only one of it."""
+        """The same for a service, with its checks.
+
+        `needs` does not count: a router needs every replica, and there is only one of it.
+        """
         checks = self._named("checks", entry["ready"], entry["stopped"])
         return bool(entry["kubernetes"]) or self.placed(entry) or any(map(self.placed, checks))
 

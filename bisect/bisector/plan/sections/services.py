@@ -61,9 +61,8 @@ def _check_copies(plan: Field, services: Mapping[str, Service]) -> None:
             f"No user reaches a copy of {copies[0].key}, so it has no traffic to watch. "
             "Give the repro `run` or `chat`."
         )
-    for second in [entry["kubernetes"]["port"] for entry in copies if entry["kubernetes"]["port"]][
-        1:
-    ]:
+    ports = [port for entry in copies if (port := entry["kubernetes"]["port"])]
+    for second in ports[1:]:
         second.error("${{ replica.port }} leads to one service. Remove `port`, and use `inside`.")
 
 

@@ -22,7 +22,7 @@ class Daemon:
 
 
 # By a word in the config file's or the program's name.
-_SERVERS = {
+_DAEMONS = {
     "redis": Daemon(
         "redis-server",
         "redis-server {} --daemonize no",
@@ -46,16 +46,16 @@ _SERVERS = {
 
 def daemon_named(name: str) -> Daemon | None:
     """The server that a file or program of this name belongs to."""
-    return next((server for word, server in _SERVERS.items() if re.search(word, name)), None)
+    return next((daemon for word, daemon in _DAEMONS.items() if re.search(word, name)), None)
 
 
-def ready_check(server: Daemon | None, port: str) -> Form | None:
+def ready_check(daemon: Daemon | None, port: str) -> Form | None:
     """A check that waits for an answer: many servers open their port long before they can serve."""
-    port = port or (server.port if server else "")
+    port = port or (daemon.port if daemon else "")
     if not port:
         return None
-    if server and server.ping:
-        expect = {"expect": {"matches": server.pong}} if server.pong else {}
-        return {"run": server.ping.format(port), **expect}
-    path = "/" if server else "/health"
+    if daemon and daemon.ping:
+        expect = {"expect": {"matches": daemon.pong}} if daemon.pong else {}
+        return {"run": daemon.ping.format(port), **expect}
+    path = "/" if daemon else "/health"
     return {"http": f"http://127.0.0.1:{port}{path}", "expect": {"status": _ANSWERED}}

@@ -12,6 +12,7 @@ from bisector.editing.document import Document, EditError
 from bisector.editing.script.launch import LaunchScript
 from bisector.editing.unit.files import is_unit
 from bisector.editing.unit.launch import UnitLaunch
+from bisector.model.container import Container
 from bisector.model.errors import UsageError
 from bisector.parsing.limits import safe_name
 from bisector.plan.starter import compose, risks, scripts, switches, units
@@ -139,7 +140,7 @@ class _Drafter:
         self._machine = machine
         self._draft = draft
         self._command: ServerCommand | None = None
-        self._server: Daemon | None = None
+        self._daemon: Daemon | None = None
         self._pinned: set[str] = set()
         self._configs: set[str] = set()
         self._service: ContainerService | None = None
@@ -186,41 +187,26 @@ class _Drafter:
             self._started_by_bisect(start)
 
     def compose(self, file: File, service: ContainerService) -> None:
-        draft, found, self._service = self._draft, service.container, service
+        draft, found = self._draft, service.container
         draft.name = safe_name(service.name)
         draft.manager = {"compose": {"service": service.name, "file": file.name}}
         self._pinned |= risks.pinned(file.document.text)
-        try:
-            self._take(ServiceCommand(service))
-        except EditError as refusal:
-            draft.remarks.append(f"{file.name}: {refusal.message}")
+        self._take_container(service, file.name)
         command = self._command
         path = found.on_host(command.runs) if command and command.runs.endswith(".sh") else None
         if path and (script := self._machine.read_if_text(path)):
             draft.offers.clear()
             self._launch(script, found.environment)
-        self._server = self._server or daemon_named(posixpath.basename(found.image))
-        taken = {offer.label for offer in draft.offers}
-        own = {name: value for name, value in found.environment.items() if name not in taken}
-        draft.offers += switches.in_environment(own)
-        draft.offers.append(Offer("image", {"image": VALUE}, withheld="give another release's"))
+        self._offer_container(found)
         named = map(found.on_host, _CONFIG_PATH.findall(" ".join(found.entrypoint + found.command)))
         for path in dict.fromkeys([*filter(None, named), *found.mounts.values()]):
             if _CONFIG_PATH.search(path) and (config := self._machine.read_if_text(path)):
                 self._settings_of(config)
 
     def pod(self, service: PodService) -> None:
-        draft, found, self._service = self._draft, service.container, service
-        try:
-            self._take(ServiceCommand(service))
-        except EditError as refusal:
-            draft.remarks.append(f"{draft.source}: {refusal.message}")
-        self._server = self._server or daemon_named(posixpath.basename(found.image))
-        taken = {offer.label for offer in draft.offers}
-        draft.offers += switches.in_environment(
-            {name: value for name, value in found.environment.items() if name not in taken}
-        )
-        draft.offers.append(Offer("image", {"image": VALUE}, withheld="give another release's"))
+        draft = self._draft
+        self._take_container(service, draft.source)
+        self._offer_container(service.container)
         for name, configmap in service.workload.configmaps.items():
             for key, text in configmap.get("data", {}).items():
                 if _CONFIG_PATH.search(key):
@@ -235,13 +221,13 @@ class _Drafter:
     def config(self, file: File) -> None:
         draft = self._draft
         self._settings_of(file)
-        server, path = self._server, shlex.quote(f"./{file.name}")
-        if server and file.path.startswith("/etc/"):
-            draft.manager = {"systemd": server.unit}
+        daemon, path = self._daemon, shlex.quote(f"./{file.name}")
+        if daemon and file.path.startswith("/etc/"):
+            draft.manager = {"systemd": daemon.unit}
             draft.manager_doubt = "check the unit's name"
-        elif server and server.foreground:
-            self._started_by_bisect(server.foreground.format(path))
-            draft.validate = server.validate.format(path)
+        elif daemon and daemon.foreground:
+            self._started_by_bisect(daemon.foreground.format(path))
+            draft.validate = daemon.validate.format(path)
         else:
             draft.manager = {"commands": {"restart": unfilled("restart")}}
             draft.manager_doubt = "give the command that restarts the server, under `restart`"
@@ -259,18 +245,18 @@ class _Drafter:
             )
         else:
             draft.ready = self._ready_check()
-            if self._server is None:
+            if self._daemon is None:
                 draft.ready_doubt = "make `answers` a real request; it assumes HTTP, and a /health"
         draft.offers[:] = map(self._unless_pinned, draft.offers)
 
     def _ready_check(self) -> Form | None:
-        service, server, port = self._service, self._server, self._draft.port
+        service, daemon, port = self._service, self._daemon, self._draft.port
         if service is None:
-            return ready_check(server, port)
-        if server and server.ping:  # the image has that client, and the host may not
-            return {**(ready_check(server, port) or {}), "inside": self._draft.name}
+            return ready_check(daemon, port)
+        if daemon and daemon.ping:  # the image has that client, and the host may not
+            return {**(ready_check(daemon, port) or {}), "inside": self._draft.name}
         published = iter((service.ports or {}).values())
-        return ready_check(server, service.published(port) or next(published, ""))
+        return ready_check(daemon, service.published(port) or next(published, ""))
 
     def _profiled(
         self, profile: Profile, command: ServerCommand, choice: ProfileChoice, with_suspects: bool
@@ -335,11 +321,32 @@ class _Drafter:
             self._draft.remarks.append(f"{unit.file.name}: {refusal.message}")
 
     def _take(self, command: ServerCommand) -> None:
+        """Takes this for the server's command, and offers its settings."""
         draft, self._command = self._draft, command
         draft.offers += switches.in_command(command, draft.left_out)
         port = command.setting(["--port"]) or ""
         draft.port = command.published(port) if port.isdigit() else ""
-        self._server = daemon_named(posixpath.basename(command.runs))
+        self._daemon = daemon_named(posixpath.basename(command.runs))
+
+    def _take_container(self, service: ContainerService, file: str) -> None:
+        self._service = service
+        try:
+            self._take(ServiceCommand(service))
+        except EditError as refusal:
+            self._draft.remarks.append(f"{file}: {refusal.message}")
+
+    def _offer_container(self, found: Container) -> None:
+        """Offers its variables and its image."""
+        self._daemon = self._daemon or daemon_named(posixpath.basename(found.image))
+        self._offer_variables(found.environment)
+        image = Offer("image", {"image": VALUE}, withheld="give another release's")
+        self._draft.offers.append(image)
+
+    def _offer_variables(self, variables: Mapping[str, str]) -> None:
+        """Offers those that are not on offer yet."""
+        taken = {offer.label for offer in self._draft.offers}
+        rest = {name: value for name, value in variables.items() if name not in taken}
+        self._draft.offers += switches.in_environment(rest)
 
     def _environment_of(self, unit: FoundUnit) -> None:
         """Offers the unit's variables. Those that a file sets are offered as that file's keys."""
@@ -347,9 +354,9 @@ class _Drafter:
         in_files = {name for name, each in unit.whole.assignments.items() if each.in_file}
         if not draft.launch:
             draft.offers = [offer for offer in draft.offers if offer.label not in in_files]
-        taken = in_files | {offer.label for offer in draft.offers}
-        own = {name: value for name, value in unit.variables.items() if name not in taken}
-        draft.offers += switches.in_environment(own)
+        self._offer_variables(
+            {n: value for n, value in unit.variables.items() if n not in in_files}
+        )
         for file in unit.environment_files:
             self._settings_of(file)
 
@@ -365,7 +372,7 @@ class _Drafter:
         draft = self._draft
         if file.path not in self._configs and (config := self._parsed(file)):
             self._configs.add(file.path)
-            self._server = self._server or daemon_named(file.name)
+            self._daemon = self._daemon or daemon_named(file.name)
             self._pinned |= risks.pinned(file.document.text)
             draft.offers += switches.in_config(config, file.seen_from(draft.folder), draft.left_out)
             self._note_port(_COMMENT.sub("", file.document.text))

@@ -26,7 +26,7 @@ class Endpoint:
     key_variable: str  # the variable that is to hold its API key, if it wants one
     calls_tools: bool
     doubts: tuple[str, ...]  # what the user must fill in
-    own_port: str = ""  # on which the server itself listens
+    own_port: str  # on which the server itself listens
 
     @classmethod
     def of(

@@ -24,10 +24,12 @@ class _Risk:
     harmful_when: bool | None  # on, off, or either way
 
 
+_STARTING = "it changes how the service is started and stopped"
 _SECURITY = "it bears on security"
+_TELEMETRY = "it bears on telemetry"
 _RISKS = (
     _Risk(
-        "it changes how the service is started and stopped",
+        _STARTING,
         _phrases(
             r"\w*daemon\w* foreground detach\w* supervised systemd fork\w* master_(process|worker) "
             r"auto_?(re)?start restart (auto)?reload headless interactive tty stdin_open pid_?file "
@@ -61,7 +63,7 @@ _RISKS = (
         False,
     ),
     _Risk(
-        "it bears on telemetry",
+        _TELEMETRY,
         _phrases(
             r"\w*telemetry analytics usage_(stats|statistics|report\w*|data) track$ tracking "
             r"otel otlp sentry wandb phone_home (crash|error)_report\w* reporting metrics "
@@ -71,7 +73,7 @@ _RISKS = (
         True,
     ),
     _Risk("it lets the service reach the network", _phrases("offline"), False),
-    _Risk("it bears on telemetry", _phrases("donottrack"), False),
+    _Risk(_TELEMETRY, _phrases("donottrack"), False),
 )
 _NEGATION = _phrases(r"no not skip disabled? ignore without bypass")
 _DATA = _phrases(
@@ -120,7 +122,7 @@ def _spaced(name: str) -> str:
 def risk_of(path: Sequence[str]) -> str:
     """Why a switch is not to be flipped either way, or nothing. `path` ends in its name."""
     if path[-1] in _SHORT_START_FLAGS:
-        return _RISKS[0].reason
+        return _STARTING
     if _DATA.search(_spaced(path[-1])) or "persistence" in path[-2:]:
         return "it guards data"
     return next((risk.reason for risk, _ in _matches(path)), "")
@@ -129,11 +131,10 @@ def risk_of(path: Sequence[str]) -> str:
 def harm_of(path: Sequence[str], turned_on: bool) -> str:
     """As `risk_of`, but only if this direction loosens security, or the like."""
     if path[-1] in _SHORT_START_FLAGS:
-        return _RISKS[0].reason
-    for risk, negated in _matches(path):
+        return _STARTING
+    for risk, negated in _matches(path)[:1]:
         if risk.harmful_when in (None, turned_on != negated):
             return risk.reason
-        break
     return ""
 
 

@@ -97,8 +97,7 @@ class Nginx(LineFormat):
             return [*made, Splice(brace, brace, space + inline)] if added else made
         # Last in the block: `keepalive`, for one, must follow the balancing method.
         example = next((c for c in parent.children if layout.starts_line(text, c.start)), None)
-        indent = layout.indent_at(text, example.start if example else brace) + "    " * (
-            not example
-        )
+        indent = layout.indent_at(text, example.start if example else brace)
+        indent += "" if example else "    "
         lines = [indent + entry.line for entry in added]
         return made + layout.insert_lines(self, layout.line_start(text, brace), lines)

@@ -216,12 +216,9 @@ class Python(TypedFormat):
             return layout.rewrite_brackets(parent, removed, entries, last_comma=is_single)
         at, indent = len(self.text), ""
         if parent is not self.root:
-            at, indent = (
-                layout.next_line(self.text, parent.end),
-                layout.indent_at(self.text, parent.start),
-            )
+            at = layout.next_line(self.text, parent.end)
             body = re.compile(r":.*\n\s*?( +|\t+)\S").search(self.text, parent.start)
-            indent = body[1] if body else indent + "    "
+            indent = body[1] if body else layout.indent_at(self.text, parent.start) + "    "
         lines = [
             f"{indent}{e.line or e.name} = {value}" for e, value in zip(added, bare, strict=True)
         ]

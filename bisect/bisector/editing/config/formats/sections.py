@@ -77,7 +77,8 @@ class Ini(Sectioned):
                 section.aliases = (header[1].replace('"', ""),)
             else:
                 last = section.adopt(self._setting(start, end))
-            section.end = section.end if section is root else last.end if last else section.end
+            if last and section is not root:
+                section.end = last.end
         return root
 
     def _continues(self, last: Node, start: int, line: str) -> bool:
@@ -209,8 +210,9 @@ class Haproxy(Sectioned):
                 continue
             key_end = start + len(words[0])
             span = (min(layout.after_spaces(self.source, key_end), end), end)
-            node = section.adopt(self.entry(words[0], start, key_end, span, end))
-            section.end = section.end if section is root else node.end
+            section.adopt(self.entry(words[0], start, key_end, span, end))
+            if section is not root:
+                section.end = end
         return root
 
     def is_one_name(self, parent: Node, pieces: Sequence[str]) -> bool:

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from bisector.editing.config import layout, values
 from bisector.editing.config.formats.lines import LineFormat
-from bisector.editing.config.lists import FLAG, may_be_value, spellings
+from bisector.editing.config.lists import FLAG, SEVERAL_WORDS, may_be_value, spellings
 from bisector.editing.config.tree import New, Node
 from bisector.editing.document import USE_FIND, EditError, Splice
 
@@ -22,7 +22,7 @@ _WORD = re.compile(
 class Words(LineFormat):
     """The base of the formats made of words. A word is removed with the space before it."""
 
-    drops_empty_host = True
+    drops_empty_holder = True
 
     def words(self) -> list[re.Match[str]]:
         """Each word, in group 2, or operator, in group 1. Comments are left out."""
@@ -58,7 +58,10 @@ class Words(LineFormat):
 
 
 class Command(Words):
-    """A command line, or a short script. Its flags are its settings."""
+    """A command line, or a short script. Its flags are its settings.
+
+    Its `file` is the quote of the value that holds it.
+    """
 
     title = "a command line"
 
@@ -84,9 +87,7 @@ class Command(Words):
             else:
                 is_spaced = last and not is_bare and self.text[last.key_end] != "="
                 if last and follows_flag and is_spaced and "$@" not in word[0]:
-                    last.refusal = (
-                        "is followed by several words, so it is unclear which are its value"
-                    )
+                    last.refusal = SEVERAL_WORDS
                 node = self.entry("", start, start, (start, end), end)
                 node.name, node.style = None, "word"
             self._commands[root.adopt(node)] = count

@@ -17,6 +17,7 @@ _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _GAP = r"(?:\s|#.*)*+"
 _PROPERTIES = re.compile(rf"(?:{_GAP}[&!][^\s,\[\]{{}}]*)*")
 _TO_CONTENT, _TO_COLON, _TO_DASH = (re.compile(_GAP + mark) for mark in ("", ":", "-"))
+_TEMPLATED = "is filled in by the template"
 _PLAIN_KEY = re.compile(r"[\w/][\w./-]*")
 # Bytes that did not decode, and characters that libyaml refuses or does not count.
 _UNREADABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufeff\ufffe\uffff]")
@@ -35,11 +36,10 @@ class Yaml(TypedFormat):
             raise ParseError(str(error.problem), line) from None
         except yaml.YAMLError as error:
             raise ParseError(str(error)) from None
-        for node in (
-            (n for each in documents for n in each.walk()) if self.source != self.text else ()
-        ):
-            if (node.style == "block" or not node.raw) and self._tags_follow(node):
-                node.refusal = "is filled in by the template"
+        if self.source != self.text:
+            for node in (n for each in documents for n in each.walk()):
+                if (node.style == "block" or not node.raw) and self._tags_follow(node):
+                    node.refusal = _TEMPLATED
         if len(documents) < 2:
             return documents[0] if documents else self.whole()
         root = self.whole("list")
@@ -167,11 +167,7 @@ class Yaml(TypedFormat):
             leading = [entry for entry in removed if kept and entry.start < kept[0].start]
             if leading and not re.search(r"#|\{\{|\{%", text[leading[0].end : kept[0].start]):
                 made[: len(leading)] = [Splice(leading[0].start, kept[0].start, "")]
-        if (
-            removed
-            and not (kept or grows or parent.refusal.endswith("template"))
-            and parent is not self.root
-        ):
+        if removed and not (kept or grows or parent.refusal == _TEMPLATED or parent is self.root):
             # Left with nothing, it would be null, which Helm and Compose read quite differently.
             empty = "[]" if parent.kind == "list" else "{}"
             if parent.name is None:
