@@ -45,7 +45,7 @@ def test_three_copies_find_the_cause_while_the_service_is_untouched(shop, stack)
     assert (result["causes"], result["restored"]) == ([["limit", "policy"]], True)
     assert {result["toggles"][name] for name in ("hz", "databases", "shm")} == {"cleared"}
     assert {boot["replica"] for boot in shop.events("BootStarted") if boot["flips"]} == {*"012"}
-    assert list(answers) == [ask()] and answers.total() > 20
+    assert (shop.errors, list(answers)) == ([], [ask()]) and answers.total() > 20
     assert shop.objects() == before
     stored = (path.read_bytes() for path in shop.campaign.rglob("*") if path.is_file())
     assert not any(SECRET.encode() in data for data in stored)

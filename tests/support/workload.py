@@ -61,7 +61,7 @@ class Shop:
     def __init__(self, cluster, home):
         self.cluster, self.home = cluster, home
         self.namespace, self.campaign = f"shop-{os.urandom(3).hex()}", home / ".bisect/plan"
-        self._commands = []
+        self._commands, self.errors = [], []  # the latter as a client of the Service met them
         shutil.copy(shipped("plans") / "redis/repro.py", home)
         self.service = {"kubernetes": {"workload": "deploy/redis", "port": 6379}, "ready": ["up"]}
         conf = {"configmap": "redis-conf", "file": "redis.conf"}
@@ -141,10 +141,12 @@ class Shop:
                 with socket.create_connection((address, 6379), 10) as redis:
                     redis.sendall(b"INFO\r\nQUIT\r\n")
                     return redis.makefile().read().partition(f"\n{field}:")[2].split()[0]
-            except (OSError, IndexError):
+            except (OSError, IndexError) as error:
+                self.errors.append(repr(error))
                 return None
 
         eventually(ask)
+        self.errors.clear()
         return ask
 
     def launch(self, *arguments):
