@@ -44,9 +44,16 @@ class ComposeFiles:
             self._set_words("command", found.command, edit.command)
         for name, value in edit.environment.items():
             self._set_variable(name, value)
-        return {
-            path: now.render(()) for path, now in self._documents.items() if now != before[path]
-        }
+        changed = [path for path, now in self._documents.items() if now != before[path]]
+        for path in changed:
+            self._refuse_heirs(path)
+        return {path: self._documents[path].render(()) for path in changed}
+
+    def _refuse_heirs(self, path: str) -> None:
+        services = _entries(node_at(_parsed(self._documents[path].text), "services"))
+        for name, node in services.items():
+            if plain(node_at(node, "extends")) in (self._service, {"service": self._service}):
+                raise EditError(f"{name} extends {self._service}, and would change with it.")
 
     def _node(self, path: str, *key: str) -> yaml.Node | None:
         return node_at(_parsed(self._documents[path].text), "services", self._service, *key)

@@ -18,11 +18,14 @@ class Refusal(Exception):
     """Why something cannot be done, in sentences for people."""
 
 
-def run(argv: Sequence[str], text: str = "") -> subprocess.CompletedProcess[str]:
-    """Runs a program to its end, with `text` as its input."""
+def run(
+    argv: Sequence[str], text: str = "", variables: Mapping[str, str] | None = None
+) -> subprocess.CompletedProcess[str]:
+    """Runs a program to its end, with `text` as its input and `variables` added to ours."""
+    env = {**os.environ, **(variables or {})}
     try:
         return subprocess.run(
-            argv, input=text, capture_output=True, encoding="utf-8", errors="replace"
+            argv, input=text, env=env, capture_output=True, encoding="utf-8", errors="replace"
         )
     except FileNotFoundError:
         raise Refusal(f"`{argv[0]}` is not on the PATH. Install Docker's client.") from None
@@ -77,6 +80,11 @@ class Container:
         return [os.path.join(self.label("project.working_dir"), name) for name in names]
 
     @property
+    def number(self) -> str:
+        """Which of its service's containers it is."""
+        return self.label("container-number")
+
+    @property
     def has_override(self) -> bool:
         """Whether it was made from more than the project's own files."""
         return STANDARD_INPUT in self.label("project.config_files").split(",")
@@ -96,6 +104,12 @@ class Container:
     def volumes(self) -> dict[str, str]:
         """The name of each of its volumes, by where it is mounted."""
         return {m["Destination"]: m["Name"] for m in self.mounts if m["Type"] == "volume"}
+
+    @property
+    def ports(self) -> dict[str, list[str]]:
+        """The host's ports that lead to each of its own."""
+        published = self.shown["NetworkSettings"].get("Ports") or {}
+        return {own: sorted({e["HostPort"] for e in on}) for own, on in published.items() if on}
 
 
 def existing(ids: Sequence[str]) -> list[Container]:

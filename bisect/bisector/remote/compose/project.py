@@ -8,7 +8,9 @@ import os
 import re
 import shutil
 import subprocess
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from .docker import STANDARD_INPUT, Container, Json, Refusal, complaint, run
@@ -30,8 +32,13 @@ def yaml_of(value: Any) -> str:
         return "{" + ", ".join(f"{json.dumps(k)}: {yaml_of(v)}" for k, v in value.items()) + "}"
     if isinstance(value, list):
         return "[" + ", ".join(map(yaml_of, value)) + "]"
+    return verbatim(value).replace("$", "$$")
+
+
+def verbatim(value: Any) -> str:
+    """A value as YAML, in which Compose will fill in variables."""
     # YAML has no surrogate pairs, in which JSON writes the rarer characters.
-    pieces = json.dumps(value, ensure_ascii=False).replace("$", "$$")
+    pieces = json.dumps(value, ensure_ascii=False)
     return "".join(char if char.isprintable() else f"\\U{ord(char):08x}" for char in pieces)
 
 
@@ -51,25 +58,39 @@ class Project:
     files: list[str]
     env_files: list[str]
     profiles: list[str]
+    separator: str = "-"  # in the names that Compose makes up. `--compatibility` has another
+    service_env_files: list[str] = field(default_factory=list)
+    variables: dict[str, str] = field(default_factory=dict)  # more of Compose's own environment
 
     @classmethod
     def of(cls, container: Container) -> tuple[Project, Json]:
         """The project as the container's labels have it, and its `model`."""
+        name, service = container.label("project"), container.label("service")
         project = cls(
             _program(),
-            container.label("project"),
-            container.label("service"),
+            name,
+            service,
             container.label("project.working_dir"),
             container.paths("project.config_files"),
             container.paths("project.environment_file"),
             [],
+            "_" if container.name == f"{name}_{service}_{container.number}" else "-",
         )
         try:
-            return project, project.model()
+            model = project.model()
         except Refusal:
             # No label has the profiles. They only choose services, and no other one is touched.
             project = replace(project, profiles=["*"])
-            return project, project.model()
+            model = project.model()
+        return replace(project, service_env_files=project._service_env_files()), model
+
+    def _service_env_files(self) -> list[str]:
+        if any("env_file" in text for text in self._texts()):
+            with suppress(Refusal):  # an older Compose does not tell
+                model = json.loads(self.output("config", "--format=json", "--no-env-resolution"))
+                listed = self.settings(model).get("env_file", ())
+                return [each if isinstance(each, str) else each["path"] for each in listed]
+        return []
 
     def run(self, *words: str, override: str = "") -> subprocess.CompletedProcess[str]:
         """Runs a command of Compose on the service. `override` is one more file's text."""
@@ -78,7 +99,11 @@ class Project:
         argv += [f"--file={path}" for path in (*self.files, *[STANDARD_INPUT] * bool(override))]
         argv += [f"--env-file={path}" for path in self.env_files]
         argv += [f"--profile={name}" for name in self.profiles]
-        return run([*argv, *words, self.service], override)
+        # `.env` may ask for it, and to a run on fewer files any other service is an orphan.
+        variables = {**self.variables, "COMPOSE_REMOVE_ORPHANS": "false"}
+        # Not as the option, with which `config` leaves out the default network.
+        variables["COMPOSE_COMPATIBILITY"] = json.dumps(self.separator == "_")
+        return run([*argv, *words, self.service], override, variables)
 
     def output(self, *words: str, override: str = "") -> str:
         """What that command prints. Raises Refusal if it fails."""
@@ -99,22 +124,43 @@ class Project:
         """The service's own part of a model."""
         return dict(model["services"][self.service])
 
+    def definition(self, model: Json) -> Json:
+        """The service's settings, and the project's networks, volumes and so on that it uses."""
+        settings = self.settings(model)
+        parts = {"service": settings}
+        for kind in ("networks", "volumes", "configs", "secrets"):
+            used = [e if isinstance(e, str) else e.get("source") for e in settings.get(kind, ())]
+            parts[kind] = {key: its for key, its in model.get(kind, {}).items() if key in used}
+        return parts
+
+    def copied_variables(self, model: Json) -> dict[str, str]:
+        """The variables that Compose writes into configs and secrets, which no model holds."""
+        used = self.definition(model)
+        entries = (*used["configs"].values(), *used["secrets"].values())
+        asked = {n: f"${{{n}:-}}" for n in (each.get("environment") for each in entries) if n}
+        if not asked:
+            return {}
+        filled = self.model(verbatim({"services": {self.service: {"labels": asked}}}))
+        return {name: literal(self.settings(filled)["labels"][name]) for name in asked}
+
     def image_name(self, model: Json) -> str:
         """The image that a model gives the service. Compose names one that it builds."""
-        return str(self.settings(model).get("image") or f"{self.name}-{self.service}")
+        return str(self.settings(model).get("image") or self.name + self.separator + self.service)
 
     def placeholders(self) -> list[str]:
         """The variables that Compose fills into its files."""
-        names = set()
+        return sorted({*re.findall(r"\$\{?(\w+)", "\n".join(self._texts()).replace("$$", ""))})
+
+    def _texts(self) -> Iterator[str]:
         for path in self.files:
             with open(path, encoding="utf-8", errors="replace") as file:
-                names.update(re.findall(r"\$\{?(\w+)", file.read().replace("$$", "")))
-        return sorted(names)
+                yield file.read()
 
     def digests(self) -> dict[str, str]:
         """A hash of each file that Compose is known to read, by its real path."""
         found = {}
-        for path in (*self.files, *(self.env_files or [os.path.join(self.folder, ".env")])):
+        env_files = self.env_files or [os.path.join(self.folder, ".env")]
+        for path in (*self.files, *env_files, *self.service_env_files):
             data = b""
             if os.path.isfile(path):
                 with open(path, "rb") as file:

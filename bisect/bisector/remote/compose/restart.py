@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import json
+import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from . import docker
 from .docker import Container, Json, Refusal
 from .merging import merged
-from .project import UP, Project, Replacing, literal
+from .project import UP, Project, Replacing, literal, verbatim
 from .survey import Found
 
 _ENGINE_STARTS_WITHIN = 60.0  # after a reboot, a restore may come before the engine
@@ -46,7 +46,7 @@ class Restart:
         model = project.model()
         edited = [p for p, now in project.digests().items() if now != found.digests.get(p)]
         is_explained = boot.has_commands or (boot.written and {*edited} <= {*boot.written})
-        if project.settings(model) != found.settings and not is_explained:
+        if not is_explained and not found.is_defined_by(model):
             raise Refusal(
                 f"someone changed {project.service} in {' and '.join(edited) or 'its files'} "
                 "during the campaign. Undo that, or bring it up and run again with --amend."
@@ -65,12 +65,11 @@ class Restart:
                 f"Compose would not give {project.service} the new {', '.join(lacking)}: "
                 "something else in its files decides that. Make the change by hand."
             )
-        declared = {*(image["Config"].get("Volumes") or ())}
-        declared |= {each["target"] for each in project.settings(model).get("volumes", ())}
-        for path in found.anonymous_volumes.keys() - {each.rstrip("/") for each in declared}:
+        found.refuse_losses(project.settings(model), name, image)
+        for redefined in redefinitions(found.definition, project.definition(model)):
             raise Refusal(
-                f"{name} declares no volume at {path}, so {project.service} would lose the one "
-                f"that it has there. List {path} under its `volumes` first."
+                f"this boot changes {redefined}, which Compose would remove and make anew. "
+                "That is not supported: take that toggle out of the plan."
             )
 
     def stop(self) -> None:
@@ -89,7 +88,7 @@ class Restart:
     def start(self) -> None:
         """Makes a new container, with the volumes of the old one, and starts it."""
         found, old = self._found, self._only_container()
-        if old and not self._boot and self._is_someone_elses(old):
+        if old and not self._boot and (self._is_someone_elses(old) or self._is_an_upgrade(old)):
             # Going back could undo an upgrade, under data that it has already migrated.
             docker.docker("start", old.id)
             return
@@ -115,10 +114,10 @@ class Restart:
             model = project.model()
             changes = self._changes(model)
             # Even an empty override shows that the container is ours.
-            is_marked = project.settings(model) != found.settings and not self._may_edit_project
+            is_marked = not self._may_edit_project and not found.is_defined_by(model)
             return project, project.override(changes) if changes or is_marked else ""
         with suppress(Refusal):
-            if project.settings(project.model()) == found.settings:
+            if found.is_defined_by(project.model()):
                 pin = self._pin(found.model)
                 return project, project.override(pin) if pin else ""
         return self._from_saved(self._pin(found.model))
@@ -128,7 +127,9 @@ class Restart:
         found, service = self._found, self._project.service
         model = {**found.model, **sections}
         model["services"] = {**model["services"], service: {**found.settings, **changes}}
-        return replace(self._project, files=[], env_files=[]), json.dumps(model)
+        # With no env file named, Compose would read `.env`, which may be half typed.
+        alone = replace(self._project, files=[], env_files=[os.devnull], variables=found.copied)
+        return alone, verbatim(model)
 
     def _attach(self, volumes: dict[str, str]) -> None:
         """Makes a container that holds these volumes, for the next to take them over from."""
@@ -149,6 +150,23 @@ class Restart:
             container.label("config-hash") == was.label("config-hash") or was.has_override
         )
         return not (is_alike or container.has_override or self._may_edit_project)
+
+    def _is_an_upgrade(self, container: Container) -> bool:
+        """Whether someone made it from files that, with every flip taken back, are not as found.
+
+        This tells theirs from ours where a lease edits those files, and so leaves no mark.
+        """
+        found, project = self._found, self._project
+        if container.has_override or not self._may_edit_project:
+            return False
+        with suppress(Refusal):
+            model = project.model()
+            if container.image_id != found.container.image_id:
+                return bool(container.config["Image"] == project.image_name(model))
+            if project.settings(model) != found.settings:
+                hashed = project.output("config", "--hash").split()[-1]
+                return hashed == container.label("config-hash")
+        return False
 
     def _pin(self, model: Json) -> Json:
         """Names the image as found by its id, if its name has come to mean another."""
@@ -210,6 +228,15 @@ class Restart:
         return changes
 
 
+def redefinitions(was: Json, now: Json) -> Iterator[str]:
+    """The networks and volumes that have the same name in two definitions, and other settings."""
+    for kind in ("network", "volume"):
+        before = {each["name"]: each for each in was[f"{kind}s"].values()}
+        for each in now[f"{kind}s"].values():
+            if before.get(each["name"], each) != each:
+                yield f"the {kind} {each['name']}"
+
+
 def _fetched(name: str) -> Json:
     image = docker.image(name)
     if image is None:
@@ -244,6 +271,8 @@ def differences(found: Found, now: Container) -> Iterator[str]:
     was = found.container
     if now.image_id != was.image_id:
         yield f"runs the image {now.image_id[7:19]}, and was found on {was.image_id[7:19]}"
+    if now.name != was.name:
+        yield f"is named {now.name}, and was found as {was.name}"
     if any(now.config[key] != was.config[key] for key in ("Entrypoint", "Cmd")):
         yield "has another command"
     names = {*now.environment, *was.environment}
@@ -272,3 +301,9 @@ def notes(found: Found, now: Container) -> Iterator[str]:
         )
     if now.config["Image"] == now.image_id != found.image_name:
         yield f"{found.image_name} has moved, so {now.name} was given its image by id."
+    for own, was in found.container.ports.items():
+        if (ports := now.ports.get(own, was)) != was:
+            yield (
+                f"{own} of {now.name} is now on the host's port {' and '.join(ports)}, and was "
+                f"found on {' and '.join(was)}."
+            )

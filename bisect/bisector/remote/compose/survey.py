@@ -6,9 +6,10 @@ import dataclasses
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from . import docker
+from .contents import copied_paths, stale_copies, stale_mounts
 from .docker import Address, Container, Json, Refusal
 from .project import UP, Project, literal
 
@@ -26,6 +27,8 @@ class Found:
     shown: Json  # by `docker inspect`
     model: Json  # what its files came to
     digests: dict[str, str]  # of those files
+    copied: dict[str, str] = field(default_factory=dict)  # see `Project.copied_variables`
+    borrowed: list[str] = field(default_factory=list)  # the volumes that `volumes_from` gives it
 
     @classmethod
     def of(cls, stored: Json) -> Found:
@@ -43,6 +46,17 @@ class Found:
         return self.project.settings(self.model)
 
     @property
+    def definition(self) -> Json:
+        """Those settings, with the parts of the model that they refer to."""
+        return self.project.definition(self.model)
+
+    def is_defined_by(self, model: Json) -> bool:
+        """Whether the files, which now come to `model`, still give the service as it was."""
+        project = self.project
+        is_alike = project.definition(model) == self.definition
+        return is_alike and project.copied_variables(model) == self.copied
+
+    @property
     def image_name(self) -> str:
         """The name by which the files call its image."""
         return self.project.image_name(self.model)
@@ -52,8 +66,27 @@ class Found:
         """The volumes that only the container knows the names of, by where they are mounted."""
         listed = self.settings.get("volumes", ())
         named = {os.path.normpath(each["target"]) for each in listed if each.get("source")}
-        volumes = {} if self.settings.get("volumes_from") else self.container.volumes
-        return {path: name for path, name in volumes.items() if path not in named}
+        volumes = self.container.volumes.items()
+        return {at: name for at, name in volumes if at not in named and name not in self.borrowed}
+
+    def refuse_losses(self, settings: Json, name: str, image: Json) -> None:
+        """Raises Refusal unless Compose would make one container, with the anonymous volumes."""
+        service = self.project.service
+        count = settings.get("scale", settings.get("deploy", {}).get("replicas", 1))
+        if count != 1:
+            raise Refusal(
+                f"the files ask for {count} containers of {service}, and only a service with one "
+                "is supported. Make them say 1."
+            )
+        # Compose goes by the spelling, so an image's `VOLUME /data/` does not count.
+        declared = {*(image.get("Config", {}).get("Volumes") or ())}
+        declared |= {each["target"] for each in settings.get("volumes", ())}
+        for path in sorted(self.anonymous_volumes.keys() - declared):
+            raise Refusal(
+                f"{name} declares no volume at exactly {path}, so a new container of {service} "
+                f"would lose the one that it has there. List {path} under its `volumes`, and run "
+                "`docker compose up -d`."
+            )
 
     def containers(self, patience: float = 0.0) -> list[Container]:
         """The service's containers now."""
@@ -70,7 +103,10 @@ def survey(address: Address) -> Json:
     if not container.paths("project.config_files"):
         raise Refusal(f"{container.name} was not started from a file. Run `docker compose up -d`.")
     project, model = Project.of(container)
-    found = Found(project, container.shown, model, project.digests())
+    lenders = [each.split(":")[0] for each in container.shown["HostConfig"]["VolumesFrom"] or ()]
+    borrowed = [name for each in docker.existing(lenders) for name in each.volumes.values()]
+    copied = project.copied_variables(model)
+    found = Found(project, container.shown, model, project.digests(), copied, borrowed)
     _refuse_unsupported(found)
     has_moved = (docker.image(found.image_name) or {}).get("Id") != container.image_id
     if differences := list(_differences(found, has_moved)):
@@ -109,6 +145,7 @@ def _refuse_unsupported(found: Found) -> None:
         )
     if container.state["Paused"]:
         raise Refusal(f"{container.name} is paused. Unpause it.")
+    found.refuse_losses(found.settings, found.image_name, docker.image(container.image_id) or {})
     ids = docker.docker("ps", "--all", "--quiet").split()
     for other in docker.existing(ids):
         host = other.shown["HostConfig"]
@@ -139,7 +176,9 @@ def _differences(found: Found, has_moved: bool) -> Iterator[str]:
         re.findall(r'(Network|Volume) "?([\w.-]+)"? +(?:Remov|Creat)', steps)
     ):
         yield f"Compose would make the {kind.lower()} {name} anew"
-    yield from _changed_by_hand(found)
+    yield from changed_by_hand(found)
+    yield from stale_copies(container, found.definition, found.copied)
+    yield from stale_mounts(container)
 
 
 def _settings_changed(found: Found) -> Iterator[str]:
@@ -158,11 +197,15 @@ def _settings_changed(found: Found) -> Iterator[str]:
         yield f"its {', '.join(names[:_MOST_NAMED])}"
 
 
-def _changed_by_hand(found: Found) -> Iterator[str]:
-    """What `docker update` and `docker network connect` do, of which the hash shows nothing."""
-    settings, host = found.settings, found.shown["HostConfig"]
+def changed_by_hand(found: Found) -> Iterator[str]:
+    """What `docker update`, `rename` and `network connect` do, of which the hash shows nothing."""
+    settings, host, project = found.settings, found.shown["HostConfig"], found.project
+    made_up = project.separator.join([project.name, project.service, found.container.number])
+    if found.container.name != settings.get("container_name", made_up):
+        yield "its name"
     deploy = settings.get("deploy", {})
     limits = deploy.get("resources", {}).get("limits", {})
+    reserved = deploy.get("resources", {}).get("reservations", {}).get("memory")
 
     def number(own: str, limit: str = "") -> float:
         return max(0.0, float(limits.get(limit) or settings.get(own) or 0))
@@ -172,13 +215,28 @@ def _changed_by_hand(found: Found) -> Iterator[str]:
         "CPU limit": (round(number("cpus", "cpus"), 3), round(host["NanoCpus"] / 1e9, 3)),
         "CPU shares": (number("cpu_shares"), host["CpuShares"]),
         "CPU quota": (number("cpu_quota"), max(0, host["CpuQuota"])),
+        "CPU period": (number("cpu_period"), host["CpuPeriod"]),
+        "real-time period": (number("cpu_rt_period"), host["CpuRealtimePeriod"]),
+        "real-time share": (number("cpu_rt_runtime"), host["CpuRealtimeRuntime"]),
+        "memory reservation": (
+            float(reserved or number("mem_reservation")),
+            host["MemoryReservation"],
+        ),
+        # Unless it is told, the engine allows as much swap as memory, or notes that it cannot.
+        "swap limit": (number("memswap_limit") or 2 * host["Memory"], max(0, host["MemorySwap"])),
+        "I/O weight": (settings.get("blkio_config", {}).get("weight"), host["BlkioWeight"]),
+        "set of memory nodes": ("", host["CpusetMems"]),
         "set of CPUs": (settings.get("cpuset", ""), host["CpusetCpus"]),
         "limit of processes": (number("pids_limit", "pids"), max(0, host["PidsLimit"] or 0)),
     }
     # An engine drops a limit that its kernel lacks, so one that is absent shows nothing.
     yield from (f"its {what}" for what, (wanted, has) in pairs.items() if has and has != wanted)
-    policy = (settings.get("restart") or "no").partition(":")[0]
-    if "restart_policy" not in deploy and policy != (host["RestartPolicy"]["Name"] or "no"):
+    policy, _, tries = (settings.get("restart") or "no").partition(":")
+    if "restart_policy" in deploy:
+        policy, tries = (deploy["restart_policy"].get(key) for key in ("condition", "max_attempts"))
+    policy = {"any": "always", "none": "no"}.get(policy, policy or "no")
+    has = host["RestartPolicy"]
+    if (policy, int(tries or 0)) != (has["Name"] or "no", has["MaximumRetryCount"]):
         yield "its restart policy"
     if "network_mode" not in settings:
         wanted = {found.model["networks"][key]["name"] for key in settings.get("networks", ())}
@@ -194,12 +252,20 @@ def _warnings(found: Found, has_moved: bool) -> Iterator[str]:
             f"to the one that runs ({container.image_id[7:19]}), and your next `docker compose "
             "up` will not."
         )
+    asked = found.shown["HostConfig"]["PortBindings"] or {}
+    for own, on_host in container.ports.items():
+        if {*on_host} - {each["HostPort"] for each in asked.get(own) or ()}:
+            yield (
+                f"Docker chose the host's port {on_host[0]} for {own} of {container.name}, and "
+                "chooses anew at each restart. To keep it, name it under `ports`."
+            )
     changes = docker.run(["docker", "diff", container.id]).stdout.splitlines()
     paths = {line[2:] for line in changes}
     mounted = {each["Destination"] for each in container.mounts}
     mounted.update(found.shown["HostConfig"].get("Tmpfs") or ())
-    own = paths - {os.path.dirname(path) for path in paths} - mounted
-    if lost := sorted(path for path in own if not _NOT_DATA.search(path)):
+    mounted.update(copied_paths(found.definition))
+    leaves = paths - {os.path.dirname(path) for path in paths} - mounted
+    if lost := sorted(path for path in leaves if not _NOT_DATA.search(path)):
         more = f" and {len(lost) - _MOST_NAMED} more" if lost[_MOST_NAMED:] else ""
         yield (
             f"{container.name} has changed files outside its volumes, which the first restart "
