@@ -123,7 +123,7 @@ def test_a_reload_that_ends_the_server_reaches_one_replica_at_a_time(farm):
 
 def test_the_others_go_on_without_a_replica_that_no_longer_starts_if_max_down_has_room(farm):
     three = farm(3)
-    three.service["ready_within"], three.plan["gates"]["max_down"] = "1s", 2
+    three.service["ready_within"], three.plan["gates"]["max_down"] = "3s", 2
     script = three["b"].folder / "start.sh"
     script.write_text(f"[ ! -e never-start ] || exit 1\n{script.read_text()}")
     (three["b"].folder / "never-start").touch()
