@@ -47,6 +47,7 @@ def test_three_copies_find_the_cause_while_the_service_is_untouched(shop, stack)
     assert {boot["replica"] for boot in shop.events("BootStarted") if boot["flips"]} == {*"012"}
     assert (shop.errors, list(answers)) == ([], [ask()]) and answers.total() > 20
     assert shop.objects() == before
+    assert result["downtime_seconds"] == 0 < result["restarts"]
     stored = (path.read_bytes() for path in shop.campaign.rglob("*") if path.is_file())
     assert not any(SECRET.encode() in data for data in stored)
 

@@ -123,7 +123,8 @@ class Gatekeeper:
         seconds = restarts * restart + reserve + run
         with self._outages.lock:
             count += self._outages.restarts_due(but=self._plan.replica)
-            self._fit_budget(seconds, count if restarts else 0, count * restart)
+            downtime = 0.0 if self._plan.is_on_copies else count * restart
+            self._fit_budget(seconds, count if restarts else 0, downtime)
             if deployment and restarts:
                 self._outages.restarting.add(self._plan.replica)
         self._fit_window(seconds, reserve, deployment)

@@ -41,6 +41,7 @@ def outline(plan: Plan, resolved: ResolvedPlan | None) -> Outline:
         confidence=plan.confidence,
         max_flips=plan.max_flips,
         needs=str(max(node.level for node in nodes)),
+        is_on_copies=plan.is_on_copies,
         repro_hint=plan.repro.load.hint() if plan.repro else "",
         watches=("requests" if load.total else "time") if isinstance(load, Watch) else None,
     )

@@ -273,7 +273,8 @@ def _scenarios(
     def cost(boots: float, runs: float, in_a_row: float | None = None) -> Cost:
         restarts = 0 if needed == {False} else boots
         seconds = (boots * restart + runs * run) * (in_a_row / boots if in_a_row and boots else 1)
-        return Cost(restarts, restarts * restart, max(seconds, restarts * restart / plan.max_down))
+        downtime = 0.0 if plan.is_on_copies else restarts * restart
+        return Cost(restarts, downtime, max(seconds, restarts * restart / plan.max_down))
 
     if plan.change:
         checks = [plan.checks[name] for stage in plan.change.stages.values() for name in stage]

@@ -67,5 +67,6 @@ class Outline:
     confidence: float = 0.99
     max_flips: int | None = None
     needs: str = "restart"  # the level that the plan needs, `outage` toggles aside
+    is_on_copies: bool = False  # so a restart is no downtime
     repro_hint: str = ""  # what to try in the repro, if the failure does not show
     watches: Literal["requests", "time"] | None = None  # what live traffic's errors are counted in

@@ -342,7 +342,7 @@ class State:
                 boot = self.boots[event.boot]
                 self.boots[boot.id] = replace(boot, restarts=(*boot.restarts, event))
                 self.restarts += 1
-                self.downtime += event.seconds
+                self.downtime += 0.0 if self.outline.is_on_copies else event.seconds
             case e.Reloaded():
                 self.boots[event.boot] = replace(self.boots[event.boot], is_reloaded=True)
                 self.reloads += 1
@@ -421,7 +421,7 @@ class State:
                 own.with_edit, own.is_restoring = event.with_edit, False
                 self.restarts += event.restarts
                 self.reloads += event.reloads
-                self.downtime += event.seconds
+                self.downtime += 0.0 if self.outline.is_on_copies else event.seconds
                 if event.verified:
                     own.flipped = ()
 

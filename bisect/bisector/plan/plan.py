@@ -149,6 +149,11 @@ class Plan:
         return (self.canary,) if self.canary else tuple(self.each)
 
     @property
+    def is_on_copies(self) -> bool:
+        """Whether every boot is of a copy, so that nothing which serves is ever down."""
+        return bool(self.services) and all(each.manager.is_copy for each in self.services.values())
+
+    @property
     def is_owned(self) -> bool:
         """Whether bisect starts all of a replica's services itself, so that nobody uses them."""
         return bool(self.services) and all(each.manager.owned for each in self.services.values())
