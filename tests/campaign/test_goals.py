@@ -120,7 +120,6 @@ def test_the_cleaner_of_two_cures_is_the_fix(toy):
     assert (result["causes"], result["fix"]) == ([["cache", "workers"]], ["workers"])
 
 
-@pytest.mark.slow
 def test_a_guard_runs_the_repro_for_as_long_as_the_learned_warm_up(toy):
     # The first run on each boot is clean. Every run notes who asked for it.
     mark = 'f"ran-{pid}"'

@@ -107,7 +107,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
 
 
 @pytest.fixture
-def url(stack, monkeypatch):
+def url(stack):
     server = stack.enter_context(http.server.HTTPServer(("127.0.0.1", 0), Handler))
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     stack.callback(server.shutdown)

@@ -27,11 +27,7 @@ def count_after(observe, tmp_path):
 
 
 def test_an_appended_log_starts_at_the_mark_and_is_read_whole(count_after):
-    def append(log):
-        with log.open("a") as file:
-            file.write("error\n" + "fine\n" * 2_000_000)
-
-    assert count_after(append) == (1,)
+    assert count_after(lambda log: append(log, "error\n" + "fine\n" * 2_000_000)) == (1,)
 
 
 def test_a_rewritten_log_is_read_from_its_start(count_after):

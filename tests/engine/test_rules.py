@@ -27,14 +27,12 @@ def test_a_campaign_finds_the_cause_and_counts_what_really_happened(world):
     assert world.is_as_found
 
 
-@pytest.mark.parametrize(
-    ("allow", "ran", "restarts"), [("read_only", {"audit"}, 0), ("load", {"audit", "repro"}, 0)]
-)
-def test_nothing_above_the_allowed_level_runs(world, allow, ran, restarts):
+@pytest.mark.parametrize(("allow", "ran"), [("read_only", {"audit"}), ("load", {"audit", "repro"})])
+def test_nothing_above_the_allowed_level_runs(world, allow, ran):
     world.plan["audits"] = check(world, "audit")
 
     assert world.run(allow=allow).stopped_because == "permission"
-    assert (set(world.ran), world.restarts) == (ran, restarts)
+    assert (set(world.ran), world.restarts) == (ran, 0)
 
 
 def test_a_gate_check_is_held_to_its_own_level(world):

@@ -6,21 +6,19 @@ import subprocess
 import pytest
 
 from bisector.remote.keeper import processes
-from tests.support.machine import is_alive
 from tests.support.waiting import eventually
 
 
 def test_a_repros_whole_tree_is_ended_before_the_next_run(toy):
-    escape = "(setsid sh -c 'trap \"\" TERM; echo $$ > child; exec sleep 600' &); sleep 0.3"
-    survived = 'test -e child && grep -qv "Z" /proc/$(cat child)/stat && touch survived'
-    toy.plan["repro"]["run"] = (
-        f"{survived}; test -e child || {{ {escape}; }}; {toy.plan['repro']['run']}"
-    )
-    toy.run("--allow", "load").exits(3)
-    toy.run().exits(0)
+    escape = "(setsid sh -c 'trap \"\" TERM; echo $$ > child; exec sleep 600' &)"
+    escape += "; until test -s child; do sleep 0.02; done"
+    look = "{ grep -s '^State:.[^Z]' /proc/$(cat child)/status || echo gone; } >> seen"
+    first = f"if test -e child; then {look}; else {escape}; fi"
+    toy.plan["repro"]["run"] = f"{first}; {toy.plan['repro']['run']}"
 
-    assert not is_alive(int((toy.folder / "child").read_text()))
-    assert not (toy.folder / "survived").exists()
+    toy.run_until_flipped().end(signal.SIGTERM).exits(3)
+
+    assert set((toy.folder / "seen").read_text().splitlines()) == {"gone"}
 
 
 def test_a_process_is_not_mistaken_for_a_job_with_the_same_id(stack):

@@ -1,7 +1,6 @@
 """Runs the lab from its shipped launch scripts, without the engine."""
 
 import os
-import socket
 import subprocess
 import sys
 import time
@@ -9,6 +8,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from bisector.remote.load.main import run_load
+from tests.support.ports import held_port
 
 SCRIPTS = Path(__file__).parents[2] / "plans" / "lab"
 
@@ -18,14 +18,8 @@ class Lab:
         self._folder = folder
         self._running = {}
         self._held = ExitStack()
-        self.ports = {name: self._hold_port() for name in ("router", "prefill", "decode", "vllm")}
-
-    def _hold_port(self):
-        # Bound but not listening: no other test is given the port, and the lab can still take it.
-        sock = self._held.enter_context(socket.socket())
-        sock.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        sock.bind(("127.0.0.1", 0))
-        return sock.getsockname()[1]
+        names = ("router", "prefill", "decode", "vllm")
+        self.ports = {name: self._held.enter_context(held_port()) for name in names}
 
     def url(self, name="router"):
         return f"http://127.0.0.1:{self.ports[name]}"

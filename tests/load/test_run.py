@@ -15,6 +15,7 @@ from bisector.remote import load
 from bisector.remote.load.config import ConfigError
 from bisector.remote.load.main import run_load
 from tests.load.streams import call_piece, counts, delta, good_call, run, serving, words
+from tests.support.machine import program
 
 
 def healthy(handler):
@@ -149,8 +150,7 @@ def test_the_users_requests_are_sent_as_written_and_their_calls_answered():
 
 
 def test_https_verifies_the_certificate(tmp_path, monkeypatch):
-    if not shutil.which("openssl"):
-        pytest.skip("needs openssl")
+    program("openssl")
     make = (
         "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
         " -addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out cert.pem"

@@ -37,9 +37,7 @@ def test_a_copy_that_drains_is_never_measured(awkward, manager):
     toy.plan["repro"]["run"] += " && " + toy.plan["repro"]["run"]
     toy.assert_finds_the_cause()
 
-    flips = {event["boot"]: event["flips"] for event in toy.events("BootStarted")}
-    seen = {(bool(flips[run["boot"]]), run["run"]["failed"]) for run in toy.events("Sampled")}
-    assert seen == {(True, 0), (False, 30)}
+    toy.assert_each_run_met_its_own_boot()
 
 
 def test_a_symlink_that_became_a_flipped_copy_is_not_called_restored(awkward, manager):

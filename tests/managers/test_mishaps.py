@@ -12,7 +12,6 @@ from tests.support.mishaps import RUN, FalseClaim, Trial, TrialOnReplicas
 def test_restored_is_never_false_and_is_always_reached(kind, seed, tmp_path):
     with kind(seed, tmp_path, ssh_share=0.2) as trial:
         trial.run()
-
         assert [service.faults() for service in trial.services if service.faults()] == []
 
 

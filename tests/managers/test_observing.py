@@ -12,10 +12,9 @@ from tests.support.machine import processes_in, program
 from tests.support.toy import key
 from tests.support.waiting import eventually
 
-slow = pytest.mark.slow
+pytestmark = pytest.mark.slow
 
 
-@slow
 def test_a_copy_that_drains_is_waited_for_though_ready_is_only_a_command(awkward):
     toy = awkward(CommandsWithRunCheck, drains=4)  # longer than a stop is usually given
     command = toy.run_until_flipped()
@@ -26,7 +25,6 @@ def test_a_copy_that_drains_is_waited_for_though_ready_is_only_a_command(awkward
     toy.assert_as_found()
 
 
-@slow
 def test_a_ready_check_that_reads_a_pid_file_is_believed_too(awkward):
     toy = awkward(Commands, drains=5, detaches=True)
     alive = "grep -qs '^State:.[^Z]' /proc/$(cat server.pid)/status && sleep 0.5"
@@ -36,7 +34,6 @@ def test_a_ready_check_that_reads_a_pid_file_is_believed_too(awkward):
     assert toy.copies() == [{**AS_FOUND, "cache": "off"}]
 
 
-@slow
 def test_a_stopped_check_that_fails_in_the_restore_is_not_passed_over(awkward):
     toy = awkward(Commands)
     toy.plan["checks"]["freed"] = {"run": "test ! -e memory-held && sleep 0.3"}
@@ -50,8 +47,7 @@ def test_a_stopped_check_that_fails_in_the_restore_is_not_passed_over(awkward):
     toy.bisect("restore").exits(0)
 
 
-@slow
-def test_a_supervisors_copy_that_will_not_stop_is_reported_and_not_killed(awkward, stack):
+def test_a_supervisors_copy_that_will_not_stop_is_reported_and_not_killed(awkward):
     toy = awkward(Commands, deaf=True)
     toy.sh("mkfifo orders; (while read -r _ <orders; do sh start.sh; done >/dev/null 2>&1 &)")
     toy.service["commands"]["start"] = "echo start > orders"
@@ -69,7 +65,6 @@ def test_a_supervisors_copy_that_will_not_stop_is_reported_and_not_killed(awkwar
     toy.assert_as_found()
 
 
-@slow
 def test_a_service_comes_back_with_the_variable_that_it_was_found_with(awkward):
     toy = awkward(Commands)
     toy.sh("sh stop.sh")
@@ -83,7 +78,6 @@ def test_a_service_comes_back_with_the_variable_that_it_was_found_with(awkward):
     assert [note for note in result["unobserved"] if note.endswith("no toggle sets: TOY_OTHER.")]
 
 
-@slow
 def test_a_flag_that_does_not_read_back_as_found_is_exit_4(awkward):
     toy = awkward(Commands)
     (toy.folder / "serve.sh").write_text(f"exec {toy.command} --size 2\n")  # edited since its start
@@ -97,7 +91,6 @@ def test_a_flag_that_does_not_read_back_as_found_is_exit_4(awkward):
     assert toy.bisect("status", "--json").result["restored"] is False
 
 
-@slow
 def test_what_cannot_be_observed_is_said_before_and_after(awkward):
     toy = awkward(Commands)
     toy.service |= {"commands": {"restart": "cp server.conf loaded.conf"}, "ready": ["loaded"]}
@@ -112,7 +105,6 @@ def test_what_cannot_be_observed_is_said_before_and_after(awkward):
     assert "No process of" in (toy.campaign / "report.md").read_text()
 
 
-@slow
 @pytest.mark.parametrize("found_log", ["found.log", os.devnull])
 def test_a_restored_service_does_not_write_to_a_deleted_file(awkward, found_log):
     toy = awkward(Commands)
@@ -132,7 +124,6 @@ def test_a_restored_service_does_not_write_to_a_deleted_file(awkward, found_log)
         assert output == toy.folder / found_log
 
 
-@slow
 def test_a_service_that_restarted_itself_on_a_flipped_file_is_not_spared(awkward):
     toy = awkward(Commands)
     toy.service["validate"] = "test -e validating || { touch validating; sleep 600; }"
@@ -142,13 +133,10 @@ def test_a_service_that_restarted_itself_on_a_flipped_file_is_not_spared(awkward
     eventually(lambda: not toy.copies())
     toy.start()
     assert toy.running()["cache"] == "off"
-    toy.service["commands"]["stop"] = "sh stop.sh"
-
     command.end(signal.SIGTERM).exits(3)
     toy.assert_as_found()
 
 
-@slow
 def test_the_keeper_alone_spares_a_boot_that_runs_as_found(awkward):
     toy = awkward(Commands)
     toy.plan["search"]["confidence"] = 0.99
@@ -166,7 +154,6 @@ def test_the_keeper_alone_spares_a_boot_that_runs_as_found(awkward):
     toy.assert_as_found()
 
 
-@slow
 def test_a_flip_that_a_full_disk_refused_costs_no_restart(awkward):
     toy = awkward(Systemd)
     toy.sh("mkdir /srv/etc && mount -t tmpfs -o size=64k tmpfs /srv/etc")
@@ -178,7 +165,6 @@ def test_a_flip_that_a_full_disk_refused_costs_no_restart(awkward):
     assert (ran.result["restarts"], toy.starts(), toy.running()["cache"]) == (0, 1, "on")
 
 
-@slow
 def test_traffic_to_a_socket_does_not_start_a_unit_on_a_removed_drop_in(awkward):
     toy = awkward(Systemd)
     toy.machine.write("/etc/systemd/system/toy.socket", "[Socket]\nListenStream=127.0.0.1:8000\n")
@@ -192,7 +178,6 @@ def test_traffic_to_a_socket_does_not_start_a_unit_on_a_removed_drop_in(awkward)
     toy.assert_as_found()
 
 
-@slow
 def test_a_restore_that_a_shutdown_defeated_is_finished_after_the_reboot(awkward):
     toy = awkward(Systemd)
     toy.service |= {"drain": "touch drained", "undrain": "rm -f drained"}
@@ -209,7 +194,6 @@ def test_a_restore_that_a_shutdown_defeated_is_finished_after_the_reboot(awkward
     toy.assert_as_found()
 
 
-@slow
 @pytest.mark.parametrize("role", ["process", "repro"])
 def test_a_redis_that_detaches_and_rewrites_its_title_is_ended(awkward, port, role):
     toy, number = awkward(Commands), port()
@@ -226,7 +210,6 @@ def test_a_redis_that_detaches_and_rewrites_its_title_is_ended(awkward, port, ro
     assert processes_in(toy.folder) == [toy.running()["pid"]]
 
 
-@slow
 def test_a_custody_that_vanished_is_not_taken_for_a_restore(awkward):
     toy = awkward(Commands)
     toy.plan["toggles"] = {"mode": {"env": "TOY_MODE", "to": 1}}
@@ -242,7 +225,6 @@ def test_a_custody_that_vanished_is_not_taken_for_a_restore(awkward):
     assert "no keeper left word of a restore" in toy.bisect("restore").exits(4).said
 
 
-@slow
 def test_a_copy_that_had_to_be_ended_is_told_of_once(awkward):
     toy = awkward(Commands, leaves_a_worker=True)
     toy.plan["search"]["confidence"] = 0.8
@@ -251,7 +233,6 @@ def test_a_copy_that_had_to_be_ended_is_told_of_once(awkward):
     assert ["The stop of web left" in note["message"] for note in toy.events("Noted")] == [True]
 
 
-@slow
 @pytest.mark.parametrize("how", ["restart", "stopped"])
 def test_a_draining_copy_is_not_taken_for_a_proxy(awkward, how):
     toy = awkward(RestartCommand if how == "restart" else Commands, drains=4)
@@ -268,8 +249,7 @@ def test_a_draining_copy_is_not_taken_for_a_proxy(awkward, how):
     toy.assert_as_found()
 
 
-@slow
-def test_behind_a_proxy_every_restart_by_a_supervisor_is_waited_for(awkward, port, stack):
+def test_behind_a_proxy_every_restart_by_a_supervisor_is_waited_for(awkward, port):
     toy, front = awkward(Commands, drains=2), port()
     (toy.folder / "haproxy.cfg").write_text(
         "defaults\n timeout connect 1s\n timeout client 9s\n timeout server 9s\n retries 0\n"
@@ -284,13 +264,10 @@ def test_behind_a_proxy_every_restart_by_a_supervisor_is_waited_for(awkward, por
     toy.plan["checks"]["answers"] = {"http": f"http://127.0.0.1:{front}/"}
     toy.assert_finds_the_cause()
 
-    flips = {event["boot"]: event["flips"] for event in toy.events("BootStarted")}
-    seen = {(bool(flips[run["boot"]]), run["run"]["failed"]) for run in toy.events("Sampled")}
-    assert seen == {(True, 0), (False, 30)}
+    toy.assert_each_run_met_its_own_boot()
 
 
-@slow
-def test_a_colleagues_session_in_the_tmux_that_start_launched_is_left_alone(awkward, stack):
+def test_a_colleagues_session_in_the_tmux_that_start_launched_is_left_alone(awkward):
     toy = awkward(Commands)
     tmux = f"{program('tmux')} -S tmux.socket"
     toy.service["commands"]["start"] = f"{tmux} new-session -d 'exec {toy.command}'"
@@ -302,7 +279,6 @@ def test_a_colleagues_session_in_the_tmux_that_start_launched_is_left_alone(awkw
     toy.assert_as_found()
 
 
-@slow
 def test_a_graceful_restart_keeps_its_old_copy_until_the_restore(awkward):
     toy = awkward(RestartCommand, retires=True)
     toy.service |= {
@@ -319,7 +295,6 @@ def test_a_graceful_restart_keeps_its_old_copy_until_the_restore(awkward):
     toy.assert_as_found()
 
 
-@slow
 def test_a_value_that_is_worked_out_at_each_start_is_no_fault_and_a_secret_stays_hidden(awkward):
     toy = awkward(Commands)
     toy.sh("sh stop.sh")

@@ -14,7 +14,6 @@ from tests.support.machine import is_alive, program
 from tests.support.sshd import Sshd, make_key
 from tests.support.waiting import eventually
 
-pytestmark = pytest.mark.slow
 either_client = pytest.mark.parametrize("client", SSH_CLIENTS)
 
 

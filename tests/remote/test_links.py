@@ -10,10 +10,8 @@ from bisector.model.place import SSH_CLIENTS
 from tests.support.machine import ThisMachine, is_alive, processes_in
 from tests.support.relay import Relay
 from tests.support.sshd import Sshd, make_key
-from tests.support.toy import CONF, Toy, key
+from tests.support.toy import Toy, key
 from tests.support.waiting import eventually
-
-pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(params=SSH_CLIENTS)
@@ -117,4 +115,4 @@ def test_one_hosts_expiry_voids_the_boot_and_restores_all(toy, sshd, tmp_path, p
     assert boot not in [event["boot"] for event in toy.events("Sampled")]
     assert (tmp_path / "order").read_text().split()[:4] == ["store", "web"] * 2
     toy.assert_as_found()
-    other.assert_as_found(CONF)
+    other.assert_as_found()

@@ -17,8 +17,6 @@ from tests.support.relay import Relay
 from tests.support.sshd import Sshd, make_key
 from tests.support.waiting import eventually
 
-pytestmark = pytest.mark.slow
-
 
 class Logins:
     """Each login sets up a server, and gives the keys of a plan's host."""

@@ -5,8 +5,6 @@ import pytest
 from tests.support.toy import Toy
 from tests.support.waiting import eventually
 
-pytestmark = pytest.mark.slow
-
 UNIT = r"""WorkingDirectory=/srv/toy
 EnvironmentFile=/srv/toy/toy.env
 Environment="MORE=--mix --share 0.5"

@@ -10,7 +10,7 @@ from benchmarks.search_awkward import Hanging, Slow, Unequal, plan
 from benchmarks.search_replicas import Daily
 from bisector.model.run import Metric, Run
 from bisector.search.analysis import Analysis
-from bisector.search.bet import Bet, Contrast
+from bisector.search.bet import Bet
 from bisector.search.engine import Search
 from bisector.search.error_budget import ErrorBudget
 from bisector.search.forecast import forecast
@@ -19,6 +19,7 @@ from bisector.search.moves import Start, Verdict, Wait
 from bisector.search.replica_world import ReplicaSimulator
 from bisector.search.rule import Rule
 from bisector.search.world import World, simulate
+from tests.search.test_bet import contrast
 
 NAMES = ("a", "b", "c", "d")
 ONE = (("t0",),)
@@ -42,10 +43,6 @@ def boots(*rows):
 
 def baselines(names=NAMES):
     return boots(*((name, (), SHOWN) for name in names))
-
-
-def contrast(name):
-    return Contrast(name, (), ((name, 1),))
 
 
 def lot(name, drawn, runs, status="done", share=None):

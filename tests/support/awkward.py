@@ -72,6 +72,12 @@ class Awkward(Toy):
     def assert_as_found(self):
         assert self.faults() == {}
 
+    def assert_each_run_met_its_own_boot(self):
+        """No run was answered by the copy of an earlier boot."""
+        flips = {event["boot"]: event["flips"] for event in self.events("BootStarted")}
+        seen = {(bool(flips[run["boot"]]), run["run"]["failed"]) for run in self.events("Sampled")}
+        assert seen == {(True, 0), (False, 30)}
+
 
 class Commands(Awkward):
     """`start` and `stop`, where the stop only sends a signal, and an `http` ready check."""

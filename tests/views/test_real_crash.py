@@ -13,6 +13,7 @@ from bisector.engine.controller import Controller
 from bisector.journal.redaction import Redactor
 from bisector.model.cancel import CancelToken
 from bisector.views.progress import Progress
+from tests.support.machine import program
 from tests.views.screens import Screen
 
 KEY = "s3cr3t-0451-value"
@@ -33,10 +34,8 @@ class Watched(Screen):
 
 
 @pytest.mark.slow
-@pytest.mark.one_python
 def test_the_report_shows_the_crash_and_no_secret(tmp_path, monkeypatch, port):
-    if not shutil.which("curl"):
-        pytest.skip("curl is not installed")
+    program("curl")
     shutil.copy(Path(__file__).with_name("crashing_server.py"), tmp_path)
     for name, text in {"key": KEY, "server.conf": "graphs on\n", "nvidia-smi": GPUS}.items():
         (tmp_path / name).write_text(text)
