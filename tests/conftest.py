@@ -23,7 +23,7 @@ SLOW_SECONDS = 900  # the limit of a slow test; pyproject.toml has that of the o
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "quick: stays in the quick tier, though it uses `toy`")
-    config.addinivalue_line("markers", "one_python: too slow to run again with Python 3.8")
+    config.addinivalue_line("markers", "one_python: not worth running again with Python 3.8")
 
 
 def place(test):
@@ -45,13 +45,13 @@ def pytest_generate_tests(metafunc):
         or where == ("editing", "test_worktree.py")
     ):
         oldest = pytest.param("py38", marks=pytest.mark.slow)
-        is_slow = is_slow_by_rule(metafunc.definition)
-        metafunc.parametrize(
-            "host_python", [oldest] if is_slow else ["same", oldest], indirect=True
-        )
+        pythons = [oldest] if is_slow(metafunc.definition) else ["same", oldest]
+        metafunc.parametrize("host_python", pythons, indirect=True)
 
 
-def is_slow_by_rule(item):
+def is_slow(item):
+    if item.get_closest_marker("slow"):
+        return True
     if place(item)[0] in SLOW_FOLDERS or SLOW_FIXTURES.intersection(item.fixturenames):
         return True
     # A campaign on the toy takes three seconds or more, so the quick tier has a chosen few.
@@ -61,9 +61,8 @@ def is_slow_by_rule(item):
 @pytest.hookimpl(tryfirst=True)  # before `-m` selects
 def pytest_collection_modifyitems(items):
     for item in items:
-        if is_slow_by_rule(item):
+        if is_slow(item):
             item.add_marker("slow")
-        if item.get_closest_marker("slow"):
             item.add_marker(pytest.mark.timeout(SLOW_SECONDS))
 
 

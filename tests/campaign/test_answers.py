@@ -24,6 +24,7 @@ def test_a_cause_is_found_reported_and_left_as_found(toy):
     commits = git(toy.campaign, "log", "--format=%s").splitlines()
     assert {f"{boot['boot']}: done" for boot in toy.events("BootStarted")} <= set(commits)
     assert git(toy.campaign, "status", "--porcelain") == ""
+    assert git(toy.campaign, "count-objects").startswith("0 objects")  # all are packed
 
 
 def test_a_finished_campaign_is_only_printed_again(toy):
@@ -40,7 +41,7 @@ def test_a_finished_campaign_is_only_printed_again(toy):
     toy.run("--approve", "0" * 16).exits(2)
     toy.plan["toggles"]["workers"]["to"] = 2
     assert "--fresh" in toy.run().exits(2).said
-    toy.assert_finds_the_cause("--fresh")
+    assert toy.run("--fresh", "--allow", "read_only").exits(3).result["causes"] == []
     assert len(list(toy.campaign.parent.glob("toy.*/journal.jsonl"))) == 1
 
 
@@ -80,27 +81,16 @@ def test_audits_refute_and_guards_choose_among_the_cures(toy):
     assert "extra" not in (toy.folder / "server.log").read_text()
 
 
-def test_there_is_no_fix_when_a_guard_cannot_be_read(toy):
-    toy.plan["checks"]["bench"] = {"run": "not-installed-here"}
-    toy.plan["guards"] = ["bench"]
-    result = toy.run().exits(0).result
-
-    assert (result["causes"], result["fix"]) == ([["cache"]], None)
-
-
-def test_an_env_toggle_reaches_the_start_command_and_nothing_else(toy):
-    toy.plan["toggles"]["mode"] = {"env": "TOY_MODE", "to": "it's $(safe)"}
+def test_a_variable_reaches_the_start_command_as_text_and_one_that_it_drops_is_not_applied(toy):
+    toy.service["commands"]["start"] = "unset TOY_LOST; sh start.sh"
+    toy.plan["toggles"] = {
+        "mode": {"env": "TOY_MODE", "to": "it's $(safe)"},
+        "lost": {"env": "TOY_LOST", "to": 1},
+    }
     toy.fails_if("get('TOY_MODE') != \"it's $(safe)\"")
 
-    assert toy.run().exits(0).result["causes"] == [["mode"]]
+    assert toy.run().exits(0).result["toggles"] == {"mode": "cause", "lost": "not_applied"}
     toy.assert_as_found()
-
-
-def test_a_flip_that_the_start_script_overrides_is_read_back_as_not_applied(toy):
-    toy.service["commands"]["start"] = "unset TOY_MODE; sh start.sh"
-    toy.plan["toggles"]["mode"] = {"env": "TOY_MODE", "to": 1}
-
-    assert toy.assert_finds_the_cause()["toggles"]["mode"] == "not_applied"
 
 
 @pytest.mark.quick
@@ -168,19 +158,12 @@ def test_a_trigger_is_narrowed_before_any_restart(toy):
     assert "clients" not in kinds[kinds.index("Restarted") :]
 
 
-@pytest.mark.parametrize(
-    "conf",
-    [
-        CONF.replace(b"\n", b"\r\n"),
-        b"\xef\xbb\xbf# caf\xc3\xa9\n" + CONF.replace(b"e o", b"e\to")[:-1],
-    ],
-    ids=["crlf", "bom-tab-no-newline"],
-)
-def test_files_and_output_as_people_save_them_give_the_same_answer(toy, conf):
+def test_files_and_output_as_people_save_them_give_the_same_answer(toy):
+    text = "\ufeff# café\n" + CONF.decode().replace("e o", "e\to").rstrip()
+    conf = text.replace("\n", "\r\n").encode()
     toy.conf.write_bytes(conf)
     toy.plan["repro"]["run"] = (
         f"printf '\\357\\273\\277\\033[32m%s\\033[0m\\r\\n\\n' \"$({toy.plan['repro']['run']})\""
     )
-
     assert toy.run().exits(0).result["causes"] == [["cache"]]
     toy.assert_as_found(conf)

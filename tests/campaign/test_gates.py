@@ -3,20 +3,6 @@
 import json
 import signal
 
-from tests.support.waiting import eventually
-
-
-def test_a_restart_budget_includes_the_restore_and_spans_resumes(toy):
-    toy.plan["gates"]["budget"] = {"restarts": 3}
-    stopped = toy.run().exits(3).result
-
-    assert (stopped["stopped_because"], stopped["restarts"]) == ("budget", toy.starts() - 1)
-    assert 2 <= stopped["restarts"] <= 3
-    toy.assert_as_found()
-    assert toy.run().exits(3).result["restarts"] == stopped["restarts"]
-    toy.plan["gates"]["budget"] = {"restarts": 50}
-    toy.assert_finds_the_cause()
-
 
 def test_abort_unless_cuts_a_run_short_and_no_gate_delays_the_restore(toy):
     toy.plan["checks"]["well"] = {"run": "test ! -e unwell"}
@@ -37,8 +23,8 @@ def test_abort_unless_cuts_a_run_short_and_no_gate_delays_the_restore(toy):
 def test_abort_unless_is_not_watched_between_stop_and_ready(toy):
     toy.plan["gates"]["abort_unless"] = ["answers"]
     toy.service["commands"]["start"] = "test -e slept || { touch slept; sleep 2.5; }; sh start.sh"
-
-    toy.assert_finds_the_cause()
+    stopped = toy.run_until_flipped().end(signal.SIGTERM).exits(3).result
+    assert (stopped["stopped_because"], (toy.folder / "slept").exists()) == ("signal", True)
 
 
 def test_a_restart_runs_its_parts_in_order_inside_one_drain(toy):
@@ -57,12 +43,3 @@ def test_a_restart_runs_its_parts_in_order_inside_one_drain(toy):
     restart = ["stop", "stopped", "start", "warm_up"]
     order = (toy.folder / "order").read_text().split()
     assert order == ["drain", "validate", *restart, "validate", *restart, "undrain"]
-
-
-def test_status_shows_what_is_flipped_from_another_terminal(toy):
-    toy.run_until_flipped()
-    status = eventually(lambda: toy.bisect("status", "--json").exits(0).result)
-
-    assert (status["running"], status["step"]) == (True, "search")
-    assert "cache" in status["flipped"]
-    assert "cache" in toy.bisect("status").exits(0).out

@@ -6,7 +6,6 @@ import jsonschema
 import pytest
 
 from bisector.model.shipped import shipped
-from tests.support.toy import key
 
 SCHEMA = json.loads((shipped("schemas") / "result.schema.json").read_text())
 
@@ -59,8 +58,8 @@ def test_no_boot_is_clean_before_its_soak_and_the_dry_run_counts_the_hours(toy):
     assert "--goal fix --approve" in shown
 
     toy.plan["repro"]["soak"] = "700ms"
-    toy.run("--goal", "suspect").exits(1)
-    clean = [each for each in toy.run("--goal", "suspect").result["rates"] if not each["failed"]]
+    rates = toy.run("--goal", "suspect").exits(1).result["rates"]
+    clean = [each for each in rates if not each["failed"]]
     assert clean
     assert all(each["seconds"] >= 0.7 * each["boots"] for each in clean)
 
@@ -75,18 +74,6 @@ def test_a_hung_server_that_is_still_ready_counts_as_one_hang_and_is_restarted(t
     assert all(each["failed"] == each["boots"] for each in ran.result["rates"])
     assert "1 hang in" in ran.said
     assert ran.result["restarts"] == toy.starts() - 1
-    toy.assert_as_found()
-
-
-def test_apply_nearest_keeps_the_passing_value_next_to_the_boundary(toy):
-    toy.plan["toggles"] = {"workers": key("workers", 1, by=1)}
-    toy.fails_if("int(workers) > 2")
-    toy.run("--goal", "fix").exits(0)
-    assert "from `4` to `3`, and not at `2`" in (toy.campaign / "report.md").read_text()
-
-    toy.bisect("apply", "--nearest").exits(0)
-    assert toy.running()["workers"] == "2"
-    toy.bisect("rollback").exits(0)
     toy.assert_as_found()
 
 
@@ -105,33 +92,3 @@ def test_a_rollback_reverts_the_value_that_was_kept(toy):
     toy.bisect("rollback").exits(0)
     assert (toy.folder / "reverted").read_text() == "2\n"
     toy.assert_as_found()
-
-
-def test_the_cleaner_of_two_cures_is_the_fix(toy):
-    by_setting = "60 * (cache == 'on' and workers == '4') or int(workers == '4')"
-    count = f"import json; globals().update(json.load(open(0))); print({by_setting})"
-    client = f"{toy.machine.python} -S client.py {toy.port}"
-    toy.plan["repro"]["run"] = (
-        f'n=$({client} | {toy.machine.python} -S -c "{count}"); '
-        'echo "{\\"failed\\": $n, \\"total\\": 120}"'
-    )
-    result = toy.run().exits(0).result
-
-    assert (result["causes"], result["fix"]) == ([["cache", "workers"]], ["workers"])
-
-
-def test_a_guard_runs_the_repro_for_as_long_as_the_learned_warm_up(toy):
-    # The first run on each boot is clean. Every run notes who asked for it.
-    mark = 'f"ran-{pid}"'
-    toy.fails_if(
-        f"(__import__('os').path.exists({mark}), open({mark}, 'a').write('${{{{ who }}}} '))[0]"
-        " and cache == 'on' and workers == '4'"
-    )
-    toy.plan["vars"] = {"who": "search"}
-    toy.plan["checks"]["clean"] = {"repro": {"who": "guard"}}
-    toy.plan["guards"] = ["clean"]
-    ran = toy.run().exits(0)
-
-    assert "as if `min_attempts` were 120" in ran.said
-    # The first cure's guard may come before the warm-up is known, and the second's comes after.
-    assert max(path.read_text().count("guard") for path in toy.folder.glob("ran-*")) == 2

@@ -14,19 +14,16 @@ def test_audits_run_side_by_side(toy):
     assert [event["answer"]["status"] for event in toy.events("Checked")] == ["pass", "pass"]
 
 
-def test_a_step_after_the_search_finds_the_service_as_found(toy):
-    toy.plan["steps"] = {"look": {"run": "cp server.conf seen", "needs": ["search"]}}
-    toy.assert_finds_the_cause()
-
-    assert (toy.folder / "seen").read_bytes() == toy.conf.read_bytes()
-
-
-def test_a_failed_step_stops_the_campaign_and_is_run_again(toy):
-    toy.plan["steps"] = {"fill": {"run": "cat data", "before": ["baseline"]}}
-
+def test_a_failed_step_is_run_again_and_one_after_the_search_finds_the_service_as_found(toy):
+    toy.plan["steps"] = {
+        "fill": {"run": "cat data", "before": ["baseline"]},
+        "look": {"run": "cp server.conf seen", "needs": ["search"]},
+    }
     assert "The step fill failed (exit 1; cat: data: No such" in toy.run().exits(3).said
+
     (toy.folder / "data").touch()
     toy.assert_finds_the_cause()
+    assert (toy.folder / "seen").read_bytes() == toy.conf.read_bytes()
 
 
 def test_uncommitted_work_is_checkpointed_again_after_a_step_changes_it(toy):

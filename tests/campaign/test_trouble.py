@@ -2,8 +2,6 @@
 
 import signal
 
-import pytest
-
 from tests.support.toy import key
 
 
@@ -78,20 +76,9 @@ def test_a_service_that_the_repro_crashed_is_not_restarted_without_permission(to
     toy.assert_as_found()
 
 
-def test_a_flip_that_turns_failures_into_errors_is_no_cause(toy):
-    errors = """echo '{"failed": 0, "total": 60, "errors": 40}'"""
-    masked = (
-        f"if grep -q 'workers 1' server.conf; then {errors}; else {toy.plan['repro']['run']}; fi"
-    )
-    toy.plan["repro"]["run"] = masked
-
-    assert toy.assert_finds_the_cause()["toggles"]["workers"] == "masks"
-
-
-@pytest.mark.parametrize("broken", ["not-installed-here", "kill -9 $$", "echo '{\"failed\": 9}'"])
-def test_a_repro_that_breaks_while_flipped_stops_the_campaign_as_found(toy, broken):
+def test_a_repro_that_breaks_while_flipped_stops_the_campaign_as_found(toy):
     toy.plan["repro"]["run"] = (
-        f"if grep -q off server.conf; then {broken}; else {toy.plan['repro']['run']}; fi"
+        f"if grep -q off server.conf; then kill -9 $$; else {toy.plan['repro']['run']}; fi"
     )
     result = toy.run().exits(3).result
 

@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections import Counter
 
 import pytest
 
@@ -213,3 +214,52 @@ def test_a_chat_load_that_shows_nothing_is_told_of_revisit(world, settings, hint
 
     assert result.outcome == "not_reproduced"
     assert ("revisit" in said) == hinted
+
+
+def test_a_flip_that_turns_failures_into_errors_is_no_cause(world):
+    errors = {"failed": 0, "total": 60, "errors": 40}
+    repro(world, lambda flipped, _: errors if "s1" in flipped else 0.5 * ("s0" not in flipped))
+    result = world.run()
+    assert (result.causes, result.toggles["s1"]) == ([["s0"]], "masks")
+
+
+def test_there_is_no_fix_when_a_guard_cannot_be_read(world):
+    world.plan["checks"]["bench"], world.plan["guards"] = {"run": "bench"}, ["bench"]
+    world.commands["bench"] = Output(127, errors="bench: not found")
+    result = world.run()
+    assert (result.causes, result.fix, result.exit_code) == ([["s0"]], None, 0)
+
+
+@pytest.mark.parametrize("cleaner", ["s0", "s1"])
+def test_the_cleaner_of_two_cures_is_the_fix(world, cleaner):
+    def each_run(flipped, _):
+        failed = 0 if cleaner in flipped else 1 if flipped & {"s0", "s1"} else 60
+        return {"failed": failed, "total": 120}
+
+    repro(world, each_run)
+    result = world.run()
+    assert (result.causes, result.fix) == ([["s0", "s1"]], [cleaner])
+
+
+def test_a_guard_runs_the_repro_for_as_long_as_the_learned_warm_up(world):
+    guard_runs = Counter()
+
+    def each_run(flipped, age):
+        guard_runs[world.restarts] += "guard" in world.program.env.values()
+        return 0.5 * (age > RUN and not flipped & {"s0", "s1"})
+
+    world.plan["vars"], world.plan["repro"]["run"] = {"who": "search"}, "repro ${{ who }}"
+    world.plan["checks"]["clean"], world.plan["guards"] = {"repro": {"who": "guard"}}, ["clean"]
+    repro(world, each_run)
+
+    assert "as if `min_attempts` were 120" in world.run().message
+    # The first cure's guard may come before the warm-up is known, and the second's comes after.
+    assert max(guard_runs.values()) == 2
+
+
+def test_apply_nearest_keeps_the_passing_value_next_to_the_boundary(world):
+    ladder(world, "workers", ["4", "3", "2", "1"], {"4": 0.5, "3": 0.5})
+    assert "from `4` to `3`, and not at `2`" in ended(world, goal="fix")[1]
+
+    assert (world.campaign.apply(nearest=True).kept, world.running["workers"]) == (True, "2")
+    assert (world.campaign.rollback().restored, world.is_as_found) == (True, True)

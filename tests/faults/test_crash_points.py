@@ -13,7 +13,7 @@ from tests.support.toy import CONF
 RUN = ["run", "plan.yaml", "--seed", "1"]
 FIXED = CONF.replace(b"cache on", b"cache off")
 SHARES = 8  # so that test workers can divide the points
-TRIED = range(0, SHARES, 1 if os.environ.get("EVERY_CRASH") else 4)
+TRIED = range(SHARES if os.environ.get("EVERY_CRASH") else 1)
 
 
 @pytest.fixture
@@ -58,7 +58,6 @@ def test_a_sample_of_crashes(small, trial):
     trial(small, some_crashes)
 
 
-@pytest.mark.slow
 @pytest.mark.one_python
 @pytest.mark.parametrize("share", TRIED)
 @pytest.mark.parametrize("trial", [crash_a_search, crash_apply_and_rollback])

@@ -27,18 +27,14 @@ def resume_without_repeats(toy):
     assert [event["node"] for event in toy.events("NodeStarted")].count("baseline") == 1
 
 
-@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
-def test_a_signal_restores_and_the_same_command_resumes(toy, sent):
-    result = toy.run_until_flipped().end(sent).exits(3).result
-
-    assert (result["outcome"], result["stopped_because"], result["restored"]) == (
-        "stopped",
-        "signal",
-        True,
-    )
-    toy.assert_as_found()
-    assert not is_alive(toy.holding())
-    assert not watchdogs(toy)
+def test_each_signal_restores_and_the_same_command_resumes(toy):
+    for sent in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        result = toy.run_until_flipped().end(sent).exits(3).result
+        assert (result["outcome"], result["stopped_because"]) == ("stopped", "signal"), sent
+        assert result["restored"] is True
+        toy.assert_as_found()
+        assert not is_alive(toy.holding())
+        assert not watchdogs(toy)
     resume_without_repeats(toy)
 
 
@@ -85,6 +81,7 @@ def test_a_signal_while_the_server_is_starting_leaves_no_flipped_copy(toy, takes
 
 
 @pytest.mark.quick
+@pytest.mark.one_python
 def test_bisect_stop_returns_once_the_service_is_back(toy):
     command = toy.run_until_flipped()
 
@@ -94,6 +91,7 @@ def test_bisect_stop_returns_once_the_service_is_back(toy):
 
 
 @pytest.mark.quick
+@pytest.mark.one_python
 def test_after_kill_9_the_keeper_restores_alone(toy):
     toy.run_until_flipped().end(signal.SIGKILL)
     toy.wait_for_the_keeper()
@@ -179,20 +177,17 @@ def test_a_person_on_the_host_can_restore_with_no_campaign_folder(toy, abandoned
     toy.assert_as_found()
 
 
-def test_a_copy_of_the_folder_cannot_vouch_for_a_restore(toy, abandoned):
-    git(toy.folder, "clone", toy.campaign, "copy")
-    shutil.copy(toy.campaign / "journal.jsonl", toy.folder / "copy")
-
-    assert "is locked by" in toy.bisect("restore", "copy").exits(4).said
-
-
 def test_fresh_never_drops_an_undo(toy, abandoned):
     toy.assert_finds_the_cause("--fresh")
 
 
-def test_a_flipped_file_is_never_taken_for_an_original(toy, abandoned):
+def test_no_other_folder_takes_a_flipped_file_for_an_original_or_vouches_for_it(toy, abandoned):
     assert "is locked by" in toy.run("--dir", "other").exits(3).said
     assert "is locked by" in toy.run("--dry-run").exits(3).said
+
+    git(toy.folder, "clone", toy.campaign, "copy")
+    shutil.copy(toy.campaign / "journal.jsonl", toy.folder / "copy")
+    assert "is locked by" in toy.bisect("restore", "copy").exits(4).said
 
 
 def test_an_unhealthy_restore_is_tried_twice_and_then_left_to_a_person(toy):

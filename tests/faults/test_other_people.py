@@ -3,8 +3,6 @@
 import os
 import signal
 
-import pytest
-
 from tests.support.toy import CONF
 
 
@@ -57,10 +55,14 @@ def test_the_keeper_alone_also_leaves_an_edit(toy):
     assert (toy.conf.read_bytes(), toy.running()) == (b"theirs 1\n" + CONF, running)
 
 
-def test_a_second_operator_is_told_who_holds_the_service(toy, tmp_path, monkeypatch):
+def test_a_second_operator_is_told_what_is_flipped_and_by_whom(toy, tmp_path, monkeypatch):
     first = toy.run_until_flipped()
     running = toy.running()
     assert f"process {first.process.pid}" in toy.run().exits(3).said
+    status = toy.bisect("status", "--json").exits(0).result
+    assert (status["running"], status["step"]) == (True, "search")
+    assert "cache" in status["flipped"]
+    assert "cache" in toy.bisect("status").exits(0).out
 
     # Another state folder, another service, and another name for the same file.
     with monkeypatch.context() as other:
@@ -86,13 +88,13 @@ def test_accepting_edits_when_there_are_none_leaves_it_as_found(toy):
     toy.assert_as_found()
 
 
-@pytest.mark.parametrize("value", ["1", "2"])
-def test_a_variable_exported_since_the_campaign_began_is_named(toy, value):
+def test_a_variable_exported_since_the_campaign_began_is_named(toy):
     toy.plan["toggles"]["mode"] = {"env": "TOY_MODE", "to": 1}
     toy.run_until_flipped().end(signal.SIGTERM)
-    said = toy.bisect("resume", env={**os.environ, "TOY_MODE": value}).exits(2).said
 
-    assert f"TOY_MODE was unset when the campaign began, and is {value} now" in said
+    for value in ("1", "2"):
+        said = toy.bisect("resume", env={**os.environ, "TOY_MODE": value}).exits(2).said
+        assert f"TOY_MODE was unset when the campaign began, and is {value} now" in said
     toy.assert_as_found()
 
 

@@ -11,6 +11,7 @@ FROM_ENV, IN_FILE, FROM_SET = "env-s3cret'\"x", "file-s3cret-value", "set-s3cret
 
 
 @pytest.mark.quick
+@pytest.mark.one_python
 def test_no_secret_reaches_the_folder_its_history_or_the_terminal(toy):
     toy.conf.write_bytes(CONF.replace(b"cache on\n", f"cache on\napi_key {IN_FILE}\n".encode()))
     toy.plan["vars"] = {"db_password": "unset"}
@@ -118,10 +119,12 @@ def test_a_long_secret_does_not_show_where_output_is_shortened(toy):
     assert [LONG[at : at + 10] for at in range(0, 590, 5) if LONG[at : at + 10] in seen] == []
 
 
-@pytest.mark.parametrize("name", ["files", "flips", "wager", "findings", "detail"])
-def test_no_name_of_a_toggle_switches_redaction_off(toy, name):
-    toy.conf.write_bytes(CONF + b"banner --api-key=hunter2hunter2\n")
-    toy.plan["toggles"] = {name: key("banner", "none")}
+def test_no_name_of_a_toggle_switches_redaction_off(toy):
+    names = ("files", "flips", "wager", "findings", "detail")
+    lines = (f"banner{n} --api-key=hunter2-of-{name}\n" for n, name in enumerate(names))
+    toy.conf.write_bytes(CONF + "".join(lines).encode())
+    toy.plan["toggles"] = {name: key(f"banner{n}", "none") for n, name in enumerate(names)}
+
     seen = toy.run("--dry-run").exits(0).said + toy.run("--allow", "read_only").said
     seen += (toy.campaign / "journal.jsonl").read_text()
 

@@ -14,7 +14,7 @@ from bisector.journal.folder import Folder
 from bisector.model.errors import StopReason
 from bisector.remote.keeper import layout
 from tests.support.cli import BISECT
-from tests.support.machine import ThisMachine, git
+from tests.support.machine import ThisMachine
 from tests.support.toy import Toy
 from tests.support.waiting import eventually
 
@@ -86,13 +86,6 @@ def test_every_stop_reason_is_in_the_schema_and_the_docs():
 
     assert set(schema["properties"]["stopped_because"]["enum"]) == {*get_args(StopReason), None}
     assert [word for word in get_args(StopReason) if f"| `{word}` |" not in docs] == []
-
-
-def test_the_history_is_packed(toy):
-    toy.run().exits(0)
-
-    assert git(toy.campaign, "count-objects").startswith("0 objects")
-    assert "boot-01" in git(toy.campaign, "log", "--format=%s")
 
 
 @pytest.fixture

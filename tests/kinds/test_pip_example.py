@@ -177,20 +177,17 @@ def test_a_resume_notices_that_the_releases_have_changed(app):
     assert "The values of widget are not those that the campaign began with" in said
 
 
-@pytest.mark.parametrize(
-    ("old", "new", "message"),
-    [
+def test_a_mistake_is_told_at_its_line(app):
+    right = app.plan.read_text()
+    for old, new, message in [
         ("to: 1.0", "to: 0.5", "pip finds no widget 0.5. The latest are 1.0, 1.2, 1.9, 1.10,"),
         ("to: 1.0", "to: old", "Give one release"),
         ("pip: widget", "pip: ../widget", "Give the package's name alone"),
         ("pip: widget", "pip: gadget", "gadget is not installed for .venv/bin/python"),
         ("python: .venv/bin/python", "python: ./absent", "./absent"),
-    ],
-)
-def test_a_mistake_is_told_at_its_line(app, old, new, message):
-    app.edit_plan(old, new)
-
-    said = app.run("--dry-run").wait().exits(2).said
-
-    assert "plan.yaml:15:" in said
-    assert message in said
+    ]:
+        app.plan.write_text(right)
+        app.edit_plan(old, new)
+        said = app.run("--dry-run").wait().exits(2).said
+        assert "plan.yaml:15:" in said
+        assert message in said

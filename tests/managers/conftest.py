@@ -4,6 +4,9 @@ from tests.support.awkward import ON_THIS_MACHINE, Compose, Systemd
 from tests.support.machine import ThisMachine
 from tests.support.project import Project
 
+# A new kind of manager joins the conformance suite by being listed here.
+MANAGERS = (*ON_THIS_MACHINE, Systemd, Compose)
+
 
 @pytest.fixture
 def awkward(request, tmp_path, port, stack):
@@ -23,9 +26,8 @@ def awkward(request, tmp_path, port, stack):
     return start
 
 
-@pytest.fixture(params=[*ON_THIS_MACHINE, Systemd, Compose], ids=lambda kind: kind.__name__)
+@pytest.fixture(params=MANAGERS, ids=lambda kind: kind.__name__)
 def manager(request):
-    """Every kind of manager. A new one joins the conformance suite by being listed here."""
     return request.param
 
 

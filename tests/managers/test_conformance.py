@@ -1,9 +1,11 @@
 """The same faults against every service manager. Each test asks the server what it runs with."""
 
+import os
 import signal
 
 import pytest
 
+from tests.managers.conftest import MANAGERS
 from tests.support.awkward import AS_FOUND
 from tests.support.toy import CONF
 from tests.support.waiting import eventually
@@ -13,8 +15,17 @@ pytestmark = pytest.mark.slow
 FLIPPED = {**AS_FOUND, "cache": "off"}
 
 
-@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL], ids=["stopped", "killed"])
-@pytest.mark.parametrize("quirk", ["drains", "deaf", "detaches", "leaves_a_worker"])
+def quirks_and_endings():
+    """Each manager meets each quirk. The two endings take turns, unless EVERY_CRASH is set."""
+    for m, manager in enumerate(MANAGERS):
+        for q, quirk in enumerate(("drains", "deaf", "detaches", "leaves_a_worker")):
+            for e, ending in enumerate((signal.SIGTERM, signal.SIGKILL)):
+                if (m + q) % 2 == e or os.environ.get("EVERY_CRASH"):
+                    name = f"{manager.__name__}-{quirk}-{ending.name}"
+                    yield pytest.param(manager, quirk, ending, id=name)
+
+
+@pytest.mark.parametrize(("manager", "quirk", "ending"), list(quirks_and_endings()))
 def test_no_copy_outlives_its_boot(awkward, manager, quirk, ending):
     toy = awkward(manager, **{quirk: 1})
     if quirk == "deaf":

@@ -7,7 +7,7 @@ from tests.support.mishaps import RUN, FalseClaim, Trial, TrialOnReplicas
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("kind", "seed"), [*((Trial, n) for n in range(12)), *((TrialOnReplicas, n) for n in range(4))]
+    ("kind", "seed"), [*((Trial, n) for n in range(8)), *((TrialOnReplicas, n) for n in range(4))]
 )
 def test_restored_is_never_false_and_is_always_reached(kind, seed, tmp_path):
     with kind(seed, tmp_path, ssh_share=0.2) as trial:

@@ -73,6 +73,7 @@ def test_when_the_link_goes_silent_the_host_restores_itself(toy, relay):
     ran = command.wait().exits(4)
     assert ran.result["restored"] is False
     assert "restores itself" in ran.said
+
     relay.come_back()
     toy.let_go()
     toy.plan["gates"]["lease"] = "60s"

@@ -26,7 +26,7 @@ def old(toy, tmp_path, port, stack, keeper_state):
     return toy
 
 
-def test_the_keeper_restores_alone_and_the_campaign_resumes(old):
+def test_the_keeper_restores_alone_and_the_campaign_resumes_applies_and_rolls_back(old):
     old.plan["gates"]["lease"] = "8s"
     command = old.run_until_flipped()
     assert interpreters(old.machine.custodies) == {python38()}
@@ -38,12 +38,8 @@ def test_the_keeper_restores_alone_and_the_campaign_resumes(old):
     old.plan["gates"]["lease"] = "60s"
     old.assert_finds_the_cause()
 
-
-def test_a_fix_is_applied_and_rolled_back(old):
-    old.assert_finds_the_cause()
     old.bisect("apply").exits(0)
     assert old.running()["cache"] == "off"
-
     old.bisect("rollback").exits(0)
     old.assert_as_found()
 

@@ -1,5 +1,6 @@
 """Campaigns on real systemd, over SSH."""
 
+import shutil
 import signal
 
 import pytest
@@ -80,22 +81,20 @@ def test_a_user_with_sudo_finds_the_cause_through_a_jump_host(unit, box, sshd):
     unit.assert_as_found()
 
 
-@pytest.mark.parametrize(
-    ("sudo", "owner", "complaint"),
-    [
+def test_a_missing_permission_is_told_before_anything_changes(unit, box):
+    before = unit.invocation()
+    for sudo, owner, complaint in [
         (True, "root", "with sudo and no password"),
         (False, "root", "cannot be replaced"),
         (False, "guest", "may not restart"),
-    ],
-)
-def test_a_missing_permission_is_told_before_anything_changes(unit, box, sudo, owner, complaint):
-    unit.sh(f"chown -R {owner}: .")
-    unit.over_ssh(**box.host("guest"), sudo=sudo)
-    before = unit.invocation()
+    ]:
+        unit.sh(f"chown -R {owner}: .")
+        unit.over_ssh(**box.host("guest"), sudo=sudo)
 
-    assert complaint in unit.run().exits(3).said
-    assert (unit.invocation(), unit.events("Sampled")) == (before, [])
-    unit.assert_as_found()
+        assert complaint in unit.run().exits(3).said
+        assert (unit.invocation(), unit.events("Sampled")) == (before, [])
+        unit.assert_as_found()
+        shutil.rmtree(unit.campaign, ignore_errors=True)  # a failed login makes none
 
 
 def test_units_that_stop_along_with_it_are_started_again(unit, box):
@@ -197,8 +196,7 @@ def test_a_user_unit_has_a_user_keeper(unit, box):
 
     assert unit.running()["TOY_MODE"] == "1"
     assert "bisect-keeper-" in box.sh(f"{as_guest} list-units --state active")
-    unit.let_go()
-    assert command.wait().exits(0).result["causes"] == [["cache"]]
+    assert command.end(signal.SIGTERM).exits(3).result["restored"] is True
     unit.assert_as_found()
     assert not list((box.root / "home/guest/.config").rglob("*bisect*"))
 

@@ -118,5 +118,6 @@ def test_a_drop_in_repeats_an_edit_of_the_unit_file_that_it_would_hide(unit):
     }
     unit.fails_if("'--fused' in argv or '4' in argv")
 
-    assert unit.run().exits(0).result["fix"] == ["both"]
+    tried = unit.bisect("try", "plan.yaml", "--flip", "both", "--json").exits(0).result
+    assert (tried["failed"], tried["total"], tried["not_applied"]) == (0, 60, [])
     unit.assert_as_found()

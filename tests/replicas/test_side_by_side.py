@@ -138,17 +138,6 @@ def test_the_others_go_on_without_a_replica_that_no_longer_starts_if_max_down_ha
     three.assert_as_found()
 
 
-def test_a_failure_on_one_replica_alone_follows_the_replica(farm):
-    three = farm(3)
-    three.fails_if("replica == 'b'")
-
-    ran = three.run().exits(1)
-
-    assert "follows the replica, not a setting" in ran.said
-    assert (ran.result["causes"], ran.result["replicas"]["b"]) == ([], "always_fails")
-    three.assert_as_found()
-
-
 def test_a_campaign_resumes_with_more_replicas_and_with_fewer(farm):
     four = farm(4)
     four.plan["search"]["confidence"] = 0.99

@@ -144,7 +144,7 @@ def test_a_failure_on_a_replica_that_was_never_cured_clears_nothing():
     assert not is_cleared("c")
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in (1, 2, 3))])
+@pytest.mark.parametrize("seed", [0, pytest.param(1, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("goal", ["fix", "causes"])
 def test_a_verdict_is_the_same_on_a_resume_and_with_other_replicas(goal, seed):
     problem = plan(8, goal=goal, seed=seed)

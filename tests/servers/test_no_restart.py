@@ -1,7 +1,6 @@
 """Flips that need no restart, on a real nginx and a real Redis, and all three means on the toy."""
 
 import json
-import random
 import shutil
 import subprocess
 import sys
@@ -164,10 +163,9 @@ def server(request, tmp_path, port):
 
 
 only_redis = pytest.mark.parametrize("server", [Redis], indirect=True)
-only_nginx = pytest.mark.parametrize("server", [Nginx], indirect=True)
 
 
-def test_a_cause_is_confirmed_with_no_restart(server):
+def test_a_fix_is_confirmed_applied_and_rolled_back_with_no_restart(server):
     found = server.seen()
     result = server.bisect(*RUN, "--json").exits(0).result
 
@@ -175,14 +173,19 @@ def test_a_cause_is_confirmed_with_no_restart(server):
     assert (result["restarts"], result["restored"]) == (0, True)
     assert result["reloads"] >= len(events(server.campaign, "Reloaded")) > 3
     assert server.seen() == found
+    doubt = "no `applied_if` shows that the service gave up"
+    assert (doubt in " ".join(result["unobserved"])) == isinstance(server, Nginx)
+
+    server.bisect("apply").exits(0)
+    assert '"failed": 0' in server.sh(f"BISECT_SEED=1 {server.plan['repro']['run']}")
+    server.bisect("rollback").exits(0)
+    assert server.seen() == found
 
 
-def test_a_kill_at_any_write_is_restored_with_no_restart(server):
+def test_a_kill_at_a_write_is_restored_with_no_restart(server):
     server.plan["search"]["confidence"] = 0.6
     found = server.seen()
-    crashes = crashing.every_crash(crashing.finish(server, RUN), seed=1)
-
-    for crash in random.Random(1).sample(crashes, 12):
+    for crash in crashing.some_crashes(crashing.finish(server, RUN), seed=1):
         shutil.rmtree(server.campaign)
         done = crashing.run(server, RUN, crash)
         assert done.crashed, crash
@@ -190,23 +193,6 @@ def test_a_kill_at_any_write_is_restored_with_no_restart(server):
             crashing.finish(server, ["restore"])
         eventually(lambda: not list(ThisMachine().custodies.glob("*/custody.json")))
         assert server.seen() == found, (crash, crashing.log_of(server))
-
-
-@only_nginx
-def test_a_reloaded_fix_is_applied_and_rolled_back_with_no_restart(server):
-    found = server.seen()
-    server.bisect(*RUN).exits(0)
-
-    server.bisect("apply").exits(0)
-    assert '"failed": 0' in server.seen()[2]
-    server.bisect("rollback").exits(0)
-    assert server.seen() == found
-
-
-@only_nginx
-def test_a_restore_that_nothing_could_show_says_so(server):
-    result = server.bisect(*RUN, "--json").exits(0).result
-    assert "no `applied_if` shows that the service gave up" in " ".join(result["unobserved"])
 
 
 @only_redis

@@ -22,6 +22,10 @@ class Plans:
         (self.folder / name).write_text(text.replace(old, new))
         self._files = self.files()
 
+    def drop_the_flagships_trigger(self):
+        """Narrowing it takes many runs, and is the same whatever the site or the fault."""
+        self.edit("dsv4_corruption.yaml", "  concurrency: {var:", "  # concurrency: {var:")
+
     def files(self):
         return {path: path.read_bytes() for path in self.folder.rglob("*") if path.is_file()}
 

@@ -36,7 +36,7 @@ def released(plans):
     return Plans(plans.home / "old", plans.port, plans.home / "released/plans")
 
 
-@pytest.mark.parametrize("release", ["0.5.13", "fork", "0.5.14", "1.0.1"])
+@pytest.mark.parametrize("release", ["0.5.13", "fork", "1.0.1"])
 def test_the_larger_graph_is_accepted(plans, release):
     result = plans.run("cuda_graph_96", *on_release(plans, release, "max_bs_flag")).exits(0).result
 

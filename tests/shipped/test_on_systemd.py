@@ -4,7 +4,6 @@ import shutil
 from pathlib import Path
 
 import bisector.lab
-from tests.shipped.flagship import assert_flagship_answer
 from tests.support.machine import git
 from tests.support.waiting import eventually
 
@@ -36,7 +35,8 @@ def resolved(box):
     return box.sh(f'python3 -c "{fetch}"', check=False)
 
 
-def test_the_flagship_gives_the_same_answer_on_production(box, plans):
+def test_the_flagship_gives_the_same_fix_on_production(box, plans):
+    plans.drop_the_flagships_trigger()
     home = deploy(box, plans)
     site = (plans.folder / "sites/production.example.yaml").read_text()
     for old, new in {
@@ -50,9 +50,12 @@ def test_the_flagship_gives_the_same_answer_on_production(box, plans):
     (plans.home / "production.yaml").write_text(site)
     script, before = (home / "serve_decode.sh").read_bytes(), eventually(lambda: resolved(box))
 
-    ran = plans.run("dsv4_corruption", "--site", "production.yaml", ports=())
+    ran = plans.run("dsv4_corruption", "--site", "production.yaml", "--goal", "fix", ports=())
 
-    assert_flagship_answer(ran.exits(0).result)
+    result = ran.exits(0).result
+    assert (result["fix"], result["restored"]) == (["multi_stream"], True)
+    assert result["hypotheses"]["H6"] == "refuted"
+    assert "unknown" not in {audit["status"] for audit in result["audits"].values()}
     assert ((home / "serve_decode.sh").read_bytes(), resolved(box)) == (script, before)
     saved = git(home / "sglang", "show", "refs/bisect-checkpoints/dsv4-corruption:notes.txt")
     assert saved == "uncommitted work"

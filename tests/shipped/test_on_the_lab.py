@@ -29,6 +29,7 @@ def test_the_flagship_runs_on_replicas_with_only_another_site(plans):
 
 
 def test_a_moved_fault_is_named_instead(plans):
+    plans.drop_the_flagships_trigger()
     moved = "fault=SGLANG_OPT_USE_JIT_NORM=1,TRTLLM_ENABLE_PDL=1"
     result = plans.run("dsv4_corruption", "--set", moved, "--set", "rate=0.4").exits(0).result
 
