@@ -116,3 +116,17 @@ def test_a_change():
 def test_an_applied_fix_is_kept_with_its_backups():
     said = result(c.applied())
     assert (said["kept"], said["backups"]) == (True, {"gpu": "/var/backups/e2"})
+
+
+def test_a_failed_start_counts_against_no_flip_if_its_replica_then_fails_as_found():
+    story = c.Story(c.OUTLINE)
+    for replica, flips, status in (
+        ("a", ["eager"], "no_start"),
+        ("b", ["eager"], "no_start"),
+        ("a", [], "done"),
+        ("b", [], "no_start"),
+        ("a", [], "no_start"),
+    ):
+        story.boot(flips, None, status=status, replica=replica)
+
+    assert [boot.status for boot in story.state.history()[:2]] == ["no_start", "interrupted"]

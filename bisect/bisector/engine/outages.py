@@ -37,7 +37,7 @@ class Outages:
     """Which replicas are out of service, and which may be taken out next.
 
     One is out from `take` until `give_back`, and also while any of it is down or drained.
-    A restore is held up by no replica that is down for good, since as found comes first.
+    A restore is never barred by replicas that are down for good, since as found comes first.
     """
 
     def __init__(self, plan: Plan, names: Iterable[str], state: State, clock: Clock) -> None:
@@ -85,7 +85,9 @@ class Outages:
             blocked_at: float | None = None
             while True:
                 unready = self._unready(name, probe) if probe else {}
-                if unready is not None and self._try(name, unready):
+                # A restore keeps one place for itself, however many replicas are down for good.
+                out = unready if probe else list(self._dead)[: self._plan.max_down - 1]
+                if out is not None and self._try(name, out):
                     return
                 blocked_at = (blocked_at or self._clock.now()) if unready else None
                 if unready and blocked_at:

@@ -1,6 +1,6 @@
 """All that is known of a campaign: the fold of its events."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from bisector.journal import events as e
@@ -238,11 +238,12 @@ class State:
             for boot in self.boots.values()
             if boot.start.purpose in purposes and boot.start.trigger == trigger
         ]
+        excused = _excused_starts(chosen)
         return [
             Boot(
                 index,
                 b.start.flips,
-                b.status,
+                "interrupted" if b.id in excused else b.status,
                 b.runs,
                 b.start.found,
                 b.not_applied,
@@ -424,6 +425,19 @@ class State:
                 self.downtime += 0.0 if self.outline.is_on_copies else event.seconds
                 if event.verified:
                     own.flipped = ()
+
+
+def _excused_starts(boots: Sequence[BootRecord]) -> set[str]:
+    """The failed starts that say nothing of their flips: the replica then failed as found too."""
+    broken, excused = set[str](), set[str]()
+    for boot in reversed(boots):
+        if boot.status != "no_start":
+            broken.discard(boot.start.replica)
+        elif not boot.start.flips:
+            broken.add(boot.start.replica)
+        elif boot.start.replica in broken:
+            excused.add(boot.id)
+    return excused
 
 
 def about(replica: str, message: str) -> str:
