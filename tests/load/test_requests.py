@@ -35,6 +35,25 @@ def test_an_expectation_is_for_the_reply_to_its_own_line_and_may_be_of_a_call():
     assert (counts(result), len(seen)) == ((0, 0, 3), 6)
 
 
+@pytest.mark.parametrize(
+    ("city", "kinds"),
+    [
+        ("Z\u00fcrich", {}),
+        ("Z\u00fcrich <\uff5cDSML\uff5c", {"markup_leak": 3}),
+        ("Gen\u00e8ve", {"unexpected": 3}),
+    ],
+)
+def test_arguments_are_judged_without_their_escapes(city, kinds):
+    call = {"index": 0, "function": {"name": "look", "arguments": json.dumps({"city": city})}}
+    reply = delta(tool_calls=[call]) + words("")
+    line = asks("Go", tools=[{"function": {"name": "look"}}], **{"x-expect": "\\bZ\u00fcrich"})
+    result, _ = run(lambda h: h.reply(reply), requests=[line], rounds=1)
+
+    assert result["kinds"] == kinds
+    if "unexpected" in kinds:
+        assert result["example"]["failing"]["detail"].endswith(f"/{line['x-expect']}/")
+
+
 def test_a_prompt_goes_to_completions():
     def play(handler):
         pieces = [{"text": " Par"}, {"text": "is", "finish_reason": "length"}]

@@ -43,6 +43,7 @@ def flaws(
 ) -> Iterator[Flaw]:
     """Every flaw, the most telling first: leaked markup also makes a call go missing."""
     said = [reply.content, *(text for c in reply.calls for text in (c.name, c.arguments))]
+    said += [_unescaped(call.arguments) for call in reply.calls if "\\u" in call.arguments]
     everything = [*said, reply.reasoning]
     # A model may think aloud about its markup, as long as the call itself then arrives.
     for text in said if reply.calls else everything:
@@ -55,7 +56,7 @@ def flaws(
             yield Flaw(kinds.MATCHES, f"the reply holds {found.group()!r}")
     # The right answer does not count if it was only thought.
     if expected and not any(expected.search(text) for text in said):
-        yield Flaw(kinds.UNEXPECTED, f"nothing in the reply matches {expected.pattern!r}")
+        yield Flaw(kinds.UNEXPECTED, f"nothing in the reply matches /{expected.pattern}/")
     for text in everything:
         unit = repeated_unit(text)
         if unit:
@@ -102,6 +103,14 @@ def call_problem(request: dict[str, Any], call: ToolCall) -> str | None:
         if name not in arguments:
             return f"the arguments of {call.name} lack {name!r}"
     return None
+
+
+def _unescaped(arguments: str) -> str:
+    """The arguments as a tool would read them. Some servers escape all that is not ASCII."""
+    try:
+        return json.dumps(json.loads(arguments), ensure_ascii=False)
+    except (ValueError, RecursionError):
+        return arguments
 
 
 def _asks_for_call(request: dict[str, Any]) -> bool:
