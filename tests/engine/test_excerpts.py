@@ -1,6 +1,7 @@
 """What runs leave in the journal for the report."""
 
 import json
+import re
 
 import pytest
 
@@ -45,6 +46,14 @@ def test_any_repro_may_give_replies_and_odd_ones_do_no_harm(world):
     assert "A good reply (boot-00):\n\n```text\nfour\n```" in said
 
 
+def test_attempts_that_were_left_out_are_counted_beside_the_rate(world):
+    said = repro_prints(world, ([], {"left_out": 240}), ([], {"left_out": "none"}))
+
+    found = re.search(r"As found, ([\d,]+) of .*, ([\d,]+) more could not be compared", said)
+    failed, left_out = (int(each.replace(",", "")) for each in found.groups())
+    assert left_out == failed // 30 * 240
+
+
 @pytest.mark.parametrize(
     ("log", "said"),
     [
@@ -55,6 +64,7 @@ def test_any_repro_may_give_replies_and_odd_ones_do_no_harm(world):
         ("* Redis version=6.2.1, bits=64\n* Redis version=7.0.15, bits=64", "Redis version=7.0.15"),
         ("build: 6123 (79c1160b) with cc", "build: 6123 (79c1160b)"),
         ("shop version 2.4.1.", "shop version 2.4.1"),
+        ("shop version 2.4.1\nusing TLS version 1.3\nschema version 4.0", "shop version 2.4.1"),
         ("redis at 127.0.0.1:6379 answered\nvllm took 1.5 s\nGET / HTTP/1.1", ""),
     ],
 )

@@ -49,6 +49,18 @@ def test_a_crash_that_counts_as_an_error_is_still_shown():
     assert "CUDA out of memory" in text
 
 
+@pytest.mark.parametrize("flips", [(), ("eager",)])
+def test_nothing_is_suspected_until_something_is_flipped(flips):
+    story = c.Story(c.OUTLINE)
+    story.boot(flips, Run(0, 9, 9, kinds={"crash": 1}, fatal=True))
+    verdict = Verdict(
+        "inconclusive", dict.fromkeys(c.FINDINGS, "untested"), suspects={"eager": 0.7}
+    )
+    state = story.tell(e.Judged(verdict, True)).finish()
+
+    assert ("Suspected, not confirmed" in markdown_report(state)) == bool(flips)
+
+
 def test_replicas_that_are_alike_share_a_line():
     story = c.Story(c.OUTLINE)
     for name, driver in (("a", "570"), ("b", "570"), ("c", "535")):

@@ -30,10 +30,11 @@ _ABOUT_PAGE = re.compile(r"/(?:version|(?:get_)?server_info|info|props)/?$")
 _VERSION_KEYS = ("version", "build_info")
 _NUMBER = r"v?\d+\.\d+[\w.+-]{0,40}(?<![.-])"
 _SERVERS = "vllm|sglang|redis|valkey|nginx|haproxy|postgresql|mysqld?|mariadb|ollama|memcached"
+_PROTOCOLS = "tls|ssl|http|protocol|api|schema"  # their versions are not the server's
 _BANNERS = (  # the surest first
     re.compile(rf"(?i)\b(?:{_SERVERS})(?:(?: [a-z]+){{0,2}} version[ =:]+|/| (?=v)){_NUMBER}"),
     re.compile(rf"\bLLM engine \({_NUMBER}\)|\bbuild: \d+ \([0-9a-f]+\)"),  # vLLM and llama.cpp
-    re.compile(rf"(?i)\b[a-z][\w.-]{{1,30}} version[ =:]+{_NUMBER}"),
+    re.compile(rf"(?i)\b(?!(?:{_PROTOCOLS}) )[a-z][\w.-]{{1,30}} version[ =:]+{_NUMBER}"),
 )
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from bisector.remote.keeper.excerpts import CUT, start_of
 
 LONGEST = 240  # of a line that is kept
-_COMPARED = 160  # less, so that two lines differ only where that can be seen
+COMPARED = 160  # less, so that two lines differ only where that can be seen
 _LOOKED_AT = 1000
 NEAR_THE_END = 1000  # lines. Each of a server's processes may print a stack trace
 
@@ -38,7 +38,7 @@ def lines_of(log: str) -> list[str]:
 def shape(line: str) -> str:
     """The start of a line, with `#` for each number, time and id."""
     plain = _VARYING.sub("#", " ".join(line[:_LOOKED_AT].split()))
-    return _SEVERAL.sub("#", plain)[:_COMPARED]
+    return _SEVERAL.sub("#", plain)[:COMPARED]
 
 
 def shape_id(line: str) -> str:

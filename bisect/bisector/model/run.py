@@ -21,6 +21,7 @@ class Run:
     seconds: float = 0.0
     kinds: Mapping[str, int] = field(default_factory=dict)  # failures and errors, by kind
     fatal: bool = False  # the service crashed or hung under it, so another run needs a restart
+    left_out: int = 0  # attempts that the repro could not compare, and kept out of `total`
 
     @property
     def judged(self) -> int:

@@ -98,7 +98,8 @@ def _read(repro: Repro, seen: Output) -> Run:
     if repro.metric and repro.metric.name not in run.metrics and not (failed or errors or is_empty):
         raise ValueError(f"its `metrics` has no number called {repro.metric.name!r}")
     timeouts = min(run.kinds.get("timeout", 0), errors) if repro.on_timeout == "failed" else 0
-    return replace(run, failed=failed + timeouts, errors=errors - timeouts)
+    left_out = max(int(given), 0) if _is_number(given := result.get("left_out", 0)) else 0
+    return replace(run, failed=failed + timeouts, errors=errors - timeouts, left_out=left_out)
 
 
 def _last_object(seen: Output) -> dict[str, Any] | None:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from bisector.journal import findings
-from bisector.journal.log_lines import calmness
+from bisector.journal.log_lines import COMPARED, calmness
 from bisector.journal.rates import contrast
 from bisector.journal.state import BootRecord, State
 from bisector.views.document import Block, Excerpt, Excerpts, Paragraph, Phrase, Tone, say
@@ -37,7 +37,8 @@ def log_differences(state: State) -> list[Block]:
         return []
     bad, good = (count(len(side.boots), f"{side.name} boot") for side in sides)
     if not any(side.lines for side in sides):
-        return [Paragraph(say("No line tells the {} from the {}.", bad, good)), *_notes(sides)]
+        alike = say("No line was found that tells the {} from the {}.", bad, good)
+        return [Paragraph(alike), *_notes(sides)]
     compared = say("This compares {} with {}. Each line says how many of them have it.", bad, good)
     shown = [_excerpt(state, side, _MOST_LINES, counted=True) for side in sides if side.lines]
     return [Paragraph(compared), *(Excerpts([each]) for each in shown), *_notes(sides)]
@@ -101,7 +102,8 @@ def _excerpt(state: State, side: _Side, most: int, counted: bool) -> Excerpt:
 
 def _notes(sides: Sequence[_Side]) -> list[Block]:
     said = (
-        "Lines that differ only in numbers, times and ids count as one, and the first is shown. "
+        f"Lines that differ only in numbers, times and ids, or after {COMPARED} characters, "
+        "count as one, and the first is shown. "
         "A line may be an effect of the flip, and have nothing to do with the cause."
     )
     boots = [boot for side in sides for boot in side.boots]

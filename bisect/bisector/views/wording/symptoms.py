@@ -28,7 +28,9 @@ class RateWords:
     def seen(self, tally: Tally) -> Phrase:
         """What the repro saw."""
         errors = f", {count(tally.errors, 'error')}" if tally.errors else ""
-        return say("{}{}", self._figures(tally), errors)
+        left_out = sum(run.left_out for run in tally.runs)
+        others = f", {left_out:,} more could not be compared" if left_out else ""
+        return say("{}{}{}", self._figures(tally), errors, others)
 
     def seen_over(self, tally: Tally) -> Phrase:
         """What the repro saw, and in how many boots."""

@@ -75,8 +75,8 @@ def suspects(state: State, most: int) -> Phrase:
 
 
 def suspected(state: State) -> Phrase:
-    """The suspects as a sentence, if there are any."""
-    named = suspects(state, 6)
+    """The suspects as a sentence. Until something is flipped, no belief rests on evidence."""
+    named = suspects(state, 6) if any(boot.start.flips for boot in state.boots.values()) else ()
     return say("Suspected, not confirmed: {}.", named) if named else ()
 
 
