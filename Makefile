@@ -6,7 +6,7 @@ PYTEST := $(BIN)/pytest -n 3 --dist worksteal
 # The tests start bisect hundreds of times, and it would be compiled each time.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-slow python38 compose test-compose kubernetes lint schemas wheel-test
+.PHONY: demo test test-slow test-long python38 compose kubernetes lint schemas wheel-test
 .PHONY: llama real-servers
 
 demo: $(VENV)/.run
@@ -16,7 +16,11 @@ test: $(VENV)/.test
 	$(PYTEST) -m 'not slow'
 
 test-slow: $(VENV)/.test
-	$(PYTEST) -m slow
+	$(PYTEST) -m 'slow and not long'
+
+# What CI has no time for. Run it before a release.
+test-long: $(VENV)/.test
+	$(PYTEST) -m long
 
 # The oldest Python that a host may have. The slow tests look for it here, and then on PATH.
 python38: .cache/python38/bin/python3.8
@@ -29,10 +33,6 @@ compose: .cache/compose/bin/docker-compose
 
 .cache/compose/bin/docker-compose:
 	micromamba create --yes --quiet --prefix $(CURDIR)/.cache/compose --channel conda-forge docker-compose
-
-# What the slow tier has no time for: rarer mishaps, and the whole flagship. It needs root.
-test-compose: $(VENV)/.test
-	CI=true $(PYTEST) tests/managers/compose_mishaps.py tests/shipped/compose_flagship.py
 
 # Likewise a cluster's programs. Later releases need cgroup v2.
 kubernetes: .cache/kubernetes/bin/kube-apiserver

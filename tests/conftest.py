@@ -61,6 +61,8 @@ def is_slow(item):
 @pytest.hookimpl(tryfirst=True)  # before `-m` selects
 def pytest_collection_modifyitems(items):
     for item in items:
+        if item.get_closest_marker("long"):
+            item.add_marker("slow")
         if is_slow(item):
             item.add_marker("slow")
             item.add_marker(pytest.mark.timeout(SLOW_SECONDS))

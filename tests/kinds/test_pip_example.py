@@ -128,6 +128,7 @@ def app(tmp_path, plugin, port):
     return App(tmp_path, plugin, port())
 
 
+@pytest.mark.long
 def test_it_finds_the_release_that_broke_and_can_keep_the_one_before(app):
     result = app.run("--json", "--seed", 1).wait().exits(0).result
 

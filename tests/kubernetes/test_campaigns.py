@@ -11,6 +11,8 @@ from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
+import pytest
+
 import bisector.lab
 from bisector.model.shipped import shipped
 from bisector.remote.keeper import processes
@@ -199,6 +201,7 @@ def test_crashes_keep_their_evidence_beside_a_second_campaign_and_a_failed_pull_
     assert "may not get jobs, create jobs" in shop.start().wait().exits(3).said
 
 
+@pytest.mark.long
 def test_the_shipped_manifest_is_drafted_from_and_its_slowdown_is_found(cluster, tmp_path, stack):
     code = Path(bisector.lab.__file__).parent
     files = {f"/lab/bisector/lab/{p.relative_to(code)}": p.read_text() for p in code.rglob("*.py")}

@@ -261,7 +261,7 @@ def test_an_innocent_is_convicted_within_the_allowance_though_failures_come_firs
     assert convicted <= 20
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_the_forecast_gives_the_boots_in_all_and_in_a_row():
     def one_cause(replicas, max_down=None):
         return forecast(plan(6, goal="fix", replicas=replicas), 20, max_down).scenarios[0]

@@ -3,6 +3,8 @@
 import shutil
 from pathlib import Path
 
+import pytest
+
 import bisector.lab
 from tests.support.machine import git
 from tests.support.waiting import eventually
@@ -35,6 +37,7 @@ def resolved(box):
     return box.sh(f'python3 -c "{fetch}"', check=False)
 
 
+@pytest.mark.long
 def test_the_flagship_gives_the_same_fix_on_production(box, plans):
     plans.drop_the_flagships_trigger()
     home = deploy(box, plans)

@@ -19,6 +19,7 @@ def test_the_flagship_finds_the_cause_and_its_fix_can_be_applied(plans):
     plans.assert_as_found()
 
 
+@pytest.mark.long
 def test_the_flagship_runs_on_replicas_with_only_another_site(plans):
     site = ("--site", "plans/sites/lab_replicas.yaml")
     result = plans.run("dsv4_corruption", *site, ports=()).exits(0).result
@@ -28,6 +29,7 @@ def test_the_flagship_runs_on_replicas_with_only_another_site(plans):
     plans.assert_as_found()
 
 
+@pytest.mark.long
 def test_a_moved_fault_is_named_instead(plans):
     plans.drop_the_flagships_trigger()
     moved = "fault=SGLANG_OPT_USE_JIT_NORM=1,TRTLLM_ENABLE_PDL=1"

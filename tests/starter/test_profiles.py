@@ -207,7 +207,7 @@ def lab_plan(script, port, default):
     return plan
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_the_draft_for_the_labs_decode_worker_finds_a_fix_that_its_script_never_names(
     tmp_path, port
 ):

@@ -1,10 +1,14 @@
-"""Rarer mishaps under Compose. Only `make test-compose` runs them, for want of time."""
+"""Rarer mishaps under Compose."""
 
 import signal
+
+import pytest
 
 from tests.support.cli import events
 from tests.support.project import CONF
 from tests.support.waiting import eventually
+
+pytestmark = pytest.mark.long
 
 
 def test_a_swap_of_containers_that_was_cut_short_is_cleared_away(project, docker):
