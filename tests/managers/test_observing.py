@@ -49,7 +49,8 @@ def test_a_stopped_check_that_fails_in_the_restore_is_not_passed_over(awkward):
 
 def test_a_supervisors_copy_that_will_not_stop_is_reported_and_not_killed(awkward):
     toy = awkward(Commands, deaf=True)
-    toy.sh("mkfifo orders; (while read -r _ <orders; do sh start.sh; done >/dev/null 2>&1 &)")
+    loop = "while read -r _; do sh start.sh </dev/null; done <>orders"  # so it meets no end of file
+    toy.sh(f"mkfifo orders; ({loop} >/dev/null 2>&1 &)")
     toy.service["commands"]["start"] = "echo start > orders"
     toy.service["ready_within"] = "4s"
     toy.plan["checks"]["no_word"] = {"run": "sleep 0.3"}
