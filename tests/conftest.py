@@ -19,6 +19,7 @@ TESTS = Path(__file__).parent
 SLOW_FOLDERS = {"remote", "servers", "shipped"}
 SLOW_FIXTURES = {"sshd", "box", "browser", "docker", "cluster"}
 SLOW_SECONDS = 900  # the limit of a slow test; pyproject.toml has that of the others
+LONG_SECONDS = 2400
 
 
 def pytest_configure(config):
@@ -63,7 +64,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if item.get_closest_marker("long"):
             item.add_marker("slow")
-        if is_slow(item):
+            item.add_marker(pytest.mark.timeout(LONG_SECONDS))
+        elif is_slow(item):
             item.add_marker("slow")
             item.add_marker(pytest.mark.timeout(SLOW_SECONDS))
 

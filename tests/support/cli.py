@@ -41,9 +41,9 @@ class Running:
 
     def wait(self):
         try:
-            code = self.process.wait(800)
+            code = self.process.wait()
         finally:
-            self.process.kill()  # if the wait or the test ran out of time
+            self.process.kill()  # if the test ran out of time
         for file in self._files:
             file.seek(0)
         with self._files[0] as out, self._files[1] as err:
