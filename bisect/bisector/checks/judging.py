@@ -99,10 +99,9 @@ def _code(check: Check, source: Source, seen: Output, reads_output: bool) -> Che
         return said
     complaint = excerpts.last_line(seen.errors.strip() or seen.text)
     said = f"{said}: {complaint}" if complaint else said
-    is_inside = (
-        isinstance(check.source, RunSource) and check.source.inside
-    )  # 125: it was not entered
-    could_not_run = isinstance(source, Exec) and not 0 <= (seen.code or 0) < 126 - bool(is_inside)
+    is_inside = isinstance(check.source, RunSource) and check.source.inside
+    first_reserved = 125 if is_inside else 126  # 125 says that the container was not entered
+    could_not_run = isinstance(source, Exec) and not 0 <= (seen.code or 0) < first_reserved
     if could_not_run or (isinstance(source, Exec) and reads_output and seen.code):
         raise NoReading(said)
     if reads_output and not succeeded(source, seen.code, ()) and not check.expect.codes:
