@@ -61,6 +61,9 @@ ip link add pods address 02:00:00:00:77:01 type bridge
 ip address add 10.77.0.1/24 dev pods
 ip link set pods up
 ip route add 10.78.0.0/24 dev pods
+# A packet that kube-proxy has no rule for yet would be remembered for two minutes, and a later
+# connection from the same port would have "no route to host". One that is dropped is sent again.
+iptables --append OUTPUT --destination 10.78.0.0/24 --jump DROP
 here=$PWD; client="--kubeconfig=$here/kubeconfig"; alone="--leader-elect=false --secure-port=0"
 containerd --config containerd.toml >containerd.log 2>&1 &
 etcd --data-dir /run/etcd --unsafe-no-fsync >etcd.log 2>&1 &
