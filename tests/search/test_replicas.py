@@ -144,6 +144,22 @@ def test_a_failure_on_a_replica_that_was_never_cured_clears_nothing():
     assert not is_cleared("c")
 
 
+@pytest.mark.parametrize("rounds", [2, 3, 4])
+def test_whether_the_failure_has_gone_is_seen_on_a_replica_that_has_looked_cured(rounds):
+    # Whatever was flipped, `a` failed and the others did not.
+    rows = [(name, (), SHOWN) for name in NAMES]
+    for i, name in enumerate("bcda" * rounds):
+        flips = [f"t{(2 * i + k) % 13}" for k in range(2)]
+        rows.append((name, flips, SHOWN if name == "a" else CLEAN))
+    search = Search(plan(13, goal="fix", replicas=NAMES))
+
+    assert search.next(boots(*rows), replica="a") == Wait()
+    assert search.next(boots(*rows), replica="b") == Start({})
+    while isinstance(move := search.next(boots(*rows), replica="b"), Start):
+        rows.append(("b", move.flips, CLEAN))
+    assert "It stopped showing even with nothing flipped" in move.note
+
+
 @pytest.mark.parametrize("seed", [0, pytest.param(1, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("goal", ["fix", "causes"])
 def test_a_verdict_is_the_same_on_a_resume_and_with_other_replicas(goal, seed):

@@ -30,9 +30,19 @@ def decide(at: Analysis, seconds_left: float, replica: str = "") -> Start | Wait
     if not at.still_shows:
         return _reproduce(at)
     move = _search(at, seconds_left, replica)
-    if not isinstance(move, Start) or move.wager or at.is_doubted(replica):
+    if not isinstance(move, Start) or move.wager:
+        return move
+    if not move.flips and _is_outdone(at, replica):
+        return Wait()
+    if at.is_doubted(replica):
         return move
     return Wait() if any(boot.flips == move.flips for boot in at.pending) else move
+
+
+def _is_outdone(at: Analysis, replica: str) -> bool:
+    """Whether it has never looked cured, while a usable replica has: a failure there tells more."""
+    unproven, usable = at.seen.unproven, filter(at.is_usable, at.problem.replicas)
+    return replica in unproven and any(each not in unproven for each in usable)
 
 
 def _search(at: Analysis, seconds_left: float, replica: str) -> Start | Wait | Verdict:
@@ -128,7 +138,8 @@ def _explore(at: Analysis, replica: str) -> Start | Wait | Verdict | None:
     no_cure = belief.chance_of("nothing", "reducer")
     if at.is_of_remainder and belief.chance_of("causes") < 1 - _NO_SECOND_CAUSE:
         return verdict(at, "no_cure")
-    if belief.chance_of("gone") >= _NO_CURE:
+    as_found = ~at.seen.positions.any(0)
+    if belief.chance_of("gone") >= _NO_CURE and (at.seen.against[as_found] > -1).any():
         note = "It stopped showing even with nothing flipped: a restart or time may have ended it."
         return verdict(at, "inconclusive", note=f"{note} {_if_warm(at)}")
     if belief.chance_of("gone") > 0.5:
@@ -222,12 +233,10 @@ def _if_warm(at: Analysis) -> str:
 
 def _tidy_up_on(at: Analysis, confirmed: Confirmation, replica: str) -> Start | Wait | None:
     """Tidies up, but not on a replica that has never been cured: a failure there clears nothing."""
-    move, unproven = _tidy_up(at, confirmed), at.seen.unproven
-    if not (isinstance(move, Start) and replica in unproven):
+    move = _tidy_up(at, confirmed)
+    if not (isinstance(move, Start) and replica in at.seen.unproven):
         return move
-    if any(each not in unproven for each in filter(at.is_usable, at.problem.replicas)):
-        return Wait()
-    return confirmed.check_of(replica)
+    return Wait() if _is_outdone(at, replica) else confirmed.check_of(replica)
 
 
 def _tidy_up(at: Analysis, confirmed: Confirmation) -> Start | Wait | None:
