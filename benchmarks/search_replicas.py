@@ -87,8 +87,8 @@ class ReplicaRow:
 
 
 _FIX, _CAUSES, _NO_CAUSE = GOAL_ROWS[0], GOAL_ROWS[3], PLAIN_ROWS[6]
-_GOALS = (_FIX, *GOAL_ROWS[3:6])
-_TARGETS = {4: (6, 6, 9, 12), 8: (4.5, 4.5, 6, 7.5)}
+_GOALS = GOAL_ROWS[:6]  # a fix, then all the parts, for a cause of one, two and three
+_TARGETS = {4: (6, 6, 6, 6, 9, 12), 8: (4.5, 4.5, 4.5, 4.5, 6, 7.5)}
 REPLICA_ROWS = (
     *(
         ReplicaRow(row, replicas, target)
@@ -102,6 +102,4 @@ REPLICA_ROWS = (
     ReplicaRow(_NO_CAUSE, 1, None, "live traffic", _daily),
     ReplicaRow(_NO_CAUSE, 4, None, "live traffic", _daily),
     ReplicaRow(_NO_CAUSE, 4, None, "one replica fails", _one_fails),
-    ReplicaRow(GOAL_ROWS[2], 4, 6),
-    ReplicaRow(GOAL_ROWS[2], 8, 4.5),
 )

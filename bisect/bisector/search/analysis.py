@@ -167,7 +167,9 @@ class Analysis:
             refuted[
                 self.seen.index[contrast.toggle], int(contrast != self.alone(contrast.toggle))
             ] = True
-        return Belief(self.seen, self.weights, refuted)
+        # Side by side, a whole round is spent before a wrong guess of one part can show.
+        is_even = self.is_side_by_side and self.problem.goal == "fix"
+        return Belief(self.seen, self.weights, refuted, is_even)
 
     @cached_property
     def designer(self) -> Designer:

@@ -39,11 +39,12 @@ class Rivals:
 class Belief:
     """The chance of each explanation, given the evidence."""
 
-    def __init__(self, evidence: Evidence, weights: Floats, refuted: Bools) -> None:
+    def __init__(self, evidence: Evidence, weights: Floats, refuted: Bools, is_even: bool) -> None:
+        """The `weights` are the toggles' priors. `families` has the other two arguments."""
         self.evidence = evidence
         self._rng_key = (evidence.problem.seed, 1, len(evidence.history))
         self._cuts = Cuts.of(evidence, weights)
-        self._families = families(evidence, self._cuts, refuted, stream(*self._rng_key))
+        self._families = families(evidence, self._cuts, refuted, is_even, stream(*self._rng_key))
         sizes = [len(family.log_prior) for family in self._families]
         self._starts = np.cumsum([0, *sizes])
         self._kinds = np.repeat([_KINDS.index(family.kind) for family in self._families], sizes)

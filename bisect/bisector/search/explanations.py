@@ -24,6 +24,7 @@ _NOTHING, _REDUCER = 0.15, 0.06
 _GONE_AT_ONCE, _GONE_LATER = 0.02, 0.003  # at the first restart; at each later one
 # Prior, and sets to sample, for one cause of 1, 2, 3... toggles that are needed together.
 _TOGETHER = ((0.45, 0), (0.15, 400), (0.07, 900), (0.01, 200), (0.002, 0), (5e-4, 0), (2e-4, 0))
+_EVEN = 0.22  # the prior of each of the first three of those, where none is favoured
 # Prior, sets to sample, and the ways to split a set into independent causes.
 _APART = (
     (0.06, 400, [[[0], [1]]]),
@@ -77,11 +78,12 @@ class Family:
 
 
 def families(
-    evidence: Evidence, cuts: Cuts, refuted: Bools, rng: np.random.Generator
+    evidence: Evidence, cuts: Cuts, refuted: Bools, is_even: bool, rng: np.random.Generator
 ) -> list[Family]:
     """All the explanations to score, by shape.
 
-    `refuted` is [toggle, 2]: it is no cure by itself; it is none beside other causes.
+    `refuted` is [toggle, 2]: it is no cure by itself; it is none beside other causes. With
+    `is_even`, a cause of two or three parts is as likely as a cause of one.
     """
     boots = len(evidence.boots)
     reached = cuts.reached(evidence.positions) == 1
@@ -99,7 +101,7 @@ def families(
         found.append(
             Family("reducer", np.log(_REDUCER * cuts.prior), alone, REDUCED * reached[:-1])
         )
-    for members, log_prior in _causes(evidence, cuts, rng):
+    for members, log_prior in _causes(evidence, cuts, is_even, rng):
         barred = np.append(refuted[cuts.toggle, int(members.shape[1] > 1)], False)
         standing = ~barred[members].any((1, 2))
         members, log_prior = members[standing], log_prior[standing]
@@ -117,7 +119,7 @@ def families(
 
 
 def _causes(
-    evidence: Evidence, cuts: Cuts, rng: np.random.Generator
+    evidence: Evidence, cuts: Cuts, is_even: bool, rng: np.random.Generator
 ) -> Iterator[tuple[Ints, Floats]]:
     toggles = len(set(cuts.toggle.tolist()))
     reached = cuts.reached(evidence.positions)[:-1]
@@ -127,7 +129,7 @@ def _causes(
         if size > 3 and (promise > -12).sum() < size:
             break
         sets, logs = _sets(cuts, promise, size, draws * effort, rng)
-        yield sets[:, None, :], logs + math.log(prior)
+        yield sets[:, None, :], logs + math.log(_EVEN if is_even and size <= 3 else prior)
 
     full, shared, cured = evidence.looks[[FULL, SHARED, CURED]]
     promise = reached @ np.log(shared + cured) + (1 - reached) @ np.log(full + shared + 0.1 * cured)
