@@ -20,7 +20,7 @@ _CLIMBS = 12
 _OBSTACLE_WORTH = 0.6  # a bit about what wastes boots, against a bit about the cause
 _STALE = 0.75
 _WORTHLESS = 0.002  # bits
-_SHUFFLES = 3  # random orders of the toggles that a climb starts from, beside pending boots
+_SHUFFLES = 6  # random orders of the toggles that a climb starts from, beside pending boots
 _BEYOND_THE_CURE = 0.25  # a bit about the rest of the cause, against a bit towards one cure
 
 Score = Callable[[Bools], Floats]
