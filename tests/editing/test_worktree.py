@@ -35,6 +35,15 @@ def count(event, arguments):
             os.kill(os.getpid(), 9)
 sys.addaudithook(count)
 """
+# As if Python were installed under root's home, where the tree's owner cannot read it.
+ONLY_ROOT_IMPORTS = """
+import os, sys
+def refuse(event, arguments):
+    if event == "import" and os.geteuid() != 0:
+        print("The owner imported", arguments[0], file=sys.stderr, flush=True)
+        os._exit(9)
+sys.addaudithook(refuse)
+"""
 
 
 @pytest.fixture
@@ -262,8 +271,8 @@ def test_root_works_as_the_owner():
         for place in (top, *top.rglob("*")):
             os.lchown(place, 54321, 54321)
         found = picture(top)
-        do(top, "checkpoint", name="night", message="Before")
-        for verb in ("checkout", "settle", "restore"):
-            do(top, verb, commit=commits[0])
+        details = {"name": "night", "message": "Before", "to": commits[0], "commit": commits[0]}
+        for verb in ("survey", "checkpoint", "checkout", "settle", "restore"):
+            do(top, verb, prelude=ONLY_ROOT_IMPORTS, **details)
             assert {place.lstat().st_uid for place in top.rglob("*")} == {54321}
         assert picture(top) == found

@@ -39,7 +39,11 @@ class NeedsPerson(Refusal):
 
 
 def become_owner(folder: Path) -> None:
-    """Makes root act as the tree's owner, so that it leaves no file the owner cannot change."""
+    """Makes root act as the tree's owner, so that it leaves no file the owner cannot change.
+
+    The owner may be unable to read Python's own library, so nothing may be imported afterwards.
+    Opening a file as text can import a module: open it as bytes.
+    """
     top = next((place for place in (folder, *folder.parents) if (place / ".git").exists()), folder)
     owner = (top / ".git" if (top / ".git").exists() else top).stat()
     if os.geteuid() != 0 or owner.st_uid == 0:

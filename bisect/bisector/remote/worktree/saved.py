@@ -48,7 +48,9 @@ class Saved:
     def load(cls, repository: Repository) -> Saved | None:
         """Opens the saved copy. None if there is none."""
         record = saved_folder(repository) / "state.json"
-        return cls(repository, State(**json.loads(record.read_text()))) if record.exists() else None
+        if not record.exists():
+            return None
+        return cls(repository, State(**json.loads(record.read_bytes())))
 
     @classmethod
     def create(cls, repository: Repository) -> Saved:
