@@ -1,5 +1,6 @@
 """One real campaign on a server that crashes, and all that it leaves for people to read."""
 
+import json
 import os
 import shutil
 import sys
@@ -80,4 +81,6 @@ def test_the_report_shows_the_crash_and_no_secret(tmp_path, monkeypatch, port):
     written = [file.read_text() for file in (tmp_path / "out").glob("*.*") if file.is_file()]
     assert not any(KEY in text for text in (screen.text, *written))
     assert "not for reports" not in report.partition("## Where")[2].partition("##")[0]
-    assert (tmp_path / "out/journal.jsonl").stat().st_size < 60_000
+    # Each crash logs 300 kB. Runs with no example are left out: a fast machine makes more.
+    journal = (tmp_path / "out/journal.jsonl").read_text().splitlines()
+    assert sum(len(line) for line in journal if json.loads(line).get("examples") != []) < 30_000
