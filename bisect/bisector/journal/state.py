@@ -8,12 +8,12 @@ from bisector.journal.outline import Outline, ToggleOutline
 from bisector.model.check_result import CheckResult
 from bisector.model.goal import GOALS, Goal
 from bisector.model.run import Run
-from bisector.search.history import Boot, Status, renamed
+from bisector.search.history import Boot, BootOutcome, Status, renamed
 from bisector.search.moves import Habit, Verdict
 
 
 @dataclass(frozen=True)
-class BootRecord:
+class BootRecord(BootOutcome):
     """All that the journal has on one boot."""
 
     start: e.BootStarted
@@ -39,16 +39,6 @@ class BootRecord:
     def not_applied(self) -> frozenset[str]:
         """The flips that were seen to have no effect."""
         return frozenset(self.verified.not_applied if self.verified else ())
-
-    @property
-    def refused(self) -> bool:
-        """Whether the service could not be brought up with its flips."""
-        return self.status in ("no_start", "rejected")
-
-    @property
-    def failed_to_start(self) -> bool:
-        """Whether it never became ready, in a plan that counts this as the failure."""
-        return bool(self.runs) and "no_start" in self.runs[0].kinds
 
     @property
     def is_unready(self) -> bool:

@@ -25,8 +25,25 @@ Status = Literal[
 ]
 
 
+class BootOutcome:
+    """Whether a boot came up, which the search and the journal must read alike."""
+
+    status: Status
+    runs: tuple[Run, ...]
+
+    @property
+    def refused(self) -> bool:
+        """Whether the service could not be brought up with its flips."""
+        return self.status in ("no_start", "rejected")
+
+    @property
+    def failed_to_start(self) -> bool:
+        """Whether it never became ready, in a plan that counts this as the failure."""
+        return bool(self.runs) and "no_start" in self.runs[0].kinds
+
+
 @dataclass(frozen=True)
-class Boot:
+class Boot(BootOutcome):
     """One start of the service with some flips, and the runs of the repro on it."""
 
     id: int
@@ -62,11 +79,6 @@ class Boot:
         return sum(run.fatal for run in self.runs)
 
     @property
-    def failed_to_start(self) -> bool:
-        """Whether it never became ready, in a plan that counts this as the failure."""
-        return bool(self.runs) and "no_start" in self.runs[0].kinds
-
-    @property
     def died(self) -> bool:
         """Whether its first failure was the end of the service. That may straddle two runs."""
         failing = [run for run in self.runs if run.failed]
@@ -96,11 +108,6 @@ class Boot:
     def applied(self) -> Flips:
         """The flips that took effect, as far as is known."""
         return {name: at for name, at in self.flips.items() if name not in self.not_applied}
-
-    @property
-    def refused(self) -> bool:
-        """Whether the service could not be brought up with its flips."""
-        return self.status in ("no_start", "rejected")
 
 
 def renamed(wager: Wager, names: Mapping[str, str]) -> Wager:
