@@ -296,6 +296,14 @@ def test_a_graceful_restart_keeps_its_old_copy_until_the_restore(awkward):
     toy.assert_as_found()
 
 
+def test_a_server_that_is_unready_a_moment_before_it_ends_is_still_compared(awkward):
+    toy = awkward(Commands, drains=0.5, drains_unready=True, loads=1.5)
+    result = toy.run_until_flipped().end(signal.SIGTERM).exits(3).result
+
+    assert result["restored"] is True
+    assert not any("not compared" in note for note in result["unobserved"])
+
+
 def test_a_value_that_is_worked_out_at_each_start_is_no_fault_and_a_secret_stays_hidden(awkward):
     toy = awkward(Commands)
     toy.sh("sh stop.sh")

@@ -60,7 +60,8 @@ while True:
     client, _ = server.accept()
     with client:
         try:
-            if client.recv(4096):
+            is_draining = signal.getitimer(signal.ITIMER_REAL)[0] > 0
+            if client.recv(4096) and not (is_draining and quirks.get("drains_unready")):
                 body = json.dumps({**conf, "pid": os.getpid()})
                 client.sendall(f"HTTP/1.0 200 OK\r\n\r\n{body}".encode())
         except OSError:

@@ -36,6 +36,7 @@ class History:
     possible: list[tuple[str, int]] = field(default_factory=list)  # and those that it may
     found: Portrait | None = None  # the server as the campaign found it
     found_is_sure: bool = False  # its manager named it, or it went with the first stop: no proxy
+    found_is_going: bool = False  # this restart is the first, and met that process in its place
     first_stop: int = 0  # in ticks, as are the next three
     stop: int = 0  # when the latest restart began
     start: int = 0  # and when its start did
@@ -229,7 +230,13 @@ class Copies:
         binding = [e for e in managed[1:] if self.is_ours(e) or e in listening]
         old = [*history.old, *history.adopted, *managed[:1], *binding, *self.launched()]
         history.old = processes.alive(old)
+        history.found_is_going = history.stop == history.first_stop and self.found_runs()
         self.save()
+
+    def note_whether_found_went(self) -> None:
+        """Takes the process as found for the server, if it has gone with the first stop."""
+        history = self.history
+        history.found_is_sure |= history.found_is_going and not self.found_runs()
 
     def is_ours(self, process: Entry) -> bool:
         """Whether a process was started after this custody first stopped the service."""
@@ -262,6 +269,7 @@ class Copies:
             oldest = sockets.holders(answering)[:1]
             history.adopted = [each for each in oldest if each.ticks >= history.start]
         history.notes = self._unobserved(family, answering)
+        self.note_whether_found_went()  # `ready` may have failed a moment before it ended
         try:
             if action.as_found:
                 self._insist_on_as_found(family)

@@ -75,13 +75,12 @@ class Restart:
     @contextmanager
     def _stopping(self) -> Iterator[None]:
         """Surrounds the command that stops the old copy."""
-        copies, history = self._copies, self._history
+        copies = self._copies
         copies.begin_restart()
-        is_first = history.stop == history.first_stop and copies.found_runs()
         try:
             yield
         finally:
-            history.found_is_sure |= is_first and not copies.found_runs()
+            copies.note_whether_found_went()
             copies.save()
 
     def halt(self, action: a.Halt) -> None:
